@@ -4,12 +4,10 @@ Numeric columns have NaN for missing. Nominal columns are codes, negative for mi
 Nothing here looks for infinities: the core meets every value anyway.
 """
 
-import math
 import numbers
 import warnings
 from collections.abc import Sequence
-from itertools import repeat
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -24,21 +22,16 @@ from imbtree._containers import (
     read_series,
     select_columns,
 )
-from imbtree._schema import ColumnType, Kind, Level, Schema, repeated
+from imbtree._encoding import encode_levels, encode_numbers, learn_column
+from imbtree._schema import Schema, repeated
 from imbtree._values import (
-    Factor,
     RawColumn,
     as_core_array,
-    as_levels,
-    as_numbers,
-    factorize,
-    kind_of_dtype,
-    kinds_in,
     plain_numbers,
     take_rows,
 )
 
-Columns = np.ndarray | list[np.ndarray | None] | sparse.csr_array
+Columns: TypeAlias = np.ndarray | list[np.ndarray | None] | sparse.csr_array
 
 _NAMES_SHOWN = 5
 
@@ -71,7 +64,7 @@ def learn_columns(
     for j, source in enumerate(_column_sources(table)):
         try:
             raw = take_rows(_read(source, j in nominal, declared=True), rows)
-            (kind, levels), values = _learn_column(raw, j in nominal)
+            (kind, levels), values = learn_column(raw, j in nominal)
         except (TypeError, ValueError) as error:
             raise _in_column(error, schema, j) from None
         if kind != "numeric":
@@ -102,9 +95,9 @@ def encode_columns(
         try:
             if kind != "nominal":
                 raw = _read(source, nominal=False, declared=False)
-                columns.append(as_numbers(_parse_numbers(raw), kind))
+                columns.append(encode_numbers(raw, kind))
             elif levels and (needed is None or needed[j]):
-                columns.append(_match_levels(_read(source, True, declared=False), schema, j))
+                columns.append(encode_levels(_read(source, True, declared=False), schema, j))
             elif needed is None or needed[j] or j == 0:
                 columns.append(np.full(table.shape[0], -1, np.int8))
             else:
@@ -193,8 +186,9 @@ def _nominal_positions(selection: Any, schema: Schema) -> set[int]:
     """Return the positions of the columns that `categorical_features` picks."""
     if selection is None or (isinstance(selection, str) and selection in ("auto", "from_dtype")):
         return set()
-    is_list = not isinstance(selection, str | bytes | dict) and np.iterable(selection)
-    picks = [x.item() if isinstance(x, np.generic) else x for x in selection] if is_list else [None]
+    picks: list[Any] = [None]
+    if np.iterable(selection) and not isinstance(selection, str | bytes | dict):
+        picks = [pick.item() if isinstance(pick, np.generic) else pick for pick in selection]
     types, n_features = set(map(type, picks)), schema.n_features
     if types == {bool}:
         if len(picks) != n_features:
@@ -228,7 +222,7 @@ def _align(X: Any, schema: Schema, owner: str) -> Any:
         has_names = any(is_string)
         if names != schema.frame_names and (
             (schema.named and has_names)
-            or (not schema.named and set(names) == set(schema.frame_names or [None]))
+            or (not schema.named and set(names) == set(schema.frame_names or ()))
         ):
             table = select_columns(frame, _find_columns(names, schema.names))
     _check_shape(table.shape)
@@ -264,94 +258,3 @@ def _find_columns(names: list[str], wanted: list[str]) -> list[int]:
 def _listing(title: str, names: set[str]) -> str:
     shown = sorted(names)[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN)
     return f"{title}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""
-
-
-def _parse_numbers(raw: RawColumn) -> RawColumn:
-    """Undo NumPy's turning of numbers into text, which it does to a table with any text in it."""
-    if isinstance(raw, np.ndarray) and raw.dtype.kind in "US":
-        try:
-            return raw.astype(np.float64)
-        except ValueError:
-            return raw
-    return raw
-
-
-def _learn_column(raw: RawColumn, nominal: bool) -> tuple[ColumnType, np.ndarray]:
-    if not nominal and isinstance(raw := _parse_numbers(raw), np.ndarray):
-        if raw.dtype.kind != "b" and (kind := kind_of_dtype(raw.dtype)):
-            return (kind, ()), as_numbers(raw, kind)
-        # A column of nothing but NaN objects could be the gaps of a text column.
-        floats = plain_numbers(raw) if raw.dtype.kind == "O" else None
-        if floats is not None and not np.isnan(floats).all():
-            return ("numeric", ()), floats
-    factor = factorize(raw)
-    present = factor.values if factor.declared else [factor.values[i] for i in factor.present()]
-    if not (nominal or factor.declared) and (kind := _infer_kind(present)) != "nominal":
-        return (kind, ()), as_numbers(factor, kind)
-    levels = _order_levels(present, factor.declared)
-    codes = _look_up(factor, dict(zip(levels, range(len(levels)), strict=True)))
-    return ("nominal", levels), _recode(factor, codes, len(levels))
-
-
-def _infer_kind(values: list[Any]) -> Kind:
-    """Return the kind of a column of these values. With none it is nominal, which accepts any."""
-    examples: dict[Any, Any] = kinds_in(values)
-    if "numeric" in examples:
-        examples.pop("boolean", None)
-    if len(examples) > 1:
-        found = " and ".join(f"{kind} values such as {value!r}" for kind, value in examples.items())
-        raise ValueError(
-            f"it mixes {found}. Give it one type, with None or NaN for missing values, or list it "
-            "in categorical_features."
-        )
-    kind = next(iter(examples), "text")
-    return "nominal" if kind in ("text", "boolean") else kind
-
-
-def _order_levels(values: list[Any], declared: bool) -> tuple[Level, ...]:
-    levels = dict.fromkeys(as_levels(values))
-    levels.pop(None, None)
-    if math.inf in levels or -math.inf in levels:
-        raise ValueError("infinity cannot be a level.")
-    if declared:
-        return tuple(levels)
-    types = set(map(type, levels))
-    if types == {bool}:
-        return False, True
-    text_last = (lambda level: (isinstance(level, str), level)) if len(types) > 1 else None
-    return tuple(sorted(levels, key=text_last))
-
-
-def _match_levels(raw: RawColumn, schema: Schema, j: int) -> np.ndarray:
-    levels = schema.type_of(j)[1]
-    has_text = isinstance(levels[-1], str)
-    factor = factorize(raw if has_text else _parse_numbers(raw))
-    codes = _look_up(factor, schema.codes_of(j))
-    if -1 in codes:
-        _check_unseen([factor.values[i] for i in factor.present() if codes[i] < 0], levels)
-    return _recode(factor, codes, len(levels))
-
-
-def _check_unseen(values: list[Any], levels: tuple[Level, ...]) -> None:
-    """Refuse numbers for text levels and the reverse, which would all pass for unseen levels."""
-    strangers = [
-        value
-        for value in as_levels(values)
-        if value is not None and isinstance(value, str) != isinstance(levels[0], str)
-    ]
-    if strangers and len({isinstance(level, str) for level in levels}) == 1:
-        raise ValueError(
-            f"got {strangers[0]!r}, but its levels are of another type, such as {levels[0]!r}."
-        )
-
-
-def _look_up(factor: Factor, code_of: dict[Level, int]) -> list[int]:
-    return list(map(code_of.get, as_levels(factor.values), repeat(-1)))
-
-
-def _recode(factor: Factor, codes: list[int], n_levels: int) -> np.ndarray:
-    """Return each row's new code, given that of each of the factor's values."""
-    if codes == list(range(len(codes))):
-        return as_core_array(factor.codes)
-    dtype = np.int8 if n_levels <= 2**7 else np.int16 if n_levels <= 2**15 else np.int32
-    return np.array([*codes, -1], dtype).take(factor.codes)

@@ -72,7 +72,8 @@ def as_array(data: Any) -> np.ndarray:
     """Return an array-like as an array, with masked cells missing and each cell's type kept."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         if data.dtype.kind in "fmM":
-            return np.asarray(data.filled(np.array("NaN" if data.dtype.kind == "f" else "NaT")))
+            gap = np.array("NaN" if data.dtype.kind == "f" else "NaT", data.dtype)
+            return np.where(data.mask, gap, data.data)
         objects = np.array(data.data, dtype=object)
         objects[data.mask] = None
         return objects
@@ -102,8 +103,8 @@ def as_csr(X: Any) -> Any:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    data = np.require(X.data, np.float32 if X.dtype == np.float32 else np.float64, "CA")
-    indices, indptr = (np.require(part, np.int32, "CA") for part in (X.indices, X.indptr))
+    data = np.require(X.data, np.float32 if X.dtype == np.float32 else np.float64, ["C", "A"])
+    indices, indptr = (np.require(part, np.int32, ["C", "A"]) for part in (X.indices, X.indptr))
     return sparse.csr_array((data, indices, indptr), shape=X.shape)
 
 

@@ -17,6 +17,7 @@ from imbtree._values import (
     factorize,
     is_missing,
     kinds_in,
+    position_table,
     take_rows,
 )
 
@@ -72,7 +73,7 @@ def read_targets(y: Any, sample_weight: Any = None) -> Targets:
         present = totals.nonzero()[0]
         classes, codes = present.astype(labels.dtype), labels.astype(np.int32)
         if len(present) < len(totals):
-            codes, totals = _positions(present, len(totals)).take(codes), totals[present]
+            codes, totals = position_table(present, len(totals)).take(codes), totals[present]
         tie_order, n_declared = np.arange(len(classes), dtype=np.int32), len(classes)
     else:
         classes, codes, tie_order, n_declared = _encode_labels(labels, rows)
@@ -167,13 +168,6 @@ def _is_countable(labels: np.ndarray) -> bool:
     return labels.dtype.kind == "b"
 
 
-def _positions(indices: Any, size: int) -> np.ndarray:
-    """Return the table that maps each of `indices` to its position, and all else to -1."""
-    table = np.full(size + 1, -1, np.int32)
-    table[indices] = np.arange(len(indices))
-    return table
-
-
 def _encode_labels(
     labels: RawColumn, rows: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -186,7 +180,7 @@ def _encode_labels(
         present.sort(key=values.__getitem__)
     except TypeError as error:
         raise ValueError(f"Unknown label type in y: {error}") from None
-    codes = _positions(present, len(values)).take(factor.codes)
+    codes = position_table(present, len(values)).take(factor.codes)
     if codes.min() < 0:
         row = codes.argmin() if rows is None else rows[codes.argmin()]
         raise ValueError(f"y contains NaN or another missing label, first in row {row}.")

@@ -56,12 +56,18 @@ class Factor(NamedTuple):
         present = self.present()
         if len(present) == len(self.values):
             return self
-        table = np.full(len(self.values) + 1, -1, np.int32)
-        table[present] = np.arange(len(present))
+        table = position_table(present, len(self.values))
         return Factor(table.take(self.codes), [self.values[i] for i in present])
 
 
 RawColumn = np.ndarray | Factor
+
+
+def position_table(indices: Any, size: int) -> np.ndarray:
+    """Return the table that maps each of `indices` to its position, and -1 and the rest to -1."""
+    table = np.full(size + 1, -1, np.int32)
+    table[indices] = np.arange(len(indices))
+    return table
 
 
 def take_rows(column: RawColumn, rows: np.ndarray | None) -> RawColumn:

@@ -6,7 +6,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-_CACHE = Path(__file__).resolve().parents[2] / ".cache" / "weka-3.9.6"
+from benchmarks.cache import CACHE
+
+_CACHE = CACHE / "weka-3.9.6"
 _REQUIREMENT = (
     "python-weka-wrapper3==0.3.2 "
     "--hash=sha256:480e0b83747c71bfd0b9b212886389f842334090271d194c6e4384dc973e619b"

@@ -3,6 +3,7 @@
 import atexit
 import io
 import os
+import shutil
 import struct
 import subprocess
 import tempfile
@@ -47,7 +48,7 @@ class Jvm:
             self._process.kill()
             self._process.communicate()
             self._process = None
-            self._home.cleanup()
+            shutil.rmtree(self._home)
 
     def _exchange(self, message: bytes) -> bytes:
         self._process = process = self._process or self._start()
@@ -58,7 +59,7 @@ class Jvm:
             process.stdin.flush()
             (size,) = _INTEGER.unpack(process.stdout.read(_INTEGER.size))
         except (BrokenPipeError, struct.error):
-            log = Path(self._home.name, "log").read_text(errors="replace")
+            log = (self._home / "log").read_text(errors="replace")
             raise WekaError(f"Java stopped:\n{log[-2000:]}") from None
         return process.stdout.read(size)
 
@@ -75,14 +76,14 @@ class Jvm:
             "-Dweka.packageManager.offline=true",
             str(Path(__file__).with_name("Driver.java")),
         ]
-        self._home = tempfile.TemporaryDirectory(prefix="weka-")
-        with open(Path(self._home.name, "log"), "wb") as log:
+        self._home = Path(tempfile.mkdtemp(prefix="weka-"))
+        with open(self._home / "log", "wb") as log:
             return subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=os.environ | {"WEKA_HOME": self._home.name},
+                env=os.environ | {"WEKA_HOME": str(self._home)},
             )
 
 

@@ -1,0 +1,131 @@
+"""Numbers, dates and durations as people write them.
+
+Each parser takes Arrow text and returns a NumPy array with NaN or NaT where the text is not one.
+"""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imbtree.io._blocks import flags
+
+DATETIME, DURATION = "datetime64[us]", "timedelta64[us]"
+
+_CURRENCY = r"(?:(?:R|US|A|C)?\p{Sc}|USD|EUR|GBP|CHF)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = "|".join([
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+    r"\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d",
+    rf"\d\d?[-/. ]+{_MONTH}[-/., ]+\d\d(?:\d\d)?",
+    rf"{_MONTH}[-. ]+\d\d?[-, ]+\d{{4}}",
+])  # fmt: skip
+_DATE = rf"(?i)^(?P<day>{_DAY})(?:[T, ]+(?P<clock>\d\d?:\d\d.*))?$"
+_DAY_FORMATS = ["%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d-%b-%y"]
+_CLOCK_FORMATS = [
+    form.format(rest)
+    for form in ("%H:{}", "%H:{}%z", "%I:{}%p", "%H:{}%Z")
+    for rest in ("%M:%S", "%M", "%M:%S.%f")
+]
+_DURATION = r"^(-?\d{1,5} days?(,? \+?\d\d?:\d\d:\d\d(\.\d+)?)?|-?\d{1,4}:[0-5]\d:[0-5]\d(\.\d+)?)$"
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Tell which values contain a pattern."""
+    return flags(pc.match_substring_regex(text, pattern))
+
+
+def parse_numbers(text: pa.Array, mark: str) -> np.ndarray:
+    """Parse numbers that have the given decimal mark, each to the nearest float64."""
+    numbers = None
+    if mark == "." or not flags(pc.match_substring(text, ".")).any():
+        with suppress(pa.ArrowInvalid):
+            numbers = pc.replace_substring(text, ",", ".") if mark == "," else text
+            numbers = numbers.cast(pa.float64())
+    if numbers is None or numbers.type != pa.float64():
+        numbers = _plain_spelling(text, mark).cast(pa.float64())
+    numbers = numbers.to_numpy(zero_copy_only=False)
+    if np.isinf(numbers).any():  # 12E345 is a code, not infinity
+        return np.where(np.isinf(numbers) & matches(text, r"\d"), np.nan, numbers)
+    return numbers
+
+
+def _plain_spelling(text: pa.Array, mark: str) -> pa.Array:
+    """Rewrite numbers without their grouping, currency and percent signs; the rest become null."""
+    group = f"[{',' if mark == '.' else '.'} '\u2019\u00a0\u202f]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    digits = rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity)"
+    gap = "[ \u00a0\u202f]*"
+    text = pc.replace_substring(text, "\u2212", "-")
+    # Accountants write a negative number in brackets, or put the sign last.
+    text = pc.replace_substring_regex(text, r"^([^-+\d(]*)\((.*)\)$|^(.*\d)-$", r"-\1\2\3")
+    parts = pc.extract_regex(
+        text,
+        rf"^(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}){gap}(?P<minus>-?))?(?P<digits>{digits})"
+        rf"(?:{gap}(?P<after>{_CURRENCY}|%))?$",
+    )
+    sign, before, minus, number, after = parts.flatten()
+    nothing = pa.scalar("", text.type)
+    number = pc.replace_substring(pc.replace_substring_regex(number, group, ""), mark, ".")
+    units = pc.binary_join_element_wise(before, after, nothing)
+    counts = units.filter(pc.not_equal(units, "")).to_pandas().value_counts()
+    unit = counts.index[0] if len(counts) else ""
+    # Dollars do not mix with euros, nor 5% with 5.
+    fits = flags(pc.is_in(units, pa.array([unit, "%" if unit == "%" else ""], text.type)))
+    exponent = pa.scalar("e-2" if unit == "%" else "", text.type)
+    plain = pc.binary_join_element_wise(sign, minus, number, exponent, nothing)
+    fits = fits & matches(plain, r"(?i)^[-+]?([\d.]+(e[-+]?\d+)?|inf|infinity)$")
+    return pc.if_else(fits, plain, None)
+
+
+def decimal_hints(cells: Collection[str], delimiter: str) -> dict[str, str]:
+    """Find the decimal mark that a sample of all columns suggests for 1.234 and for 1,234."""
+    text = pa.array([cell for cell in cells if "." in cell or "," in cell], pa.string())
+    point, comma = (~np.isnan(parse_numbers(text, mark)) for mark in ".,")
+    marks = "." * bool(delimiter == "," or (point & ~comma).any()) + "," * bool(
+        (comma & ~point).any()
+    )
+    if not marks:
+        usual = "," if delimiter == ";" else "."
+        return {usual: usual}
+    return dict.fromkeys(".,", marks) if len(marks) == 1 else {}
+
+
+def parse_dates(text: pa.Array, dayfirst: bool) -> np.ndarray:
+    """Parse dates with an optional time. A time with an offset is converted to UTC."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
+    day, clock = pc.extract_regex(text, _DATE).flatten()
+    if day.null_count == len(day):
+        return np.full(len(day), "NaT", DATETIME)
+    order = "%d-%m-" if dayfirst else "%m-%d-"
+    day = pc.replace_substring_regex(day, r"[-/., ]+", "-")
+    clock = pc.replace_substring_regex(pc.replace_substring(clock, " ", ""), "^$", "0:00")
+    days = parse_formats(day, [order + "%Y", *_DAY_FORMATS, order + "%y"])
+    return days + (parse_formats(clock, _CLOCK_FORMATS) - np.datetime64(0, "us"))
+
+
+def parse_formats(text: pa.Array, formats: Iterable[str]) -> np.ndarray:
+    """Parse each date by the first strptime format that fits it. The default year is 1970."""
+    codes, distinct = text.to_pandas().factorize(use_na_sentinel=False)
+    dates = np.full(len(distinct), "NaT", DATETIME)
+    for form in formats:
+        left = np.isnat(dates) & ~distinct.isin(["now", "today"])  # pandas would read the clock
+        values = distinct[left & distinct.notna()]
+        if "%y" not in form.lower():
+            values, form = "1970 " + values, "%Y " + form
+        parsed = pd.to_datetime(values, format=form, errors="coerce", utc=True)
+        dates[left & distinct.notna()] = parsed.tz_localize(None).to_numpy(DATETIME)
+    return dates[codes]
+
+
+def parse_durations(text: pa.Array) -> np.ndarray:
+    """Parse times of day, and durations as Python and pandas write them."""
+    text = pc.replace_substring_regex(text, r"^(\d\d:\d\d)$", r"\1:00")
+    text = pc.if_else(matches(text, _DURATION), text, None)
+    return pd.to_timedelta(text.to_pandas(), errors="coerce").to_numpy(DURATION)

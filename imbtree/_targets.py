@@ -84,10 +84,13 @@ def read_targets(y: Any, sample_weight: Any = None) -> Targets:
 
 def rarest(classes: np.ndarray, totals: np.ndarray) -> int:
     """Return the index of the positive class: the rarest, and the last of them on a tie."""
-    return len(classes) - 1 - int(totals[::-1].argmin())
+    weights = totals.tolist()
+    # Balanced weights tie only up to rounding, which must not pick the class.
+    least = min(weights) * (1 + 1e-9)
+    return max(c for c in range(len(classes)) if weights[c] <= least)
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return one checked float64 weight per row, as given."""
     weights = as_array(sample_weight)
     if weights.dtype.kind not in "biufO":
@@ -119,7 +122,7 @@ def _read_frequencies(
     """Return the positive weights, scaled to average at least 1, and the rows that have them."""
     if sample_weight is None:
         return None, None
-    weights, rows = read_weights(sample_weight, n_rows), None
+    weights, rows = _read_weights(sample_weight, n_rows), None
     if not weights.all():
         rows = weights.nonzero()[0]
         weights = weights[rows]

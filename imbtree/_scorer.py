@@ -1,0 +1,70 @@
+"""A scorer that takes its positive class from the estimator that it scores."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import make_scorer
+
+
+class Scorer:
+    """Score a fitted estimator with one of this package's metrics.
+
+    scikit-learn's own scorers fix the positive class in advance, so this one makes the call
+    itself. Whatever else routing and threshold tuning ask of it goes to a scorer of theirs.
+    """
+
+    def __init__(self, metric: Callable[..., float], pos_label: Any, ranks: bool) -> None:
+        self.metric = metric
+        self.pos_label = pos_label
+        self.ranks = ranks
+        response = ("predict_proba", "decision_function") if ranks else "predict"
+        self.standard = make_scorer(metric, response_method=response, pos_label=pos_label)
+
+    def __call__(
+        self, estimator: Any, X: Any, y_true: Any, *, sample_weight: Any = None, **options: Any
+    ) -> float:
+        classes = getattr(estimator, "classes_", None)
+        pos_label = _fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
+        response = _class_scores(estimator, X) if self.ranks else estimator.predict(X)
+        options = {"pos_label": pos_label, "classes": classes} | options
+        return self.metric(y_true, response, sample_weight=sample_weight, **options)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata, such as `sample_weight`, to route to this scorer."""
+        self.standard.set_score_request(**requests)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        # Copying and unpickling look up special methods before `standard` exists.
+        if name == "standard" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.standard, name)
+
+    def __repr__(self) -> str:
+        return f"Scorer({self.metric.__name__}, pos_label={self.pos_label!r})"
+
+
+def _fitted_pos_label(estimator: Any) -> Any:
+    """Return the `pos_label_` of an estimator or of the one that it wraps, or else None."""
+    inner = estimator
+    while inner is not None and not hasattr(inner, "pos_label_"):
+        if hasattr(inner, "steps"):
+            if any(hasattr(step, "fit_resample") for _, step in inner.steps):
+                return None  # after resampling, the last step cannot tell which class was rare
+            inner = inner.steps[-1][1]
+        else:
+            inner = getattr(inner, "best_estimator_", getattr(inner, "estimator_", None))
+    if inner is None:
+        return None
+    # A wrapper that encodes the labels leaves the inner estimator with classes of its own.
+    has_same_classes = inner is estimator or np.array_equal(inner.classes_, estimator.classes_)
+    return inner.pos_label_ if has_same_classes else None
+
+
+def _class_scores(estimator: Any, X: Any) -> np.ndarray:
+    """Return a score for each row and class."""
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(X)
+    scores = estimator.decision_function(X)
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores

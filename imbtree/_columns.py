@@ -16,6 +16,7 @@ from imbtree._containers import (
     as_array,
     as_csr,
     as_frame,
+    box_if_short,
     frame_labels,
     frame_matrix,
     frame_series,
@@ -89,6 +90,8 @@ def encode_columns(
     table = _align(X, schema, owner)
     if not schema.types and (matrix := _numeric_matrix(table)) is not None:
         return matrix
+    if not schema.has_large_levels:  # pandas may box integers with gaps as floats
+        table = box_if_short(table)
     columns: list[np.ndarray | None] = []
     for j, source in enumerate(_column_sources(table)):
         kind, levels = schema.type_of(j)

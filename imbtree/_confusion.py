@@ -172,6 +172,6 @@ class Confusion:
             f"{'a second class' if label is None else f'the class {label!r}'}. "
             "Use zero_division to choose the value.",
             UndefinedMetricWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
         return 0.0

@@ -19,6 +19,8 @@ from imbtree._values import Factor, RawColumn, factorize_list
 _MAX_ROWS_TO_COPY = 4096
 # Up to this many rows, hashing in Python beats the fixed cost of a polars query.
 _MAX_ROWS_TO_HASH = 1024
+# Up to this many rows, a pandas frame turns into Python objects faster than into a Series a column.
+_MAX_ROWS_TO_BOX = 16
 
 
 def as_frame(X: Any) -> Any:
@@ -66,6 +68,13 @@ def frame_matrix(frame: Any) -> np.ndarray | None:
     else:
         is_plain = False
     return frame.to_numpy() if is_plain else None
+
+
+def box_if_short(table: Any) -> Any:
+    """Return a pandas frame of a few rows as an object array, and any other table as it is."""
+    if table.shape[0] <= _MAX_ROWS_TO_BOX and libraries.is_pandas_dataframe(table):
+        return table.to_numpy(dtype=object)
+    return table
 
 
 def as_array(data: Any) -> np.ndarray:

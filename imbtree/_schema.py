@@ -74,6 +74,12 @@ class Schema:
                 counts[j] = len(levels)
         return counts
 
+    @cached_property
+    def has_large_levels(self) -> bool:
+        """Whether some level is an integer that float64 may not hold exactly."""
+        every_level = (level for _, levels in self.types.values() for level in levels)
+        return any(type(level) is int and abs(level) >= 2**53 for level in every_level)
+
     def type_of(self, j: int) -> ColumnType:
         """Return the kind and the levels of column `j`."""
         return self.types.get(j, _NUMERIC)

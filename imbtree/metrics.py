@@ -68,61 +68,47 @@ def _documented(function: _Function) -> _Function:
     return function
 
 
-@_documented
-def accuracy_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-) -> float:
+def _label_metric(formula: Callable[[Confusion], float]) -> Callable[..., float]:
+    """Turn a formula on the confusion matrix into a metric of true and predicted labels."""
+
+    def metric(
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        pos_label: Any = None,
+        sample_weight: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        zero_division: ZeroDivision = "warn",
+    ) -> float:
+        return formula(Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division))
+
+    # Not functools.wraps: scikit-learn must see the signature above, not the formula's.
+    metric.__name__ = metric.__qualname__ = formula.__name__
+    metric.__doc__ = formula.__doc__
+    return _documented(metric)
+
+
+@_label_metric
+def accuracy_score(counts: Confusion) -> float:
     """Return the share of rows that are predicted correctly."""
-    return Confusion(y_true, y_pred, pos_label, sample_weight, classes).accuracy()
+    return counts.accuracy()
 
 
-@_documented
-def tpr_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> float:
+@_label_metric
+def tpr_score(counts: Confusion) -> float:
     """Return the true positive rate, or recall: the share of positive rows that are found."""
-    counts = Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division)
     return counts.tpr(counts.positive)
 
 
-@_documented
-def tnr_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> float:
+@_label_metric
+def tnr_score(counts: Confusion) -> float:
     """Return the true negative rate: the share of other rows not predicted as positive."""
-    counts = Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division)
     return counts.tnr(counts.positive)
 
 
-@_documented
-def precision_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> float:
+@_label_metric
+def precision_score(counts: Confusion) -> float:
     """Return the share of positive predictions that are right."""
-    counts = Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division)
     return counts.precision(counts.positive)
 
 
@@ -142,65 +128,31 @@ def fbeta_score(
     return counts.fbeta(counts.positive, beta)
 
 
-@_documented
-def f1_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> float:
+@_label_metric
+def f1_score(counts: Confusion) -> float:
     """Return the harmonic mean of precision and recall."""
-    counts = Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division)
     return counts.fbeta(counts.positive, 1)
 
 
-@_documented
-def f2_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> float:
+@_label_metric
+def f2_score(counts: Confusion) -> float:
     """Return the F-score that counts recall twice as much as precision."""
-    counts = Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division)
     return counts.fbeta(counts.positive, 2)
 
 
-@_documented
-def gmean_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> float:
+@_label_metric
+def gmean_score(counts: Confusion) -> float:
     """Return the geometric mean of the classes' recalls: sqrt(TPR * TNR) for two classes."""
-    return Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division).gmean()
+    return counts.gmean()
 
 
-@_documented
-def bgm_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    classes: ArrayLike | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> float:
+@_label_metric
+def bgm_score(counts: Confusion) -> float:
     """Return the balanced geometric mean, G-mean * (1 - abs(TPR - TNR)).
 
     With more than two classes, the gap is that between the best and the worst recall.
     """
-    return Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division).bgm()
+    return counts.bgm()
 
 
 @_documented

@@ -42,6 +42,11 @@ def check_all_read_as(tables, column, expected, categorical_features="auto"):
         assert list(map(type, schema[0].levels)) == list(map(type, column.levels))
         assert_array_equal(np.ravel(learned), expected)
         assert_array_equal(np.ravel(encode_columns(table, schema)), expected)
+        if isinstance(table, pd.DataFrame):
+            # Beside a text column, a short pandas frame is read as one array of objects.
+            wider = table.assign(text="t")
+            schema, _ = learn_columns(wider, categorical_features)
+            assert_array_equal(encode_columns(wider, schema)[0], expected)
 
 
 @lengths
@@ -81,7 +86,12 @@ def test_a_mixed_numeric_frame_is_not_narrowed(gap):
 
 def test_large_integers_stay_exact_as_levels():
     big = 2**60
-    tables = frames([big + 1, None, big], ["Int64"], [pl.Int64], [pa.int64()])
+    tables = frames(
+        [big + 1, None, big],
+        ["Int64", pd.CategoricalDtype([big, big + 1])],
+        [pl.Int64],
+        [pa.int64()],
+    )
     check_all_read_as(tables, Column("a", "nominal", (big, big + 1)), [1, -1, 0], ["a"])
 
 

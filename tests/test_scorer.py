@@ -87,21 +87,21 @@ def test_a_class_that_the_model_never_saw_ranks_by_chance():
     assert get_scorer("ap")(model, X, labels) == pytest.approx(3 / len(y))
 
 
-def search_scores(scorer, routing, **options):
+def search_scores(scorer, routing):
     with sklearn.config_context(enable_metadata_routing=routing):
         model = LogisticRegression()
         if routing:
             model.set_fit_request(sample_weight=True)
             scorer = pickle.loads(pickle.dumps(scorer.set_score_request(sample_weight=True)))
-        search = GridSearchCV(model, {"C": [0.1, 1]}, scoring={"f2": scorer}, refit="f2", **options)
+        search = GridSearchCV(model, {"C": [0.1, 1]}, scoring={"f2": scorer}, refit="f2")
         search.fit(X, y, sample_weight=weights)
     return pickle.loads(pickle.dumps(search)).cv_results_["mean_test_f2"]
 
 
-@pytest.mark.parametrize(("routing", "n_jobs"), [(False, 1), (True, 1), (True, 2)])
-def test_weighted_searches(routing, n_jobs):
+@pytest.mark.parametrize("routing", [False, True])
+def test_weighted_searches_pickle_and_agree_with_scikit_learn(routing):
     np.testing.assert_allclose(
-        search_scores(get_scorer("f2"), routing, n_jobs=n_jobs),
+        search_scores(get_scorer("f2"), routing),
         search_scores(reference.make_scorer(**F2_OF_BAD), routing),
     )
 

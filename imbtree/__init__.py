@@ -1,1 +1,29 @@
 """A fast, exact C4.5-style decision tree that finds the rare class."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from imbtree.tree import C45Classifier, ImbTreeClassifier
+
+__version__ = "0.1.0"
+__all__ = ["C45Classifier", "ImbTreeClassifier"]
+
+# Loaded on first use: importing scikit-learn takes longer than most commands do.
+_HOMES = {
+    "C45Classifier": "tree",
+    "ImbTreeClassifier": "tree",
+}
+_SUBMODULES = {"export", "io", "metrics"}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(import_module(f"imbtree.{_HOMES[name]}"), name)
+    if name in _SUBMODULES:
+        return import_module(f"imbtree.{name}")
+    raise AttributeError(f"module 'imbtree' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, *_SUBMODULES})

@@ -1,0 +1,286 @@
+"""What the two trees share: scikit-learn's tree interface over the compiled core."""
+
+import math
+from abc import ABCMeta, abstractmethod
+from functools import lru_cache
+from statistics import NormalDist
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import Bunch, Tags, check_random_state
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted
+
+from imbtree import _params as params
+from imbtree import _tree
+from imbtree._columns import encode_columns, learn_columns
+from imbtree._complexity import pruning_path
+from imbtree._nodes import Tree
+from imbtree._rules import PLAIN, TUNING, UNLIMITED, Classes, Rules
+from imbtree._schema import Schema
+from imbtree._targets import Targets, rarest, read_targets
+from imbtree._threads import count_threads
+
+MAX_CLASSES = 65_536
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that takes raw tables and remembers their columns."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _remember(self, schema: Schema, targets: Targets) -> None:
+        self.schema_ = schema
+        self.n_features_in_ = schema.n_features
+        self.classes_ = targets.classes
+        self.n_classes_ = len(targets.classes)
+        self.pos_label_ = targets.classes[rarest(targets.classes, targets.totals)]
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The training frame's column names, if they were all strings."""
+        if not self.schema_.named:
+            raise AttributeError("feature_names_in_ is set only by a frame with string names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    @property
+    def is_categorical_(self) -> np.ndarray:
+        """Whether each column is nominal."""
+        return self.schema_.n_levels >= 0
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _open(self, X: Any, needed: np.ndarray | None = None) -> Any:
+        """Encode a table as the training table was, for the compiled core."""
+        columns = encode_columns(X, self.schema_, needed, type(self).__name__)
+        return _tree.open_table(columns, self.schema_)
+
+
+class BaseTree(TableClassifier, metaclass=ABCMeta):
+    """Fits and predicts. A subclass supplies its own rules, class factors and costs."""
+
+    _allowed: ClassVar[dict[str, params.Allowed]] = {
+        "criterion": params.one_of("gain_ratio", "entropy", "log_loss", "gini"),
+        "splitter": params.one_of("best", "random"),
+        "confidence": params.real(0, 1, "()"),
+        "max_depth": params.NONE | params.integer(1),
+        "min_samples_split": params.integer(2) | params.fraction("(]"),
+        "min_samples_leaf": params.integer(1) | params.fraction("()"),
+        "min_weight_fraction_leaf": params.real(0, 0.5, "[]"),
+        "max_features": params.one_of(None, "sqrt", "log2")
+        | params.integer(1)
+        | params.fraction("(]"),
+        "max_leaf_nodes": params.NONE | params.integer(2),
+        "min_impurity_decrease": params.real(0),
+        "ccp_alpha": params.real(0),
+        "class_weight": params.one_of(None, "balanced") | params.instance_of(dict, "a dict"),
+        "n_jobs": params.N_JOBS,
+        "random_state": params.RANDOM_STATE,
+    }
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+
+    @abstractmethod
+    def _own_rules(
+        self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
+    ) -> tuple[Rules, np.ndarray, np.ndarray]:
+        """Return the subclass's rules, its class factors (at any scale) and its class costs."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow and prune the tree.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            Text, categorical and boolean columns are nominal. NaN, None and null are missing.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            Frequencies: weight k equals k copies. If the positive weights average below 1, they
+            are scaled to average 1.
+        check_input : bool
+            Accepted as in scikit-learn, here and in the other methods. Input is always checked.
+        """
+        params.check_params(self, self._allowed)
+        targets = read_targets(y, sample_weight)
+        schema, columns = learn_columns(X, self.categorical_features, targets.rows, targets.n_rows)
+        table = _tree.open_table(columns, schema)
+        return self._fit_table(table, None, targets, count_threads(self.n_jobs), None)
+
+    def _fit_table(
+        self, table: Any, rows: np.ndarray | None, targets: Targets, n_threads: int, watch: Any
+    ) -> Self:
+        """Fit to some rows (int32) of an open table, or to all. `targets` describes those rows."""
+        schema, totals = table.schema, targets.totals
+        if len(totals) > MAX_CLASSES:
+            raise ValueError(f"y has {len(totals):,} classes, over the limit of {MAX_CLASSES:,}.")
+        n_rows = float(totals.sum())
+        own_rules, factors, costs = self._own_rules(schema, targets, self._class_weights(targets))
+        rules = PLAIN | self._shared_rules(schema.n_features, n_rows) | own_rules
+        classes = Classes(
+            factors * (n_rows / (factors * totals).sum()), unit_costs(costs), targets.tie_order
+        )
+        if len(targets.codes) * schema.n_features < TUNING["min_shared_cells"]:
+            n_threads = 1
+        arrays = _tree.build_tree(
+            table, rows, targets.codes, targets.weights, classes, rules, TUNING, n_threads, watch
+        )
+
+        # Only now, so that a failed or interrupted fit leaves the estimator as it was.
+        self.tree_ = Tree(
+            **arrays, costs=classes.costs, tie_order=classes.tie_order, n_levels=schema.n_levels
+        )
+        self._remember(schema, targets)
+        self.n_outputs_ = 1
+        self.max_features_ = rules["max_features"]
+        self.class_costs_ = costs
+        self.imbalance_ratio_ = float(totals.max() / totals.min())
+        return self
+
+    def _class_weights(self, targets: Targets) -> np.ndarray | None:
+        if self.class_weight is None:
+            return None
+        if self.class_weight == "balanced":
+            return targets.totals.max() / targets.totals
+        weights = compute_class_weight(
+            self.class_weight, classes=targets.classes, y=targets.classes
+        )
+        if not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
+            raise ValueError(
+                "class_weight must be finite and not negative, and positive for some class of y. "
+                f"Got {self.class_weight!r}."
+            )
+        return weights
+
+    def _shared_rules(self, n_features: int, n_rows: float) -> Rules:
+        min_leaf = _count(self.min_samples_leaf, n_rows)
+        max_features = self._count_features(n_features)
+        max_leaves = min(self.max_leaf_nodes or 0, UNLIMITED)
+        random_cuts = self.splitter == "random"
+        confidence, deviate = _confidence_and_deviate(self.confidence)
+        return Rules(
+            gain_ratio=self.criterion == "gain_ratio",
+            gini=self.criterion == "gini",
+            random_cuts=random_cuts,
+            min_split=max(_count(self.min_samples_split, n_rows), 2 * min_leaf),
+            min_leaf=min_leaf,
+            min_leaf_weight=self.min_weight_fraction_leaf * n_rows,
+            min_decrease=self.min_impurity_decrease * n_rows,
+            max_depth=min(self.max_depth or UNLIMITED, max_leaves or UNLIMITED, UNLIMITED),
+            max_features=max_features,
+            max_leaves=max_leaves,
+            confidence=confidence,
+            deviate=deviate,
+            ccp_alpha=self.ccp_alpha,
+            seed=self._draw_seed() if random_cuts or max_features < n_features else 0,
+        )
+
+    def _count_features(self, n_features: int) -> int:
+        if self.max_features is None:
+            return n_features
+        if isinstance(self.max_features, params.INTEGERS):
+            return int(min(self.max_features, n_features))
+        if isinstance(self.max_features, str):
+            return max(1, int(getattr(math, self.max_features)(n_features)))
+        return max(1, int(self.max_features * n_features))
+
+    def _draw_seed(self) -> int:
+        if isinstance(self.random_state, params.INTEGERS):
+            return int(self.random_state) % 2**64
+        return int(check_random_state(self.random_state).randint(UNLIMITED))
+
+    @property
+    def _fitted_tree(self) -> Tree:
+        if "tree_" not in self.__dict__:
+            check_is_fitted(self, "tree_")
+        return self.tree_
+
+    def _average(self, forest: Any, X: Any) -> np.ndarray:
+        return _tree.average(forest, self._open(X, forest.needed), count_threads(self.n_jobs))
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return each class's probability at the training data's base rate, whatever the costs."""
+        return self._average(self._fitted_tree.probability_forest, X)
+
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return the class with the greatest cost x probability for each row."""
+        tree = self._fitted_tree
+        return self.classes_[tree.decide(self._average(tree.score_forest, X))]
+
+    def leaf_shares(self, X: Any) -> sparse.csr_array:
+        """Return the part of each row that ends in each leaf, as a (n_samples, node_count) matrix.
+
+        A row reaches one leaf, unless a missing value sends it down several branches.
+        """
+        tree = self._fitted_tree
+        table = self._open(X, tree.score_forest.needed)
+        rows, leaves, shares = _tree.reach(tree.score_forest, table)
+        return sparse.csr_array((shares, (rows, leaves)), shape=(table.n_rows, tree.node_count))
+
+    def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return the leaf that gets each row, or the largest part of it."""
+        shares = self.leaf_shares(X)
+        rows = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
+        if len(rows) == shares.shape[0]:
+            return shares.indices.astype(np.intp)
+        return shares.indices[np.lexsort((-shares.data, rows))[shares.indptr[:-1]]].astype(np.intp)
+
+    def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
+        """Return a (n_samples, node_count) matrix with 1 where a row, or a part of it, passes."""
+        shares = self.leaf_shares(X)
+        leaves = nodes = np.unique(shares.indices)
+        steps = []
+        while len(nodes):
+            steps.append((leaves, nodes))
+            leaves, nodes = leaves[nodes > 0], self.tree_.parent[nodes[nodes > 0]]
+        pairs = np.concatenate(steps, axis=1)
+        paths = sparse.csr_array((np.ones(pairs.shape[1]), pairs), shape=(shares.shape[1],) * 2)
+        return sparse.csr_matrix(shares @ paths > 0, dtype=np.intp).sorted_indices()
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Return the `ccp_alphas` at which the tree shrinks, and its leaves' `impurities` there."""
+        full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        alphas, impurities = pruning_path(full.tree_)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def get_depth(self) -> int:
+        """Return the greatest number of tests between the root and a leaf."""
+        return self._fitted_tree.max_depth
+
+    def get_n_leaves(self) -> int:
+        """Return the number of leaves, empty ones included."""
+        return self._fitted_tree.n_leaves
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the decrease in impurity."""
+        return self._fitted_tree.compute_feature_importances()
+
+
+def unit_costs(costs: np.ndarray) -> np.ndarray:
+    """Scale costs so that the least positive one is 1, since pruning and ties use fixed margins."""
+    return costs / min(cost for cost in costs.tolist() if cost > 0)
+
+
+def _count(amount: float, n_rows: float) -> float:
+    """Resolve a number of rows that may be given as a fraction of all of them."""
+    return amount if isinstance(amount, params.INTEGERS) else math.ceil(amount * n_rows)
+
+
+@lru_cache(maxsize=64)
+def _confidence_and_deviate(confidence: float) -> tuple[float, float]:
+    """Round as J48 does, which holds the confidence and its complement as 32-bit floats."""
+    rounded = np.float32(confidence)
+    complement = min(max(float(1 - rounded), 0.5), 1 - 2**-53)
+    return float(rounded), NormalDist().inv_cdf(complement)

@@ -1,0 +1,1 @@
+"""The compiled engine, a module per stage. `imbtree._tree` is its only door."""

@@ -1,0 +1,48 @@
+# A node that may still be split, and the test that one column offers it.
+
+from libc.stdint cimport uint64_t
+from libcpp.memory cimport shared_ptr
+from libcpp.vector cimport vector
+
+from .route cimport Bundle
+
+
+cdef cppclass Tally:  # class weights for each bin of the counted columns
+    vector[double] cells  # [bin][class]; zero wherever the bin is not occupied
+    vector[uint64_t] occupied  # a bit for each bin
+    double counted_weight  # of the ancestor whose rows were counted; bounds the rounding error
+
+
+cdef cppclass Bud:
+    int node
+    int depth
+    uint64_t seed
+    Bundle items
+    vector[double] counts  # raw weight of each class
+    vector[int] live  # the columns not yet found constant, ascending
+    shared_ptr[Tally] tally
+    uint64_t* lists  # [place][list_stride]; the first `items.rows.size()` of each are this node's
+    Py_ssize_t list_stride
+    shared_ptr[vector[uint64_t]] own_lists  # set where fragments outgrew the root's lists
+
+    # Set when the search starts. Scoring skips the classes that are absent.
+    vector[int] present
+    vector[double] factors  # of the present classes
+    double weight  # with factors
+    double lightest  # the least weight of an item
+    const double* row_weights  # NULL if all are 1
+
+
+cdef enum Verdict:
+    UNTRIED
+    CONSTANT  # here, and so in every descendant
+    NO_TEST
+    CANDIDATE
+
+cdef struct Offer:
+    int verdict
+    double gain
+    double split_information
+    double threshold  # if drawn at random
+    # The neighbours of the cut: bins for a counted column, rows for a sorted one.
+    Py_ssize_t below, above

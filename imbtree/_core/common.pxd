@@ -1,0 +1,95 @@
+# Constants and small functions that every stage shares.
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+cdef extern from *:
+    const double EPSILON "1e-6"  # C4.5's absolute tolerance on weights and errors
+
+cdef enum Kind:  # mirrored by imbtree._nodes.Kind
+    LEAF
+    THRESHOLD  # two branches: value <= threshold, and the rest
+    MULTIWAY  # a branch for each level
+    EQUALS  # two branches: one level, and the rest
+    SUBSET  # two branches with listed levels; any other level counts as missing
+
+cdef enum:
+    MAX_CELLS = 1 << 29  # the most (value, class) or (node, class) pairs: 4 GiB of weights
+
+
+cdef inline bint exceeds(double a, double b) noexcept nogil:
+    return a - b > EPSILON
+
+
+cdef inline bint reaches(double a, double b) noexcept nogil:
+    return b - a < EPSILON
+
+
+cdef inline double total(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef double result = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        result += values[i]
+    return result
+
+
+cdef inline int earliest_best(
+    const double* scores, const double* factors, const int* order, Py_ssize_t n
+) noexcept nogil:
+    """The class with the greatest factor x score. Near-ties go to the earlier in `order`."""
+    cdef int best = order[0]
+    cdef double standing = 0, score
+    cdef Py_ssize_t i
+    for i in range(n):
+        score = factors[order[i]] * scores[order[i]]
+        if exceeds(score, standing):
+            best, standing = order[i], score
+    return best
+
+
+cdef inline uint64_t bits_of(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits
+
+
+cdef inline double from_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, sizeof(value))
+    return value
+
+
+cdef inline uint64_t derive_seed(uint64_t seed, uint64_t key) noexcept nogil:
+    """SplitMix64. Each draw depends on its node and key alone, not on the order of work."""
+    cdef uint64_t bits = seed + (key + 1) * 0x9E3779B97F4A7C15ULL
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+cdef inline double uniform(uint64_t seed, uint64_t key) noexcept nogil:
+    return (derive_seed(seed, key) >> 11) / 9007199254740992.0
+
+
+cdef inline double between(double low, double high, double fraction) noexcept nogil:
+    """A threshold in [low, high), without overflow."""
+    cdef double point = low * (1 - fraction) + high * fraction
+    return point if low <= point < high else low
+
+
+cdef inline double x_log_x(double x) noexcept nogil:
+    """x log2(x), and 0 below EPSILON.
+
+    The C library's logarithm does not vectorise, and its last bit depends on the processor.
+    This one writes x as 2^e m with m within a factor sqrt(2) of 1, and sums the series of
+    log(m) = 2 atanh(s), s = (m - 1) / (m + 1), to within 2e-15.
+    """
+    x = x if x >= EPSILON else 1
+    cdef uint64_t root_half = 0x3FE6A09E667F3BCDULL
+    cdef uint64_t shifted = bits_of(x) + (0x3FF0000000000000ULL - root_half)
+    cdef double e = from_bits(shifted >> 52 | 0x4330000000000000ULL) - (4503599627370496.0 + 1023)
+    cdef double m = from_bits((shifted & 0x000FFFFFFFFFFFFFULL) + root_half)
+    cdef double s = (m - 1) / (m + 1), s2 = s * s, s4 = s2 * s2
+    cdef double even = 1 + s4 * (1 / 5.0 + s4 * (1 / 9.0 + s4 * (1 / 13.0 + s4 * (1 / 17.0))))
+    cdef double odd = 1 / 3.0 + s4 * (1 / 7.0 + s4 * (1 / 11.0 + s4 * (1 / 15.0)))
+    return x * (e + 2.8853900817779268 * s * (even + s2 * odd))  # the constant is 2 / ln 2

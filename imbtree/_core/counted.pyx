@@ -1,0 +1,193 @@
+"""The best test on a counted column, numeric or nominal, read from the node's tally."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libcpp.algorithm cimport sort
+
+from .bud cimport CANDIDATE, CONSTANT, NO_TEST
+from .common cimport EPSILON, EQUALS, MULTIWAY, between, total, uniform
+from .score cimport MAX_CUTS, gain_ratio
+from .tally cimport list_occupied
+
+
+@cython.final
+cdef class CountedSearch:
+    """One thread's scratch."""
+
+    def __cinit__(self, Ranks ranks not None, Scorer scorer not None):
+        self.problem, self.ranks, self.scorer = ranks.problem, ranks, scorer
+        self.sums.resize(self.problem.n_classes)
+
+    cdef int search(self, Bud* bud, int column, Offer* offer) except -1 nogil:
+        self.load(bud, column)
+        self.scorer.open_offer(offer)
+        if self.n_bins < 2:
+            offer.verdict = CONSTANT
+        elif self.problem.table.n_levels[column] < 0:
+            if self.problem.rules.random_cuts:
+                self.cut_at_random(column, offer)
+            else:
+                self.sweep(0, self.n_bins - 1, self.problem.rules.min_gap, offer)
+        elif self.problem.rules.nominal_test == MULTIWAY:
+            self.split_all(offer)
+        elif self.problem.rules.nominal_test == EQUALS:
+            self.single_out(offer)
+        else:
+            self.order_levels(column)
+            self.sweep(0, self.n_bins - 1, 0, offer)
+        return 0
+
+    cdef int list_levels(
+        self, Bud* bud, int column, Offer* offer, vector[int]& out
+    ) except -1 nogil:
+        """The levels of a SUBSET offer, as the draft lists them."""
+        cdef int i, branch = 0
+        self.load(bud, column)
+        self.order_levels(column)
+        out.clear()
+        for i in range(self.n_bins):
+            out.push_back(2 * <int>self.ranks.bin_values[self.bins[i]] + branch)
+            branch |= self.bins[i] == offer.below
+        sort(out.begin(), out.end())
+        return 0
+
+    cdef int load(self, Bud* bud, int column) except -1 nogil:
+        cdef Py_ssize_t first = self.ranks.first_bins[self.ranks.places[column]]
+        cdef Py_ssize_t missing = self.ranks.first_bins[self.ranks.places[column] + 1] - 1
+        if <Py_ssize_t>self.bins.size() < missing - first:
+            self.bins.resize(missing - first)
+        self.bud = bud
+        self.n_bins = list_occupied(bud.tally.get(), first, missing, self.bins.data())
+        self.scorer.begin_column(
+            &bud.tally.get().cells[missing * self.problem.n_classes],
+            self.problem.table.n_levels[column] < 0,
+        )
+        return 0
+
+    cdef void put_bins(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+        """Make each of `n` bins a group."""
+        cdef Py_ssize_t c, i, k = self.problem.n_classes
+        cdef const int* bins = self.bins.data() + start
+        cdef const double* cells
+        cdef double* groups
+        for c in range(self.scorer.k):
+            cells, groups = &self.bud.tally.get().cells[self.bud.present[c]], self.scorer.of_class(c)
+            for i in range(n):
+                groups[i] = cells[bins[i] * k]
+
+    cdef void sweep(
+        self, Py_ssize_t first, Py_ssize_t stop, double min_gap, Offer* offer
+    ) noexcept nogil:
+        """The earliest best of the cuts that follow the bins at `first` to `stop`."""
+        cdef Py_ssize_t start = first, n, c, i, best, n_cuts = 0, k = self.problem.n_classes
+        cdef const double* values = self.ranks.bin_values.data()
+        cdef const int* bins = self.bins.data()
+        cdef const double* cells = self.bud.tally.get().cells.data()
+        cdef double* gains = self.scorer.gains
+        cdef double* groups
+        cdef double running, standing = offer.gain, tie = self.problem.rules.tie
+        for c in range(self.scorer.k):
+            running = 0
+            for i in range(first):
+                running += cells[bins[i] * k + self.bud.present[c]]
+            self.sums[c] = running
+        while start < stop:
+            n = min(<Py_ssize_t>MAX_CUTS, stop - start)
+            bins = self.bins.data() + start
+            for c in range(self.scorer.k):
+                running, groups = self.sums[c], self.scorer.of_class(c)
+                cells = &self.bud.tally.get().cells[self.bud.present[c]]
+                for i in range(n):
+                    running += cells[bins[i] * k]
+                    groups[i] = running
+                self.sums[c] = running
+            self.scorer.rate_cuts(n)
+            for i in range(n if min_gap > 0 else 0):
+                if not values[bins[i]] + min_gap < values[bins[i + 1]]:
+                    gains[i] = -INFINITY
+            best = -1
+            for i in range(n):
+                n_cuts += gains[i] > -INFINITY
+                if gains[i] - standing > tie:
+                    best, standing = i, gains[i]
+            if best >= 0:
+                self.scorer.take(best, n, offer)
+                offer.below, offer.above = bins[best], bins[best + 1]
+            start += n
+        self.scorer.charge(offer, n_cuts)
+
+    cdef void cut_at_random(self, int column, Offer* offer) noexcept nogil:
+        cdef const double* values = self.ranks.bin_values.data()
+        cdef Py_ssize_t i = 0
+        offer.threshold = between(
+            values[self.bins[0]], values[self.bins[self.n_bins - 1]], uniform(self.bud.seed, column)
+        )
+        while values[self.bins[i + 1]] <= offer.threshold:
+            i += 1
+        self.sweep(i, i + 1, 0, offer)
+
+    cdef void split_all(self, Offer* offer) noexcept nogil:
+        """A branch for each level."""
+        cdef Py_ssize_t start, i, n = 0, n_large = 0
+        cdef double after = 0, terms = 0
+        for start from 0 <= start < self.n_bins by MAX_CUTS:
+            n = min(<Py_ssize_t>MAX_CUTS, self.n_bins - start)
+            self.put_bins(start, n)
+            self.scorer.put_known(n)
+            self.scorer.measure(n + 2)
+            after += total(self.scorer.impurities, n)
+            terms += total(self.scorer.terms, n)
+            for i in range(n):
+                n_large += self.scorer.is_large_enough(i)
+        offer.verdict = CANDIDATE if n_large >= 2 else NO_TEST
+        offer.gain = (self.scorer.impurities[n] - after) / self.bud.weight
+        offer.split_information = self.scorer.node_term - terms - self.scorer.terms[n + 1]
+        if offer.gain * self.scorer.weights[n] < EPSILON:
+            offer.gain = 0
+
+    cdef void single_out(self, Offer* offer) noexcept nogil:
+        """One level against the rest. Unlike a cut, C4.5 picks the level by gain ratio."""
+        cdef Py_ssize_t start, i, n
+        cdef double score, standing = offer.gain
+        cdef Offer level
+        for start from 0 <= start < self.n_bins by MAX_CUTS:
+            n = min(<Py_ssize_t>MAX_CUTS, self.n_bins - start)
+            self.put_bins(start, n)
+            self.scorer.rate_cuts(n)
+            for i in range(n):
+                if self.scorer.gains[i] == -INFINITY:
+                    continue
+                self.scorer.take(i, n, &level)
+                level.below = self.bins[start + i]
+                if level.gain * self.scorer.weights[2 * n] < EPSILON:
+                    level.gain = 0
+                score = level.gain
+                if self.problem.rules.gain_ratio:
+                    score = gain_ratio(&level, self.bud.weight)
+                if (
+                    score - standing > self.problem.rules.tie
+                    or self.ranks.bin_values[level.below] == 0
+                ):
+                    offer[0], standing = level, score
+                elif offer.verdict != CANDIDATE:  # it cannot win, but it lowers the mean gain
+                    offer[0] = level
+                    offer.gain = 0
+
+    cdef int order_levels(self, int column) except -1 nogil:
+        """Order the bins by their smoothed rate of the rarest class."""
+        cdef Py_ssize_t i, k = self.problem.n_classes
+        cdef int c, rare = self.bud.present[0]
+        for c in self.bud.present:
+            if self.problem.totals[c] <= self.problem.totals[rare]:
+                rare = c
+        cdef double prior = self.bud.counts[rare] / total(self.bud.counts.data(), k)
+        cdef const double* cells
+        self.rates.resize(self.n_bins)
+        for i in range(self.n_bins):
+            cells = &self.bud.tally.get().cells[self.bins[i] * k]
+            self.rates[i].first = <float>((cells[rare] + prior) / (total(cells, k) + 1))
+            self.rates[i].second = self.bins[i]
+        sort(self.rates.begin(), self.rates.end())
+        for i in range(self.n_bins):
+            self.bins[i] = self.rates[i].second
+        return 0

@@ -1,0 +1,56 @@
+cimport cython
+from libc.stdint cimport uint8_t
+from libcpp.mutex cimport mutex
+from libcpp.vector cimport vector
+
+from .common cimport LEAF
+from .problem cimport Problem
+
+
+cdef struct Test:
+    int kind
+    int column
+    int n_branches
+    int n_listed  # SUBSET: how many levels it lists
+    Py_ssize_t first_listed
+    double threshold  # EQUALS: the level
+
+cdef struct Node:
+    Test test
+    int first_child  # children are adjacent, and come after their parent
+
+
+@cython.final
+cdef class Draft:
+    cdef Problem problem
+    cdef int n_classes
+    cdef vector[Node] nodes
+    cdef vector[double] all_counts
+    cdef vector[int] listed  # the levels of SUBSET tests, ascending, as 2 * level + branch
+    # For subtree raising, each row is held by the first node that cannot send it on whole:
+    # its leaf, or a test whose value it lacks.
+    cdef vector[vector[int]] held
+    cdef vector[uint8_t] is_held
+    cdef mutex lock
+
+    cdef int split(
+        self, int node, Test test, const int* listed, const double* counts
+    ) except -1 nogil
+    cdef int hold(self, int node, vector[int]& rows) except -1 nogil
+    cdef int list_subtree(self, int top, vector[int]& found) except -1 nogil
+    cdef int cut_back(self, int node) except -1 nogil
+
+    cdef inline double* counts(self, Py_ssize_t node) noexcept nogil:
+        return &self.all_counts[node * self.n_classes]
+
+    cdef inline bint is_leaf(self, Py_ssize_t node) noexcept nogil:
+        return self.nodes[node].test.kind == LEAF
+
+    cdef inline int first_child(self, Py_ssize_t node) noexcept nogil:
+        return self.nodes[node].first_child
+
+    cdef inline int end_child(self, Py_ssize_t node) noexcept nogil:
+        return self.nodes[node].first_child + self.nodes[node].test.n_branches
+
+    cdef inline const int* listed_by(self, Py_ssize_t node) noexcept nogil:
+        return self.listed.data() + self.nodes[node].test.first_listed

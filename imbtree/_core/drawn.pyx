@@ -1,0 +1,123 @@
+"""One random cut for each numeric column. It needs no order: a panel's columns are all compared
+with their thresholds at once, straight from the table."""
+
+from libc.math cimport INFINITY
+
+from .bud cimport CANDIDATE, CONSTANT, Bud
+from .common cimport EPSILON, between, uniform
+from .route cimport weights_of
+from .score cimport GROUPS
+from .simd cimport LANES, vectorised
+
+cdef enum:
+    BATCH = GROUPS // 4  # columns scored at a time: two sides, the known and the missing rows
+
+
+cdef void draw_cuts(
+    Ranks ranks, Scorer scorer, const int* columns, Py_ssize_t n, Offer* offers
+) noexcept nogil:
+    """Fill in the offers, which are indexed by column, of `n` ascending columns."""
+    cdef Py_ssize_t start, size
+    for start from 0 <= start < n by BATCH:
+        size = min(<Py_ssize_t>BATCH, n - start)
+        vectorised(ranks.problem.tuning.simd, weigh_sides(ranks, scorer, columns + start, size,
+                   offers))
+        score_sides(scorer, columns + start, size, offers)
+
+
+cdef inline int weigh_sides(
+    Ranks ranks, Scorer scorer, const int* columns, Py_ssize_t n, Offer* offers
+) noexcept nogil:
+    """Draw the thresholds. The sides of column i become groups i and n + i."""
+    cdef Bud* bud = scorer.bud
+    cdef const int* rows = bud.items.rows.data()
+    cdef const double* weights = weights_of(&bud.items)
+    cdef const double* panel
+    cdef double[LANES] lows, highs, cuts, firsts, seconds
+    cdef Py_ssize_t first = 0, stop, i, c, lane, index
+    cdef Offer* offer
+    while first < n:
+        index = ranks.places[columns[first]] // LANES
+        panel = ranks.problem.table.panels + index * ranks.problem.table.n_rows * LANES
+        find_ranges(panel, rows, bud.items.rows.size(), lows, highs)
+        cuts, stop = lows, first
+        while stop < n and ranks.places[columns[stop]] // LANES == index:
+            lane, offer = ranks.places[columns[stop]] % LANES, &offers[columns[stop]]
+            scorer.open_offer(offer)
+            if not lows[lane] < highs[lane]:
+                offer.verdict = CONSTANT
+            cuts[lane] = between(lows[lane], highs[lane], uniform(bud.seed, columns[stop]))
+            offer.threshold = cuts[lane]
+            stop += 1
+        for c in range(scorer.k):
+            add_sides(panel, rows, weights, bud.items.starts[bud.present[c]],
+                      bud.items.starts[bud.present[c] + 1], cuts, firsts, seconds)
+            for i in range(first, stop):
+                lane = ranks.places[columns[i]] % LANES
+                scorer.of_class(c)[i], scorer.of_class(c)[n + i] = firsts[lane], seconds[lane]
+        first = stop
+
+
+cdef inline void find_ranges(
+    const double* panel, const int* rows, Py_ssize_t n, double* lows, double* highs
+) noexcept nogil:
+    cdef double[LANES] low, high
+    cdef const double* values
+    cdef Py_ssize_t i, lane
+    for lane in range(LANES):
+        low[lane], high[lane] = INFINITY, -INFINITY
+    for i in range(n):
+        values = panel + <Py_ssize_t>rows[i] * LANES
+        for lane in range(LANES):  # NaN fails both comparisons
+            low[lane] = values[lane] if values[lane] < low[lane] else low[lane]
+            high[lane] = values[lane] if values[lane] > high[lane] else high[lane]
+    for lane in range(LANES):
+        lows[lane], highs[lane] = low[lane], high[lane]
+
+
+cdef inline void add_sides(
+    const double* panel, const int* rows, const double* weights, Py_ssize_t start, Py_ssize_t stop,
+    const double* cuts, double* firsts, double* seconds,
+) noexcept nogil:
+    cdef double[LANES] first, second
+    cdef const double* values
+    cdef double weight
+    cdef Py_ssize_t i, lane
+    for lane in range(LANES):
+        first[lane] = second[lane] = 0
+    for i in range(start, stop):
+        values = panel + <Py_ssize_t>rows[i] * LANES
+        weight = weights[i] if weights != NULL else 1
+        for lane in range(LANES):
+            first[lane] += weight if values[lane] <= cuts[lane] else 0
+            second[lane] += weight if values[lane] > cuts[lane] else 0
+    for lane in range(LANES):
+        firsts[lane], seconds[lane] = first[lane], second[lane]
+
+
+cdef void score_sides(
+    Scorer scorer, const int* columns, Py_ssize_t n, Offer* offers
+) noexcept nogil:
+    cdef Py_ssize_t c, i, known
+    cdef double* groups
+    cdef double gain, count
+    cdef bint any_missing = False
+    cdef Offer* offer
+    for c in range(scorer.k):
+        groups, count = scorer.of_class(c), scorer.bud.counts[scorer.bud.present[c]]
+        for i in range(n):
+            groups[2 * n + 2 * i] = groups[i] + groups[n + i]
+            groups[2 * n + 2 * i + 1] = count - groups[2 * n + 2 * i]
+            any_missing |= groups[2 * n + 2 * i + 1] >= EPSILON
+    scorer.measure(4 * n if any_missing else 2 * n + 2)  # else the first known group serves all
+
+    for i in range(n):
+        offer, known = &offers[columns[i]], 2 * n + 2 * i * any_missing
+        gain = scorer.impurities[known] - scorer.impurities[i] - scorer.impurities[n + i]
+        scorer.gains[i] = gain / scorer.bud.weight
+        scorer.min_side_weight = scorer.side_minimum(scorer.weights[known])
+        if scorer.is_large_enough(i) & scorer.is_large_enough(n + i) & scorer.beats(i, offer):
+            offer.verdict, offer.gain = CANDIDATE, scorer.gains[i]
+            offer.split_information = (
+                scorer.node_term - scorer.terms[i] - scorer.terms[n + i] - scorer.terms[known + 1]
+            )

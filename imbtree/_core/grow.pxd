@@ -1,0 +1,4 @@
+from .draft cimport Draft
+from .ranks cimport Ranks
+
+cdef Draft grow(Ranks ranks, int n_threads)

@@ -1,0 +1,159 @@
+"""Grows a tree depth first from an explicit stack, the largest child last."""
+
+cimport cython
+from libcpp.memory cimport make_shared, shared_ptr
+from libcpp.vector cimport vector
+
+from .bud cimport Bud
+from .common cimport EPSILON, derive_seed, exceeds, total
+from .crew cimport Crew, Worker
+from .draft cimport Test
+from .lists cimport ListDealer
+from .problem cimport Problem
+from .route cimport Bundle, Router, add_rows
+from .split cimport Splitter
+from .tally cimport Counter
+
+from imbtree._threads import map_threads
+
+
+cdef Draft grow(Ranks ranks, int n_threads):
+    cdef Problem problem = ranks.problem
+    cdef Draft draft = Draft(problem)
+    cdef Crew crew = Crew(problem)
+    cdef shared_ptr[Bud] root = make_shared[Bud]()
+    cdef Bud* bud = root.get()
+    cdef int column
+    bud.seed, bud.counts = problem.rules.seed, problem.totals
+    bud.lists, bud.list_stride = ranks.lists, problem.table.n_rows
+    with nogil:
+        for column in range(problem.table.n_columns):
+            bud.live.push_back(column)
+        add_rows(problem, &bud.items, NULL, problem.table.n_rows)
+    if may_split(problem, problem.totals.data(), 0):
+        crew.offer(root)
+        root.reset()
+        growers = [Grower(ranks, draft, crew) for _ in range(n_threads)]
+        map_threads(Grower.run, growers, n_threads, problem.watch)
+    return draft
+
+
+cdef bint may_split(Problem problem, const double* counts, int depth) noexcept nogil:
+    return not (
+        depth >= problem.rules.max_depth
+        or exceeds(problem.rules.min_split, total(counts, problem.n_classes))
+        or problem.error(counts) < EPSILON
+    )
+
+
+@cython.final
+cdef class Grower:
+    """One thread's share of the growth."""
+
+    cdef Problem problem
+    cdef Draft draft
+    cdef Crew crew
+    cdef Counter counter
+    cdef Splitter splitter
+    cdef Router router
+    cdef ListDealer dealer
+    cdef Worker worker
+    cdef vector[shared_ptr[Bud]] stack, born
+    cdef vector[Bud*] filled, growing
+    cdef vector[Bundle*] bundles
+
+    def __cinit__(self, Ranks ranks, Draft draft, Crew crew):
+        self.problem, self.draft, self.crew = ranks.problem, draft, crew
+        self.counter, self.router = Counter(ranks), Router(self.problem)
+        self.splitter = Splitter(ranks, crew, self.counter)
+        self.dealer = ListDealer(ranks, crew, self.router)
+        self.worker = Worker(<void*>self.splitter, <void*>self.dealer)
+        self.splitter.worker = &self.worker
+
+    def run(self):
+        cdef shared_ptr[Bud] bud
+        with nogil:
+            while self.crew.take(&self.worker, &bud):
+                self.stack.push_back(bud)
+                while not self.stack.empty():
+                    self.problem.watch.poll()
+                    if self.stack.size() > 1 and self.crew.wants_work():
+                        if self.crew.offer(self.stack.front()):
+                            self.stack.erase(self.stack.begin())
+                    bud = self.stack.back()
+                    self.stack.pop_back()
+                    self.expand(bud.get())
+                self.crew.finish()
+
+    cdef int expand(self, Bud* bud) except -1 nogil:
+        cdef Test test
+        if not self.splitter.choose(bud, &test):
+            return self.retire(bud)
+        cdef const int* listed = self.splitter.listed.data()
+        self.router.divide(&test, listed, &bud.items)
+        self.router.share_missing()
+        cdef int first_child = self.draft.split(bud.node, test, listed, self.router.counts.data())
+        cdef int branch, heir = self.make_children(bud, first_child)
+        if self.problem.rules.raising and self.router.sizes[test.n_branches]:
+            self.hold_missing(bud)
+
+        if self.growing[heir] != NULL:
+            self.dealer.note_branches(bud, heir)
+            self.dealer.deal(&self.worker, self.growing.data())
+        self.bundles[heir].rows.swap(bud.items.rows)
+        self.bundles[heir].weights.swap(bud.items.weights)
+        self.bundles[heir].starts.swap(bud.items.starts)
+        self.router.deal(self.bundles[heir], self.bundles.data())
+        if self.growing[heir] != NULL:
+            # Subtraction is wrong if a branch too light for a share made the shares fall short.
+            if total(self.router.shares.data(), test.n_branches) > 1 - 1e-12:
+                self.counter.bequeath(bud, self.filled, self.growing[heir])
+            self.stack.push_back(self.born[heir])
+        self.counter.release(&bud.tally)
+
+        for branch in range(test.n_branches):
+            if self.growing[branch] == NULL and self.born[branch]:
+                self.retire(self.born[branch].get())
+            elif self.growing[branch] != NULL and branch != heir:
+                self.stack.push_back(self.born[branch])
+        self.born.clear()
+        return 0
+
+    cdef int make_children(self, Bud* parent, int first_child) except -1 nogil:
+        """A bud for each branch that gets rows. Returns the largest, preferring one that grows."""
+        cdef int branch, heir = 0, n_branches = self.router.n_branches, k = self.problem.n_classes
+        cdef Py_ssize_t rank, heir_rank = 0
+        cdef const double* counts
+        cdef Bud* child
+        self.born.resize(n_branches)
+        self.growing.assign(n_branches, NULL)
+        self.bundles.assign(n_branches, NULL)
+        self.filled.clear()
+        for branch in range(n_branches):
+            rank, counts = self.router.size_of(branch), &self.router.counts[<Py_ssize_t>branch * k]
+            if rank == 0:
+                continue
+            self.born[branch] = make_shared[Bud]()
+            child = self.born[branch].get()
+            child.node, child.depth = first_child + branch, parent.depth + 1
+            child.seed = derive_seed(~parent.seed, branch)
+            child.counts.assign(counts, counts + k)
+            self.filled.push_back(child)
+            self.bundles[branch] = &child.items
+            if may_split(self.problem, counts, child.depth):
+                child.live, self.growing[branch] = parent.live, child
+                rank += self.problem.table.n_rows
+            if rank > heir_rank:
+                heir, heir_rank = branch, rank
+        return heir
+
+    cdef int hold_missing(self, Bud* bud) except -1 nogil:
+        cdef vector[int] rows
+        self.router.list_missing(&bud.items, rows)
+        return self.draft.hold(bud.node, rows)
+
+    cdef int retire(self, Bud* bud) except -1 nogil:
+        """Leave a node as a leaf."""
+        if self.problem.rules.raising:
+            self.draft.hold(bud.node, bud.items.rows)
+        return self.counter.release(&bud.tally)

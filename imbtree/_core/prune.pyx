@@ -1,0 +1,157 @@
+"""Cuts a grown tree back: to a number of leaves, by collapsing, by risk, and by cost-complexity."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libcpp.queue cimport priority_queue
+from libcpp.utility cimport pair
+
+from .common cimport EPSILON, reaches
+from .problem cimport HELD_OUT, UNPRUNED, Problem
+from .raising cimport Raiser
+from .risk cimport leaf_risk
+
+cdef double COLLAPSE_SLACK = 0.001
+cdef double PRUNING_SLACK = 0.1  # C4.5 prefers the smaller tree by a tenth of a row
+
+
+cdef int prune(Draft draft, vector[double]& held_out_errors) except -1:
+    cdef Problem problem = draft.problem
+    cdef Walk walk = Walk(draft)
+    cdef size_t node
+    with nogil:
+        if problem.rules.max_leaves > 0:
+            keep_best_splits(draft, problem.rules.max_leaves)
+        if problem.rules.collapse:
+            collapse(draft)
+    if problem.rules.pruning == HELD_OUT:
+        walk.given_risks = held_out_errors
+        walk.run(0, None)
+    elif problem.rules.pruning != UNPRUNED:
+        walk.run(PRUNING_SLACK, Raiser(draft) if problem.rules.raising else None)
+    if problem.rules.ccp_alpha > 0:
+        walk.given_risks.assign(
+            draft.nodes.size(), problem.rules.ccp_alpha * problem.weigh(draft.counts(0))
+        )
+        for node in range(draft.nodes.size()):
+            walk.given_risks[node] += problem.impurity(draft.counts(node))
+        walk.run(0, None)
+    return 0
+
+
+cdef int keep_best_splits(Draft draft, Py_ssize_t max_leaves) except -1 nogil:
+    """Keep what best-first growth would make. A node's test does not depend on that order."""
+    cdef priority_queue[pair[double, int]] frontier
+    cdef Py_ssize_t n_leaves = 1
+    cdef int node, child, grandchild, place
+    cdef double decrease
+    # The place in a breadth-first listing settles ties: node numbers depend on the threads.
+    cdef vector[int] nodes
+    nodes.push_back(0)
+    frontier.push(pair[double, int](0, 0))
+    while not frontier.empty():
+        node = nodes[-frontier.top().second]
+        frontier.pop()
+        if draft.is_leaf(node) or n_leaves + draft.nodes[node].test.n_branches - 1 > max_leaves:
+            draft.cut_back(node)
+            continue
+        n_leaves += draft.nodes[node].test.n_branches - 1
+        for child in range(draft.first_child(node), draft.end_child(node)):
+            decrease, place = draft.problem.impurity(draft.counts(child)), nodes.size()
+            for grandchild in range(draft.first_child(child), draft.end_child(child)):
+                decrease -= draft.problem.impurity(draft.counts(grandchild))
+            nodes.push_back(child)
+            frontier.push(pair[double, int](decrease, -place))
+    return 0
+
+
+cdef int collapse(Draft draft) except -1 nogil:
+    """Drop each subtree whose leaves misclassify as much training weight as its top would."""
+    cdef vector[double] errors
+    cdef vector[int] nodes
+    cdef Py_ssize_t i
+    cdef int node, child
+    errors.resize(draft.nodes.size())
+    draft.list_subtree(0, nodes)
+    for i in reversed(range(<Py_ssize_t>nodes.size())):
+        node = nodes[i]
+        if draft.is_leaf(node):
+            errors[node] = draft.problem.error(draft.counts(node))
+        for child in range(draft.first_child(node), draft.end_child(node)):
+            errors[node] += errors[child]
+    nodes.resize(1)
+    while not nodes.empty():
+        node = nodes.back()
+        nodes.pop_back()
+        if draft.is_leaf(node):
+            continue
+        if errors[node] >= draft.problem.error(draft.counts(node)) - COLLAPSE_SLACK:
+            draft.cut_back(node)
+        for child in range(draft.first_child(node), draft.end_child(node)):
+            nodes.push_back(child)
+    return 0
+
+
+@cython.final
+cdef class Walk:
+    """From the leaves up, makes each node a leaf, raises its heaviest branch, or keeps it."""
+
+    cdef Draft draft
+    cdef Raiser raiser
+    cdef double slack
+    cdef vector[double] given_risks  # of each node as a leaf; if empty, they come from its counts
+    cdef vector[double] risks  # of each judged subtree
+
+    def __cinit__(self, Draft draft):
+        self.draft = draft
+        self.risks.resize(draft.nodes.size())
+
+    cdef int run(self, double slack, Raiser raiser) except -1:
+        cdef vector[int] stack  # a node to enter, or the complement of one to judge
+        cdef int node, child
+        self.slack, self.raiser = slack, raiser
+        with nogil:
+            stack.push_back(0)
+            while not stack.empty():
+                node = stack.back()
+                stack.pop_back()
+                if node < 0:
+                    self.draft.problem.watch.poll()
+                    if not self.judge(~node):
+                        stack.push_back(~node)
+                elif self.draft.is_leaf(node):
+                    self.settle(node, self.risk_as_leaf(node))
+                else:
+                    stack.push_back(~node)
+                    if raiser is not None:
+                        raiser.pass_down(node)
+                    for child in range(self.draft.first_child(node), self.draft.end_child(node)):
+                        if raiser is None or not raiser.stands[child]:
+                            stack.push_back(child)
+        return 0
+
+    cdef int judge(self, int node) except -1 nogil:
+        """Returns 0 if a subtree was raised, which must then be pruned again."""
+        cdef double kept = 0, raised = INFINITY, leaf = self.risk_as_leaf(node)
+        cdef int child
+        for child in range(self.draft.first_child(node), self.draft.end_child(node)):
+            kept += self.risks[child]
+        if self.raiser is not None:
+            raised = self.raiser.trial(node, self.risks.data(), kept + self.slack + 2 * EPSILON)
+        if reaches(min(kept, raised) + self.slack, leaf):
+            self.draft.cut_back(node)
+            return self.settle(node, leaf)
+        if reaches(kept + self.slack, raised):
+            self.raiser.lift(node)
+            return 0
+        return self.settle(node, kept)
+
+    cdef int settle(self, int node, double risk) except -1 nogil:
+        self.risks[node] = risk
+        if self.raiser is not None:
+            self.raiser.settle(node)
+        return 1
+
+    cdef double risk_as_leaf(self, int node) noexcept nogil:
+        if self.given_risks.empty():
+            return leaf_risk(self.draft.problem, self.draft.counts(node))
+        return self.given_risks[node]

@@ -1,0 +1,3 @@
+from .draft cimport Draft
+
+cdef dict publish(Draft draft)

@@ -1,0 +1,298 @@
+"""Codes each column once, so that no node sorts: bins if it has few values, else a sorted list."""
+
+cimport cython
+from libc.math cimport NAN
+from libcpp.algorithm cimport sort
+from libcpp.utility cimport pair
+
+from .common cimport MAX_CELLS, bits_of
+from .table cimport Table
+
+import numpy as np
+
+from imbtree._threads import map_ranges
+
+cdef enum:
+    BLOCK = 256
+    MAX_COUNTED = 65_535  # values of a numeric column: their numbers fit 16 bits
+
+ctypedef pair[double, uint32_t] Numbered
+
+
+@cython.final
+cdef class Ranks:
+    def __cinit__(self, Problem problem not None, int n_threads):
+        cdef Table table = problem.table
+        self.problem = problem
+        self.first_bins.push_back(0)
+        if table.is_sparse:
+            bin_sparse(self)
+            return
+        cdef Survey survey = Survey(self)
+        if not problem.rules.random_cuts:
+            map_ranges(survey.number_values, table.n_columns, n_threads, problem.watch)
+        survey.choose_methods()
+
+        cdef uint32_t[:, ::1] bins = np.empty((table.n_rows, self.n_counted()), np.uint32)
+        lists = np.empty((survey.sorted_columns.size(), table.n_rows), np.uint64)
+        cdef uint64_t[:, ::1] entries = lists
+        self.arrays = bins, lists
+        if bins.shape[1]:
+            self.bins = &bins[0, 0]
+            map_ranges(survey.write_bins, table.n_rows, n_threads, problem.watch)
+        survey.numbers.clear()
+        if entries.shape[0]:
+            self.lists = &entries[0, 0]
+            self.crowded_values.resize(entries.shape[0])
+            map_ranges(survey.write_lists, entries.shape[0], n_threads, problem.watch)
+
+
+cdef int check_bins(Problem problem, Py_ssize_t n_bins) except -1:
+    if n_bins * problem.n_classes > MAX_CELLS:
+        raise ValueError(
+            f"{n_bins:,} distinct values times {problem.n_classes:,} classes is over the limit "
+            f"of {MAX_CELLS:,}. Drop identifier columns, or merge rare levels or classes."
+        )
+    return 0
+
+
+cdef int bin_sparse(Ranks ranks) except -1:
+    """Count every column. Only stored entries have a bin; a tally infers the zeros."""
+    matrix = ranks.problem.table.data
+    cdef Py_ssize_t n_columns = matrix.shape[1]
+    columns = np.arange(n_columns)
+    values, numbers = np.unique(np.append(matrix.data, [0, np.nan]), return_inverse=True)
+    zeros, gaps = columns * len(values) + numbers[len(numbers) - 2], (columns + 1) * len(values) - 1
+    entries = matrix.indices.astype(np.int64) * len(values) + numbers[:matrix.nnz]
+    keys, bins = np.unique(np.concatenate([zeros, gaps, entries]), return_inverse=True)
+    check_bins(ranks.problem, len(keys))
+
+    cdef const uint32_t[::1] numbered = bins.astype(np.uint32)
+    cdef const double[::1] bin_values = values[keys % len(values)].astype(np.float64)
+    ranks.arrays = numbered
+    ranks.bins = &numbered[0] + 2 * n_columns
+    ranks.bin_values.assign(&bin_values[0], &bin_values[0] + len(keys))
+    cdef int column
+    for column in range(n_columns):
+        ranks.methods.push_back(COUNTED)
+        ranks.places.push_back(column)
+        ranks.zero_bins.push_back(numbered[column])
+        ranks.first_bins.push_back(numbered[n_columns + column] + 1)
+    return 0
+
+
+@cython.final
+cdef class Survey:
+    """The steps of coding a dense table. Threads run them on disjoint ranges."""
+
+    cdef Ranks ranks
+    cdef Problem problem
+    cdef Table table
+    # A numeric column with few values numbers them from 1 as they appear; 0 is missing.
+    cdef vector[vector[unsigned short]] numbers
+    cdef vector[vector[Numbered]] distinct
+    cdef vector[vector[uint32_t]] number_bins
+    cdef vector[int] counted_columns, sorted_columns
+
+    def __cinit__(self, Ranks ranks):
+        self.ranks, self.problem, self.table = ranks, ranks.problem, ranks.problem.table
+        self.numbers.resize(self.table.n_columns)
+        self.distinct.resize(self.table.n_columns)
+        self.number_bins.resize(self.table.n_columns)
+
+    def number_values(self, Py_ssize_t first, Py_ssize_t stop):
+        cdef double most = self.table.n_rows / self.problem.tuning.rows_per_counted_value
+        cdef size_t limit = <size_t>min(most * 2 / max(self.problem.n_classes, 2), MAX_COUNTED)
+        cdef Py_ssize_t column
+        with nogil:
+            for column in range(first, stop):
+                self.problem.watch.poll()
+                if self.table.n_levels[column] < 0 and not self.number_column(column, limit):
+                    self.numbers[column].clear()
+                    self.numbers[column].shrink_to_fit()
+
+    cdef int number_column(self, Py_ssize_t column, size_t limit) except -1 nogil:
+        """Number the values through a hash table. Returns 0 as soon as there are too many."""
+        cdef vector[Numbered]* distinct = &self.distinct[column]
+        cdef vector[unsigned short]* numbers = &self.numbers[column]
+        cdef vector[Numbered] slots
+        cdef double values[BLOCK]
+        cdef Numbered* slot
+        cdef Py_ssize_t start, size, i
+        cdef int shift = 64
+        numbers.reserve(self.table.n_rows)
+        for start from 0 <= start < self.table.n_rows by BLOCK:
+            size = min(<Py_ssize_t>BLOCK, self.table.n_rows - start)
+            if slots.size() < 4 * distinct.size() + BLOCK + 1:  # a sparse table rarely collides
+                shift = 55 if slots.empty() else shift - 2
+                slots.assign(1ULL << (64 - shift), Numbered(0, 0))
+                for i in range(<Py_ssize_t>distinct.size()):
+                    find_slot(slots.data(), shift, distinct[0][i].first)[0] = distinct[0][i]
+            self.table.read(column, start, size, values)
+            numbers.resize(start + size)
+            for i in range(size):
+                if values[i] != values[i]:
+                    continue
+                slot = find_slot(slots.data(), shift, values[i] + 0.0)
+                if slot.second == 0:
+                    if distinct.size() >= limit:
+                        return 0
+                    slot[0] = Numbered(values[i] + 0.0, distinct.size() + 1)
+                    distinct.push_back(slot[0])
+                numbers[0][start + i] = slot.second
+        sort(distinct.begin(), distinct.end())
+        return 1
+
+    cdef int choose_methods(self) except -1:
+        cdef Ranks ranks = self.ranks
+        cdef int column, level, n_drawn = 0
+        cdef Numbered value
+        for column in range(self.table.n_columns):
+            if self.table.n_levels[column] >= 0 or not self.numbers[column].empty():
+                ranks.methods.push_back(COUNTED)
+                ranks.places.push_back(self.counted_columns.size())
+                self.counted_columns.push_back(column)
+                check_bins(self.problem, ranks.bin_values.size() + self.table.n_levels[column])
+                for level in range(self.table.n_levels[column]):
+                    ranks.bin_values.push_back(level)
+                self.number_bins[column].resize(self.distinct[column].size() + 1)
+                for value in self.distinct[column]:
+                    self.number_bins[column][value.second] = ranks.bin_values.size()
+                    ranks.bin_values.push_back(value.first)
+                self.number_bins[column][0] = ranks.bin_values.size()
+                ranks.bin_values.push_back(0)
+                ranks.first_bins.push_back(ranks.bin_values.size())
+            elif self.problem.rules.random_cuts:
+                ranks.methods.push_back(DRAWN)
+                ranks.places.push_back(n_drawn)
+                n_drawn += 1
+            else:
+                ranks.methods.push_back(SORTED)
+                ranks.places.push_back(self.sorted_columns.size())
+                self.sorted_columns.push_back(column)
+        return 0
+
+    def write_bins(self, Py_ssize_t first, Py_ssize_t stop):
+        cdef Py_ssize_t start, size, place, i, width = self.counted_columns.size()
+        cdef double values[BLOCK]
+        cdef uint32_t* bins
+        cdef uint32_t first_bin
+        cdef const uint32_t* number_bins
+        cdef const unsigned short* numbers
+        cdef int column
+        cdef double gap
+        with nogil:
+            for start from first <= start < stop by BLOCK:
+                self.problem.watch.poll()
+                size = min(<Py_ssize_t>BLOCK, stop - start)
+                for place in range(width):
+                    column = self.counted_columns[place]
+                    bins = <uint32_t*>self.ranks.bins + start * width + place
+                    if self.table.n_levels[column] < 0:
+                        number_bins = self.number_bins[column].data()
+                        numbers = self.numbers[column].data() + start
+                        for i in range(size):
+                            bins[i * width] = number_bins[numbers[i]]
+                        continue
+                    self.table.read(column, start, size, values)
+                    first_bin, gap = self.ranks.first_bins[place], self.table.n_levels[column]
+                    for i in range(size):
+                        bins[i * width] = first_bin + <int>(values[i] if values[i] < gap else gap)
+
+    def write_lists(self, Py_ssize_t first, Py_ssize_t stop):
+        # An entry first holds as many leading bits of its value as the row number leaves room for.
+        cdef uint64_t low_bits = (2 << (self.table.n_rows - 1).bit_length()) - 1
+        cdef Py_ssize_t place
+        cdef bint truncated
+        for place in range(first, stop):
+            with nogil:
+                self.problem.watch.poll()
+                truncated = self.pack(place, low_bits)
+            self.ranks.arrays[1][place].sort()
+            with nogil:
+                self.rank(place, low_bits, truncated)
+                if self.problem.rules.min_gap > 0:
+                    self.find_crowding(place)
+
+    cdef bint pack(self, Py_ssize_t place, uint64_t low_bits) noexcept nogil:
+        cdef Py_ssize_t start, size, i, n = self.table.n_rows
+        cdef uint64_t* entries = self.ranks.lists + place * n
+        cdef const int* labels = self.problem.labels
+        cdef int commonest = self.problem.commonest
+        cdef double values[BLOCK]
+        cdef uint64_t bits, lost = 0
+        for start from 0 <= start < n by BLOCK:
+            size = min(<Py_ssize_t>BLOCK, n - start)
+            self.table.read(self.sorted_columns[place], start, size, values)
+            for i in range(start, start + size):
+                bits = ordered_bits(values[i - start])
+                lost |= bits
+                entries[i] = bits & ~low_bits | i << 1 | (labels[i] != commonest)
+        return (lost & low_bits) != 0
+
+    cdef int rank(self, Py_ssize_t place, uint64_t low_bits, bint truncated) except -1 nogil:
+        """Replace the leading bits by dense ranks. Where they tie, the full values decide."""
+        cdef Py_ssize_t i = 0, j, n = self.table.n_rows
+        cdef uint64_t* entries = self.ranks.lists + place * n
+        cdef uint64_t rank = 0, lead, missing = ordered_bits(NAN) & ~low_bits
+        cdef vector[Numbered] run
+        cdef double value
+        cdef int row
+        while n and entries[n - 1] >= missing:
+            n -= 1
+            entries[n] = <uint64_t>MISSING_RANK << 32 | entries[n] & low_bits
+        lead = missing
+        while i < n:
+            rank += entries[i] & ~low_bits != lead
+            lead = entries[i] & ~low_bits
+            if not truncated or i + 1 == n or entries[i + 1] & ~low_bits != lead:
+                entries[i] = rank << 32 | entries[i] & low_bits
+                i += 1
+                continue
+            run.clear()
+            for j in range(i, n):
+                if entries[j] & ~low_bits != lead:
+                    break
+                row = row_of(entries[j] & low_bits)
+                self.table.gather(self.sorted_columns[place], &row, 1, &value)
+                run.push_back(Numbered(value, entries[j] & low_bits))
+            sort(run.begin(), run.end())
+            for j in range(<Py_ssize_t>run.size()):
+                rank += j > 0 and run[j].first != run[j - 1].first
+                entries[i + j] = rank << 32 | run[j].second
+            i += run.size()
+        return 0
+
+    cdef int find_crowding(self, Py_ssize_t place) except -1 nogil:
+        """Keep the list's values if two are too close for a cut between them."""
+        cdef const uint64_t* entries = self.ranks.lists + place * self.table.n_rows
+        cdef vector[int] rows
+        cdef vector[double] values
+        cdef Py_ssize_t i
+        rows.push_back(0)  # ranks start at 1
+        for i in range(self.table.n_rows):
+            if rank_of(entries[i]) == rows.size():
+                rows.push_back(row_of(entries[i]))
+        values.resize(rows.size())
+        self.table.gather(self.sorted_columns[place], rows.data(), rows.size(), values.data())
+        for i in range(2, <Py_ssize_t>values.size()):
+            if not values[i - 1] + self.problem.rules.min_gap < values[i]:
+                self.ranks.crowded_values[place].swap(values)
+                break
+        return 0
+
+
+cdef inline uint64_t ordered_bits(double value) noexcept nogil:
+    """An integer that sorts as the value does, with NaN last and its low zero bits kept."""
+    cdef uint64_t sign = 1ULL << 63, bits = bits_of(value)
+    bits = -bits if value < 0 else bits | sign
+    return bits if value == value else 0xFFF8000000000000ULL
+
+
+cdef inline Numbered* find_slot(Numbered* slots, int shift, double value) noexcept nogil:
+    """The slot that holds a value, or the free one where it belongs."""
+    cdef uint64_t bits = bits_of(value)
+    cdef uint64_t i = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> shift
+    while slots[i].second != 0 and bits_of(slots[i].first) != bits:
+        i = (i + 1) & (~0ULL >> shift)
+    return slots + i

@@ -1,0 +1,44 @@
+"""What a node is expected to lose as a leaf. This is where the two trees' pruning differs."""
+
+from libc.math cimport pow, sqrt
+
+from .common cimport EPSILON, total
+from .problem cimport COVERAGE
+
+
+cdef double leaf_risk(Problem problem, const double* counts) noexcept nogil:
+    if problem.rules.pruning == COVERAGE:
+        return coverage_risk(problem, counts)
+    return pessimistic_errors(problem, problem.weigh(counts), problem.error(counts))
+
+
+cdef double coverage_risk(Problem problem, const double* counts) noexcept nogil:
+    """The least, over the leaf's possible classes, of the cost of the rows it may be hiding."""
+    cdef double hidden, all_hidden = 0, most = 0, n = total(counts, problem.n_classes)
+    cdef int c
+    for c in range(problem.n_classes):
+        hidden = problem.costs[c] * pessimistic_errors(problem, n, counts[c])
+        all_hidden += hidden
+        most = max(most, hidden)
+    return all_hidden - most
+
+
+cdef double pessimistic_errors(Problem problem, double n, double errors) noexcept nogil:
+    """C4.5's upper confidence bound on the errors among `n` rows."""
+    if n < EPSILON:
+        return 0
+    if problem.rules.confidence > 0.5:
+        return errors
+    if errors >= 1:
+        return errors + wilson_excess(n, errors, problem.rules.deviate)
+    cdef double excess_at_none = n * (1 - pow(problem.rules.confidence, 1 / n))
+    cdef double excess_at_one = wilson_excess(n, 1, problem.rules.deviate)
+    return errors + (1 - errors) * excess_at_none + errors * excess_at_one
+
+
+cdef inline double wilson_excess(double n, double errors, double z) noexcept nogil:
+    if errors + 0.5 >= n:
+        return max(n - errors, 0)
+    cdef double rate = (errors + 0.5) / n, z2 = z * z / n
+    cdef double bound = rate + z2 / 2 + z * sqrt((rate * (1 - rate) + z2 / 4) / n)
+    return n * bound / (1 + z2) - errors

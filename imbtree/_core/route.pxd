@@ -1,0 +1,43 @@
+cimport cython
+from libcpp.vector cimport vector
+
+from .draft cimport Test
+from .problem cimport Problem
+
+
+cdef cppclass Bundle:  # the rows and fragments of rows at a node, grouped by class
+    vector[int] rows
+    vector[double] weights  # empty if all are 1
+    vector[int] starts  # class c is rows[starts[c]:starts[c + 1]]
+
+
+cdef inline const double* weights_of(Bundle* bundle) noexcept nogil:
+    return bundle.weights.data() if not bundle.weights.empty() else NULL
+
+
+cdef int add_rows(Problem problem, Bundle* bundle, const int* rows, Py_ssize_t n) except -1 nogil
+cdef void count_classes(Bundle* bundle, double* counts) noexcept nogil
+
+
+@cython.final
+cdef class Router:
+    cdef Problem problem
+    cdef int n_branches
+    # Branch number `n_branches` stands for "missing" in all of these.
+    cdef vector[int] branches  # of each item
+    cdef vector[double] counts  # [branch][class]
+    cdef vector[Py_ssize_t] sizes  # items in each branch
+    cdef vector[double] shares
+    cdef vector[int] level_branches
+    cdef vector[int] cursors
+
+    cdef int route(
+        self, const Test* test, const int* listed, const int* rows, Py_ssize_t n
+    ) except -1 nogil
+    cdef int divide(self, const Test* test, const int* listed, Bundle* items) except -1 nogil
+    cdef int list_missing(self, Bundle* items, vector[int]& rows) except -1 nogil
+    cdef int share_missing(self) except -1 nogil
+    cdef Py_ssize_t size_of(self, int branch) noexcept nogil
+    cdef int deal(self, Bundle* items, Bundle** children) except -1 nogil
+    cdef void deal_side(self, Bundle* items, Bundle* child, int branch) noexcept nogil
+    cdef int deal_many(self, Bundle* items, Bundle** children) except -1 nogil

@@ -1,0 +1,277 @@
+"""Sends a node's rows down its test. A row that lacks the value goes down every branch in part."""
+
+cimport cython
+
+from .common cimport EPSILON, EQUALS, MULTIWAY, SUBSET, THRESHOLD, exceeds, total
+from .simd cimport vectorised
+
+cdef enum:
+    BLOCK = 512
+    MAX_FRAGMENTS = 200_000_000  # made by one test: 2.4 GB of rows and weights
+
+
+cdef int add_rows(Problem problem, Bundle* bundle, const int* rows, Py_ssize_t n) except -1 nogil:
+    """Add whole rows to a bundle. NULL stands for the first `n` rows."""
+    cdef int c, row, k = problem.n_classes
+    cdef Py_ssize_t i, old_size = bundle.rows.size()
+    cdef bint weighted = problem.weights != NULL or not bundle.weights.empty()
+    cdef vector[int] cursors
+    cursors.resize(k + 1)
+    for i in range(n):
+        cursors[problem.labels[rows[i] if rows != NULL else i] + 1] += 1
+    for c in range(k):
+        cursors[c + 1] += cursors[c]
+    bundle.starts.resize(k + 1)
+    bundle.rows.resize(old_size + n)
+    bundle.weights.resize(old_size + n if weighted else 0)
+
+    for c in reversed(range(k)):  # make room behind each class, last class first
+        for i in reversed(range(bundle.starts[c], bundle.starts[c + 1])):
+            bundle.rows[i + cursors[c]] = bundle.rows[i]
+            if weighted:
+                bundle.weights[i + cursors[c]] = bundle.weights[i]
+        i = bundle.starts[c + 1]
+        bundle.starts[c + 1] += cursors[c + 1]
+        cursors[c + 1] = i + cursors[c]
+    for i in range(n):
+        row = rows[i] if rows != NULL else i
+        c = problem.labels[row] + 1
+        bundle.rows[cursors[c]] = row
+        if weighted:
+            bundle.weights[cursors[c]] = problem.weight_of(row)
+        cursors[c] += 1
+    return 0
+
+
+cdef void count_classes(Bundle* bundle, double* counts) noexcept nogil:
+    cdef int c, size
+    for c in range(<int>bundle.starts.size() - 1):
+        size = bundle.starts[c + 1] - bundle.starts[c]
+        if bundle.weights.empty():
+            counts[c] = size
+        else:
+            counts[c] = total(bundle.weights.data() + bundle.starts[c], size)
+
+
+@cython.final
+cdef class Router:
+    """One thread's scratch. Use `divide`, then `share_missing`, then `deal`."""
+
+    def __cinit__(self, Problem problem not None):
+        self.problem = problem
+
+    cdef int route(
+        self, const Test* test, const int* listed, const int* rows, Py_ssize_t n
+    ) except -1 nogil:
+        """Find the branch of each row."""
+        cdef double values[BLOCK]
+        cdef Py_ssize_t start, size, i
+        self.n_branches = test.n_branches
+        if <Py_ssize_t>self.branches.size() < n:
+            self.branches.resize(n)
+        if test.kind == SUBSET:
+            if <int>self.level_branches.size() <= self.problem.table.n_levels[test.column]:
+                self.level_branches.resize(self.problem.table.n_levels[test.column] + 1, 2)
+            for i in range(test.n_listed):
+                self.level_branches[1 + (listed[i] >> 1)] = listed[i] & 1
+        for start from 0 <= start < n by BLOCK:
+            size = min(<Py_ssize_t>BLOCK, n - start)
+            self.problem.table.gather(test.column, rows + start, size, values)
+            vectorised(self.problem.tuning.simd, answer(test[0], self.level_branches.data(),
+                       values, size, self.branches.data() + start))
+        for i in range(test.n_listed):
+            self.level_branches[1 + (listed[i] >> 1)] = 2
+        return 0
+
+    cdef int divide(self, const Test* test, const int* listed, Bundle* items) except -1 nogil:
+        """Route the items, and add up what each branch receives."""
+        cdef Py_ssize_t c, i, k = self.problem.n_classes
+        cdef const double* weights = weights_of(items)
+        self.route(test, listed, items.rows.data(), items.rows.size())
+        self.counts.assign((test.n_branches + 1) * k, 0)
+        self.sizes.assign(test.n_branches + 1, 0)
+        cdef const int* branches = self.branches.data()
+        for c in range(<Py_ssize_t>items.starts.size() - 1):
+            if test.n_branches == 2:
+                vectorised(self.problem.tuning.simd, add_up_sides(branches, weights,
+                           items.starts[c], items.starts[c + 1], &self.counts[c], k,
+                           self.sizes.data()))
+                continue
+            for i in range(items.starts[c], items.starts[c + 1]):
+                self.sizes[branches[i]] += 1
+                self.counts[branches[i] * k + c] += weights[i] if weights != NULL else 1
+        return 0
+
+    cdef int list_missing(self, Bundle* items, vector[int]& rows) except -1 nogil:
+        """Append the rows that lack the tested value."""
+        cdef size_t i
+        for i in range(items.rows.size()):
+            if self.branches[i] == self.n_branches:
+                rows.push_back(items.rows[i])
+        return 0
+
+    cdef int share_missing(self) except -1 nogil:
+        """Set each branch's share of the known weight, and add its part of the missing weight."""
+        cdef Py_ssize_t branch, c, k = self.problem.n_classes
+        cdef const double* missing = &self.counts[self.n_branches * k]
+        self.shares.resize(self.n_branches)
+        for branch in range(self.n_branches):
+            self.shares[branch] = self.problem.weigh(&self.counts[branch * k])
+        cdef double share, known = total(self.shares.data(), self.n_branches)
+        for branch in range(self.n_branches):
+            share = self.shares[branch] / known if known >= EPSILON else 1.0 / self.n_branches
+            self.shares[branch] = share = share if exceeds(share, 0) else 0
+            for c in range(k):
+                self.counts[branch * k + c] += share * missing[c]
+        return 0
+
+    cdef Py_ssize_t size_of(self, int branch) noexcept nogil:
+        """How many items a branch receives, fragments included."""
+        return self.sizes[branch] + (self.sizes[self.n_branches] if self.shares[branch] else 0)
+
+    cdef int deal(self, Bundle* items, Bundle** children) except -1 nogil:
+        """Fill each branch's bundle. One may be `items` itself, and NULL skips a branch."""
+        cdef Py_ssize_t size, n_fragments = 0
+        cdef int branch, last = children[0] == items
+        cdef Bundle* child
+        for branch in range(self.n_branches):
+            if children[branch] != NULL:
+                n_fragments += self.size_of(branch) - self.sizes[branch]
+        if n_fragments > MAX_FRAGMENTS:
+            refuse_fragments(self.sizes[self.n_branches], self.n_branches)
+        if self.sizes[self.n_branches] and items.weights.empty():
+            items.weights.assign(items.rows.size(), 1)
+
+        for branch in range(self.n_branches):
+            child = children[branch]
+            if child != NULL and child != items:
+                size = self.size_of(branch) + 1  # `deal_side` writes before it decides
+                child.rows.resize(size)
+                child.weights.resize(0 if items.weights.empty() else size)
+                child.starts.assign(items.starts.size(), 0)
+        if self.n_branches == 2:
+            self.deal_side(items, children[last], last)
+            self.deal_side(items, children[1 - last], 1 - last)
+        else:
+            self.deal_many(items, children)
+        for branch in range(self.n_branches):
+            child = children[branch]
+            if child != NULL:
+                child.rows.resize(self.size_of(branch))
+                child.weights.resize(0 if child.weights.empty() else child.rows.size())
+        return 0
+
+    cdef void deal_side(self, Bundle* items, Bundle* child, int branch) noexcept nogil:
+        if child == NULL:
+            return
+        cdef const int* branches = self.branches.data()
+        cdef const int* rows = items.rows.data()
+        cdef const double* weights = items.weights.data()
+        cdef int* kept_rows = child.rows.data()
+        cdef double* kept_weights = child.weights.data()
+        cdef Py_ssize_t c, i, stop, start = 0, n_kept = 0
+        cdef double[3] scales = [0, 0, self.shares[branch]]
+        cdef Py_ssize_t[3] keeps = [0, 0, self.shares[branch] > 0]
+        scales[branch] = keeps[branch] = 1
+        for c in range(1, <Py_ssize_t>items.starts.size()):
+            stop = items.starts[c]
+            if items.weights.empty():
+                for i in range(start, stop):
+                    kept_rows[n_kept] = rows[i]
+                    n_kept += branches[i] == branch
+            else:
+                for i in range(start, stop):
+                    kept_rows[n_kept] = rows[i]
+                    kept_weights[n_kept] = weights[i] * scales[branches[i]]
+                    n_kept += keeps[branches[i]]
+            child.starts[c], start = n_kept, stop
+
+    cdef int deal_many(self, Bundle* items, Bundle** children) except -1 nogil:
+        cdef Py_ssize_t c, i, stop, start = 0
+        cdef int row, branch, missing = self.n_branches
+        cdef bint weighted = not items.weights.empty()
+        cdef double weight = 1
+        cdef vector[int] sharing
+        for branch in range(self.n_branches):
+            if children[branch] != NULL and self.shares[branch]:
+                sharing.push_back(branch)
+        self.cursors.assign(self.n_branches, 0)
+        cdef int* cursors = self.cursors.data()
+        for c in range(1, <Py_ssize_t>items.starts.size()):
+            stop = items.starts[c]
+            for i in range(start, stop):
+                row, branch = items.rows[i], self.branches[i]
+                if weighted:
+                    weight = items.weights[i]
+                if branch == missing:
+                    for branch in sharing:
+                        put(children[branch], &cursors[branch], row, weight * self.shares[branch])
+                elif children[branch] != NULL:
+                    put(children[branch], &cursors[branch], row, weight)
+            for branch in range(self.n_branches):
+                if children[branch] != NULL:
+                    children[branch].starts[c] = cursors[branch]
+            start = stop
+        return 0
+
+
+cdef inline void put(Bundle* bundle, int* cursor, int row, double weight) noexcept nogil:
+    cdef int place = cursor[0]
+    cursor[0] = place + 1
+    bundle.rows[place] = row
+    if not bundle.weights.empty():
+        bundle.weights[place] = weight
+
+
+cdef inline int answer(
+    Test test, const int* level_branches, const double* values, Py_ssize_t n, int* branches
+) noexcept nogil:
+    cdef double missing = test.n_branches
+    cdef Py_ssize_t i
+    if test.kind == THRESHOLD:
+        for i in range(n):
+            branches[i] = (values[i] > test.threshold) + 2 * (values[i] != values[i])
+    elif test.kind == EQUALS:
+        for i in range(n):
+            branches[i] = (values[i] != test.threshold) + (values[i] != values[i])
+    elif test.kind == MULTIWAY:
+        for i in range(n):
+            branches[i] = <int>(values[i] if values[i] == values[i] else missing)
+    else:
+        for i in range(n):
+            branches[i] = <int>(values[i] + 1 if values[i] == values[i] else 0)
+        for i in range(n):
+            branches[i] = level_branches[branches[i]]
+
+
+cdef inline int add_up_sides(
+    const int* branches, const double* weights, Py_ssize_t start, Py_ssize_t stop,
+    double* counts, Py_ssize_t stride, Py_ssize_t* sizes,
+) noexcept nogil:
+    """One class's weight and items in the two branches and among the missing."""
+    cdef int n_second = 0, n_missing = 0
+    cdef double[5] picks = [0, 0, 1, 0, 0]  # multiplying is faster than an unpredictable branch
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        n_second += branches[i] & 1
+        n_missing += branches[i] >> 1
+    sizes[0] += stop - start - n_second - n_missing
+    sizes[1] += n_second
+    sizes[2] += n_missing
+    cdef double first = 0, second = 0, missing = 0
+    if weights == NULL:
+        first, second, missing = stop - start - n_second - n_missing, n_second, n_missing
+    else:
+        for i in range(start, stop):
+            first += weights[i] * picks[branches[i] + 2]
+            second += weights[i] * picks[branches[i] + 1]
+            missing += weights[i] * picks[branches[i]]
+    counts[0], counts[stride], counts[2 * stride] = first, second, missing
+
+
+cdef int refuse_fragments(Py_ssize_t n_missing, int n_branches) except -1 with gil:
+    raise ValueError(
+        f"A test with {n_branches:,} branches would split {n_missing:,} rows that lack its value "
+        f"into more than {MAX_FRAGMENTS:,} fragments. Use binary tests on that column, or give "
+        "its missing cells a level of their own."
+    )

@@ -1,0 +1,67 @@
+cimport cython
+from libcpp.vector cimport vector
+
+from .bud cimport CANDIDATE, Bud, Offer
+from .common cimport EPSILON, reaches
+from .problem cimport Problem
+
+cdef enum:
+    MAX_CUTS = 256  # rated at a time: the scratch stays in the first-level cache
+    GROUPS = 2 * MAX_CUTS + 8
+
+
+@cython.final
+cdef class Scorer:
+    cdef Problem problem
+    cdef Bud* bud
+    cdef int k  # classes present
+    cdef double node_term
+    cdef vector[double] known  # raw weight of each present class where the column is known
+    cdef double min_side_weight
+
+    # A group is a set of rows: a side of a cut, a branch, the known or the missing rows.
+    cdef vector[double] table  # [present class][GROUPS], raw; one spare row
+    cdef double rows[GROUPS]  # raw weight
+    cdef double weights[GROUPS]  # with class factors
+    cdef double terms[GROUPS]  # weight x log2(weight)
+    cdef double impurities[GROUPS]  # weight x impurity
+    cdef double gains[MAX_CUTS]
+
+    cdef int begin_node(self, Bud* bud) except -1 nogil
+    cdef void begin_column(self, const double* missing, bint numeric) noexcept nogil
+    cdef double side_minimum(self, double known_weight) noexcept nogil
+    cdef void measure(self, Py_ssize_t n) noexcept nogil
+    cdef void put_known(self, Py_ssize_t group) noexcept nogil
+    cdef void rate_cuts(self, Py_ssize_t n) noexcept nogil
+    cdef void open_offer(self, Offer* offer) noexcept nogil
+    cdef void charge(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil
+
+    cdef inline double* of_class(self, Py_ssize_t c) noexcept nogil:
+        return &self.table[c * GROUPS]
+
+    cdef inline bint is_large_enough(self, Py_ssize_t group) noexcept nogil:
+        return large_enough(
+            self.rows[group], self.weights[group], self.problem.rules.min_leaf, self.min_side_weight
+        )
+
+    cdef inline bint beats(self, Py_ssize_t cut, Offer* offer) noexcept nogil:
+        return self.gains[cut] - offer.gain > self.problem.rules.tie
+
+    cdef inline void take(self, Py_ssize_t cut, Py_ssize_t n, Offer* offer) noexcept nogil:
+        """Make one of the `n` cuts just rated the offer."""
+        offer.verdict, offer.gain = CANDIDATE, self.gains[cut]
+        offer.split_information = (
+            self.node_term - self.terms[cut] - self.terms[n + cut] - self.terms[2 * n + 1]
+        )
+
+
+cdef inline bint large_enough(
+    double rows, double weight, double min_rows, double min_weight
+) noexcept nogil:
+    return reaches(rows, min_rows) & reaches(weight, min_weight)
+
+
+cdef inline double gain_ratio(const Offer* offer, double weight) noexcept nogil:
+    if offer.split_information < EPSILON:
+        return 0
+    return offer.gain / (offer.split_information / weight)

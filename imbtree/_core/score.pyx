@@ -1,0 +1,121 @@
+"""Impurity and gain of many groups of rows at once. Every kind of test is scored here."""
+
+cimport cython
+from libc.math cimport INFINITY
+
+from .bud cimport NO_TEST
+from .common cimport x_log_x
+from .simd cimport LANES, vectorised
+
+cdef double MAX_SCALED_SIDE = 25  # C4.5's cap on the side minimum that grows with the node
+
+
+@cython.final
+cdef class Scorer:
+    """One thread's scratch."""
+
+    def __cinit__(self, Problem problem not None):
+        self.problem = problem
+
+    cdef int begin_node(self, Bud* bud) except -1 nogil:
+        self.bud, self.k = bud, bud.present.size()
+        self.node_term = x_log_x(bud.weight)
+        if <int>self.known.size() < self.k:
+            self.known.resize(self.k)
+            self.table.resize((self.k + 1) * GROUPS)
+        return 0
+
+    cdef void begin_column(self, const double* missing, bint numeric) noexcept nogil:
+        """`missing` is the raw weight of each class that lacks the column, or NULL for none."""
+        cdef double known_weight = 0
+        cdef int c, label
+        for c in range(self.k):
+            label = self.bud.present[c]
+            self.known[c] = self.bud.counts[label] - (missing[label] if missing != NULL else 0)
+            known_weight += self.bud.factors[c] * self.known[c]
+        self.min_side_weight = (
+            self.side_minimum(known_weight) if numeric else self.problem.rules.min_leaf_weight
+        )
+
+    cdef double side_minimum(self, double known_weight) noexcept nogil:
+        """The least weight on each side of a numeric cut."""
+        return max(
+            min(self.problem.rules.side_share * known_weight, MAX_SCALED_SIDE),
+            self.problem.rules.min_side_weight,
+            self.problem.rules.min_leaf_weight,
+        )
+
+    cdef void measure(self, Py_ssize_t n) noexcept nogil:
+        """Fill in the rows, weight, term and impurity of the first `n` groups."""
+        vectorised(self.problem.tuning.simd, measure_groups(self, n))
+
+    cdef void put_known(self, Py_ssize_t group) noexcept nogil:
+        """Make the known rows one group, and the missing rows the next."""
+        cdef int c
+        for c in range(self.k):
+            self.of_class(c)[group] = self.known[c]
+            self.of_class(c)[group + 1] = self.bud.counts[self.bud.present[c]] - self.known[c]
+
+    cdef void rate_cuts(self, Py_ssize_t n) noexcept nogil:
+        """Given the first sides of `n` cuts, find their gains: -inf if a side is too small."""
+        self.put_known(2 * n)
+        vectorised(self.problem.tuning.simd, rate(self, n))
+
+    cdef void open_offer(self, Offer* offer) noexcept nogil:
+        # C4.5 wants some gain. Like scikit-learn, the plain criteria also take a cut with none.
+        offer.verdict, offer.gain = NO_TEST, 0 if self.problem.rules.gain_ratio else -1
+
+    cdef void charge(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil:
+        """Deduct the bits that it takes to name one of `n_cuts` cuts."""
+        if offer.verdict == CANDIDATE and self.problem.rules.mdl:
+            offer.gain -= x_log_x(n_cuts) / n_cuts / self.bud.weight
+            if offer.gain < self.problem.rules.tie:
+                offer.verdict = NO_TEST
+
+
+cdef inline int rate(Scorer scorer, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t c, i
+    cdef double* counts
+    cdef double known, gain
+    for c in range(scorer.k):
+        counts, known = scorer.of_class(c), scorer.known[c]
+        for i in range(n):
+            counts[n + i] = known - counts[i]
+    measure_groups(scorer, 2 * n + 2)
+
+    cdef double before = scorer.impurities[2 * n], scale = 1 / scorer.bud.weight
+    cdef double min_rows = scorer.problem.rules.min_leaf, min_weight = scorer.min_side_weight
+    cdef double rows, weight
+    for i in range(n):
+        gain = (before - scorer.impurities[i] - scorer.impurities[n + i]) * scale
+        rows = min(scorer.rows[i], scorer.rows[n + i])
+        weight = min(scorer.weights[i], scorer.weights[n + i])
+        scorer.gains[i] = gain if large_enough(rows, weight, min_rows, min_weight) else -INFINITY
+
+
+cdef inline int measure_groups(Scorer scorer, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t c, i
+    cdef const double* counts
+    cdef double factor, weight
+    n = (n + LANES - 1) & -LANES  # whole vectors; the extra results are never read
+    for i in range(n):
+        scorer.rows[i] = scorer.weights[i] = scorer.impurities[i] = 0
+    for c in range(scorer.k):
+        counts, factor = scorer.of_class(c), scorer.bud.factors[c]
+        if scorer.problem.rules.gini:
+            for i in range(n):
+                scorer.impurities[i] -= (factor * counts[i]) * (factor * counts[i])
+        else:
+            for i in range(n):
+                scorer.impurities[i] -= x_log_x(factor * counts[i])
+        for i in range(n):
+            scorer.rows[i] += counts[i]
+            scorer.weights[i] += factor * counts[i]
+    if scorer.problem.rules.gini:
+        for i in range(n):
+            weight = scorer.weights[i]
+            scorer.impurities[i] = weight + scorer.impurities[i] / weight if weight > 0 else 0
+    else:
+        for i in range(n):
+            scorer.terms[i] = x_log_x(scorer.weights[i])
+            scorer.impurities[i] += scorer.terms[i]

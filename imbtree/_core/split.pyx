@@ -1,0 +1,185 @@
+"""Chooses a node's test: each column makes one offer, and C4.5's rules pick among them."""
+
+cimport cython
+from libc.stdint cimport uint64_t
+from libcpp.algorithm cimport sort
+
+from .bud cimport CANDIDATE, CONSTANT, UNTRIED
+from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, derive_seed
+from .drawn cimport draw_cuts
+from .ranks cimport COUNTED, DRAWN, SORTED
+from .score cimport gain_ratio
+from .tally cimport lightest
+
+cdef double MEAN_GAIN_SLACK = 0.001
+cdef uint64_t SHUFFLE_KEYS = 1ULL << 32  # apart from the columns' keys
+
+
+@cython.final
+cdef class Splitter:
+    """One thread's scratch."""
+
+    def __cinit__(self, Ranks ranks not None, Crew crew not None, Counter counter not None):
+        self.problem, self.ranks, self.crew, self.counter = ranks.problem, ranks, crew, counter
+        self.scorer = Scorer(self.problem)
+        self.counted = CountedSearch(ranks, self.scorer)
+        self.sorted = SortedSearch(ranks, self.scorer)
+        self.shifter = Shifter(self.problem)
+        self.offers.resize(self.problem.table.n_columns)
+        self.scored_node = -1
+
+    cdef int choose(self, Bud* bud, Test* test) except -1 nogil:
+        """Returns 0 if the node stays a leaf. Drops the constant columns from its live ones."""
+        cdef int column, n_live = 0
+        self.bud = bud
+        self.summarise()
+        self.counter.count_node(bud)
+        if self.problem.rules.max_features < <int>bud.live.size():
+            self.search_sample()
+        else:
+            self.search(bud.live)
+        for column in bud.live:
+            bud.live[n_live] = column
+            n_live += self.offers[column].verdict != CONSTANT
+        bud.live.resize(n_live)
+
+        column = self.winner()
+        if column < 0:
+            return 0
+        cdef double decrease = max(self.offers[column].gain, 0) * bud.weight
+        if decrease < self.problem.rules.min_decrease * (1 - 1e-12):
+            return 0
+        self.describe(column, test)
+        return 1
+
+    cdef int summarise(self) except -1 nogil:
+        cdef Bud* bud = self.bud
+        cdef Py_ssize_t i
+        cdef int c
+        for c in range(self.problem.n_classes):
+            if bud.items.starts[c] < bud.items.starts[c + 1]:
+                bud.present.push_back(c)
+                bud.factors.push_back(self.problem.factors[c])
+        bud.weight = self.problem.weigh(bud.counts.data())
+        bud.lightest = lightest(&bud.items)
+        bud.row_weights = NULL
+        if bud.lists != NULL and not bud.items.weights.empty():
+            self.row_weights.resize(self.problem.table.n_rows)
+            for i in range(<Py_ssize_t>bud.items.rows.size()):
+                self.row_weights[bud.items.rows[i]] = bud.items.weights[i]
+            bud.row_weights = self.row_weights.data()
+        return 0
+
+    cdef int begin_node(self, Bud* bud) except -1 nogil:
+        if self.scored_node != bud.node:
+            self.scored_node = bud.node
+            self.scorer.begin_node(bud)
+            if bud.lists != NULL:
+                self.sorted.begin_node(bud)
+        return 0
+
+    cdef int search(self, vector[int]& columns) except -1 nogil:
+        """Get the offers of some ascending columns."""
+        cdef Py_ssize_t n_sorted = 0
+        cdef int column
+        self.drawn.clear()
+        self.searched.clear()
+        for column in columns:
+            n_sorted += self.ranks.methods[column] == SORTED
+            if self.ranks.methods[column] == DRAWN:
+                self.drawn.push_back(column)
+            else:
+                self.searched.push_back(column)
+        self.begin_node(self.bud)
+        draw_cuts(self.ranks, self.scorer, self.drawn.data(), self.drawn.size(), self.offers.data())
+        return self.crew.share(
+            self.worker, search_part, <void*>self, self.searched.size(),
+            n_sorted * self.bud.items.rows.size(),
+        )
+
+    cdef int search_part(self, Splitter owner, Py_ssize_t index) except -1 nogil:
+        cdef int column = owner.searched[index]
+        self.begin_node(owner.bud)
+        if self.ranks.methods[column] == COUNTED:
+            return self.counted.search(owner.bud, column, &owner.offers[column])
+        self.sorted.search(column, &owner.offers[column])
+        return 0
+
+    cdef int search_sample(self) except -1 nogil:
+        """Search `max_features` random columns that vary, and more until one gives a test."""
+        cdef vector[int]* order = &self.shuffled
+        cdef Py_ssize_t i, j, n_tried = 0, n_wanted = self.problem.rules.max_features
+        cdef Py_ssize_t n_live = self.bud.live.size()
+        cdef int column
+        order[0] = self.bud.live
+        for column in self.bud.live:
+            self.offers[column].verdict = UNTRIED
+        while n_wanted and n_tried < n_live:
+            self.batch.clear()
+            for i in range(n_tried, min(n_tried + n_wanted, n_live)):
+                j = i + derive_seed(self.bud.seed, SHUFFLE_KEYS + i) % (n_live - i)
+                self.batch.push_back(order[0][j])
+                order[0][j] = order[0][i]
+            sort(self.batch.begin(), self.batch.end())
+            self.search(self.batch)
+            n_tried += self.batch.size()
+            for column in self.batch:
+                n_wanted -= self.offers[column].verdict != CONSTANT
+            if n_wanted == 0 and self.winner() < 0:
+                n_wanted = self.problem.rules.max_features
+        return 0
+
+    cdef int winner(self) noexcept nogil:
+        """The earliest best column, or -1. Gain ratio counts only with about the mean gain."""
+        cdef bint by_ratio = self.problem.rules.gain_ratio
+        cdef double score, total_gain = 0, standing = 0 if by_ratio else -1
+        cdef int column, best = -1, n_averaged = 0
+        cdef Offer* offer
+        for column in self.bud.live:
+            offer = &self.offers[column]
+            if (
+                offer.verdict == CANDIDATE
+                and self.problem.table.n_levels[column] < self.problem.rules.many_levels
+            ):
+                total_gain += offer.gain
+                n_averaged += 1
+        if n_averaged == 0:
+            return -1
+        cdef double least_gain = total_gain / n_averaged - MEAN_GAIN_SLACK if by_ratio else -1
+        for column in self.bud.live:
+            offer = &self.offers[column]
+            if offer.verdict == CANDIDATE and offer.gain >= least_gain:
+                score = gain_ratio(offer, self.bud.weight) if by_ratio else offer.gain
+                if score - standing > self.problem.rules.tie:
+                    best, standing = column, score
+        return best
+
+    cdef int describe(self, int column, Test* test) except -1 nogil:
+        cdef Offer* offer = &self.offers[column]
+        cdef int[2] rows = [offer.below, offer.above]
+        cdef double[2] values
+        test[0] = Test(THRESHOLD, column, 2, 0, 0, 0)
+        if self.problem.table.n_levels[column] >= 0:
+            test.kind = self.problem.rules.nominal_test
+        if test.kind == MULTIWAY:
+            test.n_branches = self.problem.table.n_levels[column]
+        elif test.kind == EQUALS:
+            test.threshold = self.ranks.bin_values[offer.below]
+        elif test.kind == SUBSET:
+            self.counted.list_levels(self.bud, column, offer, self.listed)
+            test.n_listed = self.listed.size()
+        elif self.problem.rules.random_cuts:
+            test.threshold = offer.threshold
+        else:
+            if self.ranks.methods[column] == COUNTED:
+                values = [self.ranks.bin_values[offer.below], self.ranks.bin_values[offer.above]]
+            else:
+                self.problem.table.gather(column, rows, 2, values)
+            test.threshold = between(values[0], values[1], 0.5)
+            if self.problem.rules.shift > 0:
+                self.shifter.shift(self.bud, test)
+        return 0
+
+
+cdef int search_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil:
+    return (<Splitter>worker.splitter).search_part(<Splitter>owner, index)

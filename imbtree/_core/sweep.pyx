@@ -1,0 +1,260 @@
+"""The best cut on a sorted column, found by scoring little more than its class boundaries.
+
+Gain is convex along a run of one class, so no cut inside a run beats both of its ends. One can
+still matter to C4.5, whose standing cut yields only to a gain that is higher by a tolerance:
+where gain climbs more slowly than that, the run is scored cut by cut.
+"""
+
+cimport cython
+
+from .bud cimport CONSTANT
+from .ranks cimport MISSING_RANK, rank_of, row_of
+from .score cimport GROUPS, large_enough
+from .simd cimport count_bits, leading_zeros, lowest_bit, vectorised
+
+
+cdef struct Word:  # a bit for each of up to 64 entries
+    uint64_t cuts  # the next entry has a higher value
+    uint64_t marked  # the class is not the commonest
+    uint64_t next_marked
+
+
+@cython.final
+cdef class SortedSearch:
+    """One thread's scratch."""
+
+    def __cinit__(self, Ranks ranks not None, Scorer scorer not None):
+        self.problem, self.ranks, self.scorer = ranks.problem, ranks, scorer
+        self.fine_scorer = Scorer(self.problem)
+        self.slots.resize(self.problem.n_classes)
+        self.sums.resize(self.problem.n_classes + 1)
+        self.missing = self.fine_sums = self.sums
+
+    cdef int begin_node(self, Bud* bud) except -1 nogil:
+        cdef int c
+        self.bud = bud
+        self.fine_scorer.begin_node(bud)
+        self.slots[self.problem.commonest] = bud.present.size()  # the spare, if it is absent
+        for c in range(<int>bud.present.size()):
+            self.slots[bud.present[c]] = c
+        self.common_slot = self.slots[self.problem.commonest]
+        return 0
+
+    cdef void search(self, int column, Offer* offer) noexcept nogil:
+        cdef Py_ssize_t c, place = self.ranks.places[column]
+        cdef vector[double]* crowded = &self.ranks.crowded_values[place]
+        self.entries = self.bud.lists + place * self.bud.list_stride
+        self.crowded_values = crowded.data() if not crowded.empty() else NULL
+        cdef Py_ssize_t n = self.drop_missing()
+        self.scorer.open_offer(offer)
+        if n < 2 or rank_of(self.entries[0]) == rank_of(self.entries[n - 1]):
+            offer.verdict = CONSTANT
+            return
+        self.scorer.begin_column(self.missing.data(), True)
+
+        cdef Stretch stretch
+        stretch.first_cut = self.smallest_side(0, 1, n) - 1
+        stretch.last_cut = n - 1 - self.smallest_side(n - 1, -1, n)
+        stretch.start = stretch.n_cuts = stretch.n_listed = 0
+        stretch.sums = self.sums.data()
+        for c in range(self.scorer.k):
+            stretch.sums[c] = 0
+        while stretch.start <= stretch.last_cut >= stretch.first_cut:
+            vectorised(self.problem.tuning.simd, list_cuts(self, self.scorer, &stretch, False))
+            if stretch.n_listed:
+                self.choose(&stretch, offer)
+        self.scorer.charge(offer, stretch.n_cuts)
+
+    cdef Py_ssize_t drop_missing(self) noexcept nogil:
+        """Add up the entries that lack a value, which are last. Returns how many others there are."""
+        cdef Py_ssize_t n = self.bud.items.rows.size()
+        cdef int c, row
+        for c in self.bud.present:
+            self.missing[c] = 0
+        while n and rank_of(self.entries[n - 1]) == MISSING_RANK:
+            n -= 1
+            row = row_of(self.entries[n])
+            self.missing[self.problem.labels[row]] += weight_of(self.bud, row)
+        return n
+
+    cdef Py_ssize_t smallest_side(
+        self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n
+    ) noexcept nogil:
+        """How many entries from one end make a side that is large enough."""
+        cdef double weight, side_rows = 0, side_weight = 0
+        cdef double min_rows = self.problem.rules.min_leaf, min_weight = self.scorer.min_side_weight
+        cdef int commonest = self.problem.commonest, label
+        cdef uint64_t entry
+        cdef Py_ssize_t i
+        for i in range(n):
+            entry = self.entries[end + i * step]
+            if self.problem.n_classes == 2:
+                label = commonest ^ (entry & 1)
+            else:
+                label = self.problem.labels[row_of(entry)]
+            weight = weight_of(self.bud, row_of(entry))
+            side_rows += weight
+            side_weight += weight * self.problem.factors[label]
+            if large_enough(side_rows, side_weight, min_rows, min_weight):
+                return i + 1
+        return n
+
+    cdef void choose(self, Stretch* stretch, Offer* offer) noexcept nogil:
+        """Let each listed cut challenge the offer. The last stays listed, to start the next run."""
+        cdef Py_ssize_t i, c, n = stretch.n_listed
+        cdef const double* gains = self.scorer.gains
+        cdef const double* rows = self.scorer.rows
+        cdef double tie = self.problem.rules.tie, standing = offer.gain
+        self.scorer.rate_cuts(n)
+        for i in range(n):
+            if not gains[i] - standing > tie:
+                continue
+            # By convexity the run's last step is at least its mean step.
+            if i and (gains[i] - gains[i - 1]) * self.bud.lightest <= tie * (rows[i] - rows[i - 1]):
+                self.choose_within(stretch, i, offer)
+            if self.scorer.beats(i, offer):
+                self.take(self.scorer, stretch, i, offer)
+            standing = offer.gain
+        stretch.positions[0], stretch.n_listed = stretch.positions[n - 1], 1
+        for c in range(self.scorer.k):
+            self.scorer.of_class(c)[0] = self.scorer.of_class(c)[n - 1]
+
+    cdef void choose_within(self, Stretch* outer, Py_ssize_t cut, Offer* offer) noexcept nogil:
+        """Let every cut between a listed one and the one before it challenge the offer."""
+        cdef Stretch run
+        cdef Py_ssize_t i, c
+        run.start = run.first_cut = outer.positions[cut - 1] + 1
+        run.last_cut, run.n_cuts = outer.positions[cut] - 1, 0
+        run.sums = self.fine_sums.data()
+        for c in range(self.scorer.k):
+            run.sums[c] = self.scorer.of_class(c)[cut - 1]
+        self.fine_scorer.begin_column(self.missing.data(), True)
+        while run.start <= run.last_cut:
+            run.n_listed = 0
+            vectorised(self.problem.tuning.simd, list_cuts(self, self.fine_scorer, &run, True))
+            self.fine_scorer.rate_cuts(run.n_listed)
+            for i in range(run.n_listed):
+                if self.fine_scorer.beats(i, offer):
+                    self.take(self.fine_scorer, &run, i, offer)
+
+    cdef void take(
+        self, Scorer scorer, Stretch* stretch, Py_ssize_t cut, Offer* offer
+    ) noexcept nogil:
+        scorer.take(cut, stretch.n_listed, offer)
+        offer.below = row_of(self.entries[stretch.positions[cut]])
+        offer.above = row_of(self.entries[stretch.positions[cut] + 1])
+
+
+cdef inline double weight_of(Bud* bud, int row) noexcept nogil:
+    return bud.row_weights[row] if bud.row_weights != NULL else 1
+
+
+cdef inline int list_cuts(
+    SortedSearch search, Scorer scorer, Stretch* stretch, bint every
+) noexcept nogil:
+    """Put the first side of each cut worth scoring in the scorer, until it is full."""
+    cdef bint two_classes = scorer.k == 2 and search.common_slot < 2
+    cdef bint in_tie = True
+    cdef Py_ssize_t size, before_first
+    cdef uint64_t wanted
+    cdef Word word
+    while stretch.start <= stretch.last_cut and stretch.n_listed <= MAX_CUTS - 65:
+        size = min(stretch.last_cut + 1 - stretch.start, 64)
+        word = read_word(search, search.entries + stretch.start, size)
+        before_first = stretch.first_cut - stretch.start
+        if before_first > 0:
+            word.cuts = word.cuts >> before_first << before_first if before_first < 64 else 0
+        stretch.n_cuts += count_bits(word.cuts)
+        wanted = word.cuts if every else boundaries(word, two_classes, in_tie or before_first >= 0)
+        in_tie = not word.cuts >> 63
+        if two_classes and search.bud.row_weights == NULL:
+            list_by_bits(scorer, stretch, search.common_slot, word.marked, wanted)
+        else:
+            list_by_weights(search, scorer, stretch, word.marked, wanted, size)
+        stretch.start += size
+
+
+cdef inline Word read_word(
+    SortedSearch search, const uint64_t* entries, Py_ssize_t size
+) noexcept nogil:
+    cdef const double* values = search.crowded_values
+    cdef double min_gap = search.problem.rules.min_gap
+    cdef uint64_t i, cuts = 0, marked = 0
+    for i in range(<uint64_t>size):
+        cuts |= <uint64_t>((entries[i] ^ entries[i + 1]) >> 32 != 0) << i
+        marked |= (entries[i] & 1) << i
+    if values != NULL:
+        cuts = 0
+        for i in range(<uint64_t>size):
+            cuts |= <uint64_t>(
+                values[rank_of(entries[i])] + min_gap < values[rank_of(entries[i + 1])]
+            ) << i
+    return Word(cuts, marked, marked >> 1 | (entries[size] & 1) << (size - 1))
+
+
+cdef inline uint64_t boundaries(Word word, bint two_classes, bint with_first) noexcept nogil:
+    """The cuts beside a change of class, or beside tied values whose class changes.
+
+    A tie can span words, so the last cut is always included, and the first on request.
+    """
+    if word.cuts == 0:
+        return 0
+    cdef uint64_t changes = (
+        word.marked ^ word.next_marked if two_classes else word.marked | word.next_marked
+    )
+    cdef uint64_t ties = ~word.cuts, mixed = changes & ties
+    # Addition carries a bit up through its tie; shifts that double spread it down.
+    cdef uint64_t wanted = changes | ((mixed | with_first) + ties)
+    cdef int shift = 1
+    while mixed and shift < 64:
+        mixed |= ties & mixed >> shift
+        ties &= ties >> shift
+        shift *= 2
+    return (wanted | mixed >> 1) & word.cuts | 1ULL << (63 - leading_zeros(word.cuts))
+
+
+cdef inline void list_by_bits(
+    Scorer scorer, Stretch* stretch, int common, uint64_t marked, uint64_t wanted
+) noexcept nogil:
+    """With two classes and no weights, a side's counts are counts of bits."""
+    cdef double* commons = scorer.of_class(common)
+    cdef double* others = scorer.of_class(1 - common)
+    cdef Py_ssize_t position, n_marked, n = stretch.n_listed, start = stretch.start
+    cdef Py_ssize_t before = <Py_ssize_t>stretch.sums[1 - common]
+    while wanted:
+        position = start + lowest_bit(wanted)
+        n_marked = before + count_bits(marked & (wanted ^ (wanted - 1)))
+        stretch.positions[n], commons[n], others[n] = position, position + 1 - n_marked, n_marked
+        wanted &= wanted - 1
+        n += 1
+    stretch.n_listed = n
+    stretch.sums[1 - common] = before + count_bits(marked)
+
+
+cdef inline void list_by_weights(
+    SortedSearch search, Scorer scorer, Stretch* stretch, uint64_t marked, uint64_t wanted,
+    Py_ssize_t size,
+) noexcept nogil:
+    cdef const uint64_t* entries = search.entries + stretch.start
+    cdef double* sums = stretch.sums
+    cdef double* groups = scorer.of_class(0)
+    cdef Py_ssize_t i, c, n = stretch.n_listed
+    cdef double commons[64]
+    cdef double running = sums[search.common_slot]
+    cdef uint64_t events = marked | wanted
+    cdef int row
+    for i in range(size):
+        running += weight_of(search.bud, row_of(entries[i])) * <int>(~entries[i] & 1)
+        commons[i] = running
+    while events:
+        i = lowest_bit(events)
+        events &= events - 1
+        row = row_of(entries[i])
+        sums[search.slots[search.problem.labels[row]]] += weight_of(search.bud, row)
+        for c in range(scorer.k):
+            groups[c * GROUPS + n] = sums[c]
+        groups[search.common_slot * GROUPS + n] = commons[i]
+        stretch.positions[n] = stretch.start + i
+        n += wanted >> i & 1
+    stretch.n_listed = n
+    sums[search.common_slot] = running

@@ -1,0 +1,40 @@
+cimport cython
+from libcpp.vector cimport vector
+
+
+cdef struct Cells:  # a strided run of values in memory that NumPy owns
+    const char* data
+    Py_ssize_t stride
+    char dtype
+
+
+@cython.final
+cdef class Table:
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly object data, schema
+    cdef object levels
+    cdef bint is_finite
+    cdef readonly bint is_sparse
+    cdef const int* n_levels  # for each column; negative if it is numeric
+
+    cdef vector[Cells] columns  # filled if the data is a list of columns
+    cdef Cells first  # the first column of a matrix, or the stored values of a sparse one
+    cdef Py_ssize_t column_stride
+    cdef object index_arrays
+    cdef const Py_ssize_t* row_starts
+    cdef const int* entry_columns
+    cdef const double* panels  # set by `take`: [n_panels][n_rows][LANES], numeric columns first
+
+    cdef int wrap_sparse(self) except -1
+    cdef Cells cells(self, Py_ssize_t column) noexcept nogil
+    cdef void read(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t n, double* out
+    ) noexcept nogil
+    cdef void gather(
+        self, Py_ssize_t column, const int* rows, Py_ssize_t n, double* out
+    ) noexcept nogil
+    cdef double entry(self, Py_ssize_t index) noexcept nogil
+    cdef double look_up(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
+    cdef int check_finite(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
+    cdef int refuse_infinity(self, Py_ssize_t column) except -1 with gil
+    cdef Table take(self, indices)

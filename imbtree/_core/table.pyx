@@ -1,0 +1,274 @@
+"""Reads the user's columns in place, whatever their dtype and layout, as doubles."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
+from libcpp.algorithm cimport lower_bound
+
+from .simd cimport LANES, simd_level, vectorised
+
+import numpy as np
+
+ctypedef fused cell_t:
+    double
+    float
+    int64_t
+    int32_t
+    int16_t
+    int8_t
+    uint8_t
+
+ctypedef fused real_t:
+    double
+    float
+
+cdef enum:
+    FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT8
+    BLOCK = 256  # rows copied at a time, so that a row-major source stays in cache
+    MAX_ROWS = 2_000_000_000  # row and column numbers are 32-bit
+
+cdef dict DTYPES = {
+    np.dtype(name): code for code, name in enumerate(["f8", "f4", "i8", "i4", "i2", "i1", "u1"])
+}
+cdef int SIMD_LEVEL = simd_level()
+
+
+@cython.final
+cdef class Table:
+    """A 2-D array, a canonical CSR matrix, or a list of columns, as `schema` describes them.
+
+    A column that is None (never the first), a NaN, and a nominal code out of range all read as NaN.
+    """
+
+    def __cinit__(self, data, schema):
+        cdef Py_ssize_t shape[2]
+        cdef Py_ssize_t strides[2]
+        self.data, self.schema, self.levels = data, schema, schema.n_levels
+        cdef Cells cells = view(self.levels, 1, shape, strides)
+        if cells.dtype != INT32 or (shape[0] > 1 and cells.stride != sizeof(int)):
+            raise TypeError("Level counts must be a contiguous int32 array.")
+        self.n_levels, self.n_columns = <const int*>cells.data, shape[0]
+        if isinstance(data, list):
+            self.data = data = list(data)
+            shape[1] = len(data)
+            for column in data:
+                cells = Cells(NULL, 0, INT8) if column is None else view(column, 1, shape, strides)
+                self.columns.push_back(cells)
+                if shape[0] != len(data[0]):
+                    raise ValueError("The columns of X differ in length.")
+        elif isinstance(data, np.ndarray):
+            self.first = view(data, 2, shape, strides)
+            self.column_stride = strides[1]
+        else:
+            shape[0], shape[1] = data.shape
+            self.wrap_sparse()
+        self.n_rows = shape[0]
+        if shape[1] != self.n_columns:
+            raise ValueError(f"X has {shape[1]} columns, not {self.n_columns}.")
+        if max(self.n_rows, self.n_columns) > MAX_ROWS:
+            raise ValueError(f"X may have at most {MAX_ROWS:,} rows and as many columns.")
+
+    cdef int wrap_sparse(self) except -1:
+        cdef Py_ssize_t shape[1]
+        cdef Py_ssize_t strides[1]
+        starts = np.ascontiguousarray(self.data.indptr, dtype=np.intp)
+        columns = np.ascontiguousarray(self.data.indices, dtype=np.int32)
+        self.is_sparse, self.index_arrays = True, (starts, columns, self.data.data)
+        self.row_starts = <const Py_ssize_t*>view(starts, 1, shape, strides).data
+        self.entry_columns = <const int*>view(columns, 1, shape, strides).data
+        self.first = view(self.data.data, 1, shape, strides)
+        return 0
+
+    cdef Cells cells(self, Py_ssize_t column) noexcept nogil:
+        if not self.columns.empty():
+            return self.columns[column]
+        cdef Cells cells = self.first
+        cells.data += column * self.column_stride
+        return cells
+
+    cdef void read(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t n, double* out
+    ) noexcept nogil:
+        """The values of `n` consecutive rows."""
+        cdef Py_ssize_t i
+        if self.is_sparse:
+            for i in range(n):
+                out[i] = self.look_up(start + i, column)
+        else:
+            vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out,
+                       self.n_levels[column]))
+
+    cdef void gather(
+        self, Py_ssize_t column, const int* rows, Py_ssize_t n, double* out
+    ) noexcept nogil:
+        """The values of the listed rows."""
+        cdef Py_ssize_t i
+        if self.is_sparse:
+            for i in range(n):
+                out[i] = self.look_up(rows[i], column)
+        else:
+            fetch(self.cells(column), rows, 0, n, out, self.n_levels[column])
+
+    cdef double entry(self, Py_ssize_t index) noexcept nogil:
+        """A stored value of a sparse matrix."""
+        cdef double value
+        fetch(self.first, NULL, index, 1, &value, self.n_levels[self.entry_columns[index]])
+        return value
+
+    cdef double look_up(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        cdef const int* end = self.entry_columns + self.row_starts[row + 1]
+        cdef const int* found = lower_bound(self.entry_columns + self.row_starts[row], end, column)
+        return self.entry(found - self.entry_columns) if found != end and found[0] == column else 0
+
+    cdef int check_finite(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil:
+        """Raise ValueError if one of `n` consecutive rows holds an infinity."""
+        cdef Py_ssize_t column, found
+        cdef Cells along_row = self.first
+        if self.is_sparse:
+            found = find_infinity(self.first, self.row_starts[start], self.row_starts[start + n])
+            if found >= 0:
+                self.refuse_infinity(self.entry_columns[found])
+        elif self.columns.empty() and self.first.stride == self.n_columns * self.column_stride:
+            along_row.stride = self.column_stride
+            found = find_infinity(along_row, start * self.n_columns, (start + n) * self.n_columns)
+            if found >= 0:
+                self.refuse_infinity(found % self.n_columns)
+        else:
+            for column in range(self.n_columns):
+                if find_infinity(self.cells(column), start, start + n) >= 0:
+                    self.refuse_infinity(column)
+        return 0
+
+    cdef int refuse_infinity(self, Py_ssize_t column) except -1 with gil:
+        raise ValueError(
+            f"Input X contains infinity in column {self.schema[column].name!r}. "
+            "Replace it with a finite number, or with NaN if it is missing."
+        )
+
+    def validate(self):
+        """Raise ValueError if the table holds an infinity. Only the first call looks."""
+        if not self.is_finite:
+            with nogil:
+                self.check_finite(0, self.n_rows)
+            self.is_finite = True
+
+    cdef Table take(self, indices):
+        """A compact copy of some rows, in which a cache line holds LANES columns of one row."""
+        cdef const int[::1] rows = indices
+        cdef Py_ssize_t n = rows.shape[0], n_panels = (self.n_columns + LANES - 1) // LANES
+        cdef Py_ssize_t block, place, i, size
+        cdef double values[BLOCK]
+        cdef double* target
+        if n == 0 or indices.min() < 0 or indices.max() >= self.n_rows:
+            raise ValueError("A subset must list at least one row, and only rows of the table.")
+        if self.is_sparse:
+            return Table(self.data[indices], self.schema)
+
+        cdef const Py_ssize_t[::1] order = np.argsort(self.levels >= 0, kind="stable")
+        cdef double[::1] memory = np.empty((n_panels * n + 1) * LANES)
+        cdef double* panels = &memory[0] + (-<size_t>&memory[0]) // sizeof(double) % LANES
+        cdef Table copy = Table([indices] + [None] * (self.n_columns - 1), self.schema)
+        copy.data, copy.panels = memory, panels
+        with nogil:
+            for block from 0 <= block < n by BLOCK:
+                size = min(<Py_ssize_t>BLOCK, n - block)
+                for place in range(n_panels * LANES):
+                    target = panels + place // LANES * n * LANES + place % LANES
+                    if place < self.n_columns:  # spare lanes repeat the last column
+                        self.gather(order[place], &rows[block], size, values)
+                        copy.columns[order[place]] = Cells(
+                            <const char*>target, LANES * sizeof(double), FLOAT64
+                        )
+                    for i in range(size):
+                        target[(block + i) * LANES] = values[i]
+        return copy
+
+
+cdef Cells view(array, int n_dimensions, Py_ssize_t* shape, Py_ssize_t* strides) except *:
+    """Borrow an array's memory. It stays valid for as long as the caller keeps the array."""
+    cdef Py_buffer buffer
+    cdef int axis
+    dtype = DTYPES.get(array.dtype)
+    if dtype is None or array.ndim != n_dimensions or not array.flags.aligned:
+        raise TypeError(f"Cannot read a {array.ndim}-D array of {array.dtype} in place.")
+    PyObject_GetBuffer(array, &buffer, PyBUF_RECORDS_RO)
+    for axis in range(n_dimensions):
+        shape[axis], strides[axis] = buffer.shape[axis], buffer.strides[axis]
+    cdef const char* data = <const char*>buffer.buf
+    PyBuffer_Release(&buffer)
+    return Cells(data, strides[0], dtype)
+
+
+cdef inline int fetch(
+    Cells cells, const int* rows, Py_ssize_t start, Py_ssize_t n, double* out, int n_levels
+) noexcept nogil:
+    cdef const char* data = cells.data + start * cells.stride
+    cdef double limit = n_levels
+    cdef Py_ssize_t i
+    if cells.data == NULL:
+        for i in range(n):
+            out[i] = NAN
+    elif cells.dtype == FLOAT64:
+        convert(<const double*>data, cells.stride, rows, n, out)
+    elif cells.dtype == FLOAT32:
+        convert(<const float*>data, cells.stride, rows, n, out)
+    elif cells.dtype == INT64:
+        convert(<const int64_t*>data, cells.stride, rows, n, out)
+    elif cells.dtype == INT32:
+        convert(<const int32_t*>data, cells.stride, rows, n, out)
+    elif cells.dtype == INT16:
+        convert(<const int16_t*>data, cells.stride, rows, n, out)
+    elif cells.dtype == INT8:
+        convert(<const int8_t*>data, cells.stride, rows, n, out)
+    else:
+        convert(<const uint8_t*>data, cells.stride, rows, n, out)
+    if n_levels >= 0:
+        for i in range(n):
+            out[i] = out[i] if (out[i] >= 0) & (out[i] < limit) else NAN
+
+
+cdef inline void convert(
+    const cell_t* data, Py_ssize_t stride, const int* rows, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i, step = stride // <Py_ssize_t>sizeof(cell_t)
+    if rows != NULL:
+        for i in range(n):
+            out[i] = data[rows[i] * step]
+    elif step == 1:
+        for i in range(n):
+            out[i] = data[i]
+    else:
+        for i in range(n):
+            out[i] = data[i * step]
+
+
+cdef Py_ssize_t find_infinity(Cells cells, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t i, found = 0
+    if cells.dtype <= FLOAT32:
+        vectorised(SIMD_LEVEL, count_infinities(cells, start, stop, &found))
+    if not found:
+        return -1
+    for i in range(start, stop):
+        count_infinities(cells, i, i + 1, &found)
+        if found:
+            return i
+
+
+cdef inline int count_infinities(
+    Cells cells, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t* found
+) noexcept nogil:
+    if cells.dtype == FLOAT64:
+        found[0] = any_infinite(<const double*>cells.data, cells.stride, start, stop)
+    else:
+        found[0] = any_infinite(<const float*>cells.data, cells.stride, start, stop)
+
+
+cdef inline bint any_infinite(
+    const real_t* data, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t i, step = stride // <Py_ssize_t>sizeof(real_t)
+    cdef int found = 0
+    for i in range(start, stop):
+        found |= fabs(data[i * step]) == INFINITY
+    return found

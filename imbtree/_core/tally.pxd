@@ -1,0 +1,32 @@
+cimport cython
+from libcpp.memory cimport shared_ptr
+from libcpp.vector cimport vector
+
+from .bud cimport Bud, Tally
+from .problem cimport Problem
+from .ranks cimport Ranks
+from .route cimport Bundle
+
+
+@cython.final
+cdef class Counter:
+    cdef Problem problem
+    cdef Ranks ranks
+    cdef vector[shared_ptr[Tally]] spare
+    cdef vector[int] places  # of the live counted columns
+
+    cdef int focus(self, Bud* bud) except -1 nogil
+    cdef int count_node(self, Bud* bud) except -1 nogil
+    cdef int bequeath(self, Bud* parent, vector[Bud*]& children, Bud* heir) except -1 nogil
+    cdef int acquire(self, shared_ptr[Tally]* tally) except -1 nogil
+    cdef int release(self, shared_ptr[Tally]* tally) except -1 nogil
+    cdef double n_cells(self, Py_ssize_t n_rows) noexcept nogil
+    cdef void add(self, Tally* tally, Bundle* items) noexcept nogil
+    cdef void infer_zeros(self, Bud* bud) noexcept nogil
+
+
+cdef Py_ssize_t list_occupied(
+    Tally* tally, Py_ssize_t first, Py_ssize_t stop, int* bins
+) noexcept nogil
+
+cdef double lightest(Bundle* items) noexcept nogil

@@ -1,0 +1,81 @@
+"""Checks of constructor parameters. scikit-learn's own machinery for this is private."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+INTEGERS = (int, np.integer)
+FRACTIONS = (float, np.floating)
+
+
+class Allowed(NamedTuple):
+    """A set of values, and the words for it."""
+
+    contains: Callable[[Any], bool]
+    description: str
+
+    def __or__(self, other: "Allowed") -> "Allowed":
+        return Allowed(
+            lambda value: self.contains(value) or other.contains(value),
+            f"{self.description} or {other.description}",
+        )
+
+
+def one_of(*options: str | None) -> Allowed:
+    return Allowed(
+        lambda value: (value is None or isinstance(value, str)) and value in options,
+        " or ".join(map(repr, options)),
+    )
+
+
+def integer(least: int) -> Allowed:
+    return Allowed(
+        lambda value: isinstance(value, INTEGERS) and type(value) is not bool and value >= least,
+        f"an integer of at least {least}",
+    )
+
+
+def real(low: float, high: float = math.inf, ends: str = "[)") -> Allowed:
+    """A number in an interval. `ends` are its two brackets."""
+    closed = {end for end, bracket in zip((low, high), ends, strict=True) if bracket in "[]"}
+    return Allowed(
+        lambda value: (
+            isinstance(value, INTEGERS + FRACTIONS)
+            and type(value) is not bool
+            and (low < value < high or value in closed)
+        ),
+        f"a number in {ends[0]}{low}, {high}{ends[1]}",
+    )
+
+
+def fraction(ends: str) -> Allowed:
+    """A float between 0 and 1. The integer 1 is a count, not a fraction."""
+    interval = real(0, 1, ends)
+    return Allowed(
+        lambda value: isinstance(value, FRACTIONS) and interval.contains(value),
+        f"a float in {ends[0]}0, 1{ends[1]}",
+    )
+
+
+def instance_of(types: type | tuple[type, ...], description: str) -> Allowed:
+    return Allowed(lambda value: isinstance(value, types), description)
+
+
+NONE = one_of(None)
+BOOLEAN = instance_of((bool, np.bool_), "True or False")
+N_JOBS = NONE | Allowed(
+    lambda value: isinstance(value, INTEGERS) and value != 0, "a non-zero integer"
+)
+RANDOM_STATE = NONE | integer(0) | instance_of(np.random.RandomState, "a RandomState")
+
+
+def check_params(estimator: Any, allowed: Mapping[str, Allowed]) -> None:
+    """Raise ValueError, naming the parameter, if one has a value that is not allowed."""
+    for name, values in allowed.items():
+        if not values.contains(value := getattr(estimator, name)):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{values.description}. Got {value!r} instead."
+            )

@@ -1,0 +1,95 @@
+"""What the estimators tell the compiled core. The core reads these dicts into C structs."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from imbtree._nodes import Kind
+
+UNLIMITED = 2**31 - 1
+
+
+class Pruning(IntEnum):
+    """How the risk of a leaf is estimated."""
+
+    NONE = 0
+    PESSIMISTIC = 1
+    COVERAGE = 2
+    HELD_OUT = 3
+
+
+class Classes(NamedTuple):
+    """One entry per class."""
+
+    factors: np.ndarray  # multiply the class's weight wherever growth scores or compares it
+    costs: np.ndarray  # of missing a row of the class; the least positive one is 1
+    tie_order: np.ndarray
+
+
+class Rules(TypedDict, total=False):
+    """Rules of growth and pruning. "Rows" are raw weights; a "weight" includes class factors."""
+
+    gain_ratio: bool  # choose columns by C4.5's rules, not by gain alone
+    gini: bool
+    random_cuts: bool
+    nominal_test: Kind
+    mdl: bool
+    tie: float  # by how much a later test must win
+    min_gap: float
+    many_levels: float  # columns with this many levels stay out of the mean gain
+    min_split: float  # rows
+    min_leaf: float  # rows
+    min_leaf_weight: float
+    min_side_weight: float  # numeric cuts only
+    side_share: float  # of the known weight, on each side of a numeric cut, up to 25
+    shift: float  # how many of a rare row's weights a threshold may move past
+    min_decrease: float  # of weight x impurity
+    max_depth: int
+    max_features: int
+    max_leaves: int  # 0 for no limit
+    collapse: bool
+    pruning: Pruning
+    n_folds: int
+    raising: bool
+    confidence: float
+    deviate: float  # the normal quantile at 1 - confidence
+    ccp_alpha: float
+    snap: bool
+    smoothing: float  # rows by which a node's estimate leans toward its parent's
+    laplace: bool
+    seed: int
+
+
+# The rules that only one of the two trees uses, switched off.
+PLAIN = Rules(
+    mdl=False,
+    tie=1e-10,
+    min_gap=0,
+    many_levels=math.inf,
+    min_side_weight=0,
+    side_share=0,
+    shift=0,
+    collapse=False,
+    n_folds=2,
+    raising=False,
+    snap=False,
+    smoothing=0,
+    laplace=False,
+)
+
+
+class Tuning(TypedDict):
+    """Choices between equivalent paths. They change the speed, never the tree."""
+
+    rows_per_counted_value: float  # a numeric column with at least this many is counted
+    cells_per_inherited_bin: float  # a smaller child counts afresh
+    min_shared_cells: int  # a smaller node is left to one thread
+    simd: int  # the widest instruction set to use: 0 portable, 1 AVX2, 2 AVX-512
+
+
+# Chosen with `python -m benchmarks.speed`. Tests change them to force each path.
+TUNING = Tuning(
+    rows_per_counted_value=16, cells_per_inherited_bin=0.125, min_shared_cells=30_000, simd=2
+)

@@ -1,0 +1,66 @@
+"""Runs compiled work on threads, and stops it all when one fails or the user presses Ctrl-C."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import Protocol, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_RANGES_PER_THREAD = 4  # evens out ranges that differ in cost
+
+
+class Cancellable(Protocol):
+    def cancel(self) -> None: ...
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs` as scikit-learn does. Negative values respect OMP_NUM_THREADS."""
+    if n_jobs is None:
+        return 1
+    if n_jobs > 0:
+        return int(n_jobs)
+    import joblib
+
+    # joblib sets this in its worker processes, to keep them from oversubscribing the cores.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    n_cores = min(joblib.cpu_count(), int(limit)) if limit.isdigit() else joblib.cpu_count()
+    return max(n_cores + 1 + int(n_jobs), 1)
+
+
+def map_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int, watch: Cancellable
+) -> list[Result]:
+    """Apply `function` to each item. The results keep the items' order."""
+    if n_threads == 1 or len(items) <= 1:
+        return [function(item) for item in items]
+    # A pool that outlived the call would be left without threads in a forked child.
+    with ThreadPoolExecutor(n_threads) as pool:
+        futures = []
+        try:
+            for item in items:
+                futures.append(pool.submit(function, item))
+            wait(futures, return_when=FIRST_EXCEPTION)
+        finally:
+            if not all(future.done() for future in futures) or len(futures) < len(items):
+                watch.cancel()
+                pool.shutdown(cancel_futures=True)
+    for future in futures:  # the cause comes before the cancellations that it led to
+        error = None if future.cancelled() else future.exception()
+        if error and not isinstance(error, CancelledError):
+            raise error
+    return [future.result() for future in futures]
+
+
+def map_ranges(
+    function: Callable[[int, int], object], n: int, n_threads: int, watch: Cancellable, unit: int = 1
+) -> None:
+    """Call `function(first, stop)` on ranges that cover `n` items and start at multiples of `unit`."""
+    if n_threads == 1:
+        function(0, n)
+        return
+    step = -(-n // (unit * n_threads * _RANGES_PER_THREAD)) * unit
+    map_threads(
+        lambda first: function(first, min(first + step, n)), range(0, n, step), n_threads, watch
+    )

@@ -41,7 +41,7 @@ class Tree:
     weighted_n_node_samples, impurity : ndarray of shape (node_count,)
         The node's weight and its entropy or Gini impurity, with class weights as in growth.
     share : ndarray of shape (node_count,)
-        The node's part of its parent's weight; 0 for an empty leaf.
+        The node's part of its parent's rows; 0 for an empty leaf.
     probabilities, scores : ndarray of shape (node_count, n_classes)
         What `predict_proba` reports, and what `predict` decides on. They differ only under
         Laplace smoothing.

@@ -2,7 +2,7 @@
 
 from libcpp.memory cimport make_shared, shared_ptr
 
-from .common cimport EPSILON, earliest_best
+from .common cimport EPSILON, earliest_best, total
 from .route cimport Bundle, Router, add_rows, count_classes
 
 import numpy as np
@@ -49,7 +49,7 @@ cdef int count_errors(Draft draft, Problem whole, rows, vector[double]& errors) 
             whole.watch.poll()
             node = stack.back()
             stack.pop_back()
-            weight = whole.weigh(draft.counts(node))
+            weight = total(draft.counts(node), whole.n_classes)
             if weight >= EPSILON:
                 labels[node] = earliest_best(
                     draft.counts(node), whole.factors.data(), whole.tie_order.data(), whole.n_classes
@@ -62,7 +62,7 @@ cdef int count_errors(Draft draft, Problem whole, rows, vector[double]& errors) 
                 router.shares.clear()
                 children.clear()
                 for child in range(draft.first_child(node), draft.end_child(node)):
-                    router.shares.push_back(whole.weigh(draft.counts(child)) / weight)
+                    router.shares.push_back(total(draft.counts(child), whole.n_classes) / weight)
                     arrivals[child], labels[child] = make_shared[Bundle](), labels[node]
                     children.push_back(arrivals[child].get())
                     stack.push_back(child)

@@ -60,7 +60,6 @@ cdef dict describe_counts(Draft draft, vector[int]& nodes, vector[int]& parents)
             counts = draft.counts(nodes[i])
             measures[0, i] = weight = problem.weigh(counts)
             if weight >= EPSILON:
-                measures[1, i] = weight / measures[0, parents[i]]
                 measures[2, i] = problem.impurity(counts) / weight
             size, smoothing = total(counts, k), problem.rules.smoothing
             for c in range(k):
@@ -71,6 +70,7 @@ cdef dict describe_counts(Draft draft, vector[int]& nodes, vector[int]& parents)
                     if problem.rules.laplace:
                         by_class[2, i, c] = by_class[2, parents[i], c]
                 continue
+            measures[1, i] = size / total(draft.counts(nodes[parents[i]]), k)
             for c in range(k):
                 by_class[1, i, c] = counts[c] / size
                 if i:

@@ -111,12 +111,15 @@ cdef class Router:
         return 0
 
     cdef int share_missing(self) except -1 nogil:
-        """Set each branch's share of the known weight, and add its part of the missing weight."""
+        """Set each branch's share of the known weight, and add its part of the missing weight.
+
+        Shares ignore class factors, which would bias the probabilities of rows with gaps.
+        """
         cdef Py_ssize_t branch, c, k = self.problem.n_classes
         cdef const double* missing = &self.counts[self.n_branches * k]
         self.shares.resize(self.n_branches)
         for branch in range(self.n_branches):
-            self.shares[branch] = self.problem.weigh(&self.counts[branch * k])
+            self.shares[branch] = total(&self.counts[branch * k], k)
         cdef double share, known = total(self.shares.data(), self.n_branches)
         for branch in range(self.n_branches):
             share = self.shares[branch] / known if known >= EPSILON else 1.0 / self.n_branches

@@ -1,0 +1,29 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from imbtree import C45Classifier, ImbTreeClassifier
+
+
+@pytest.fixture(params=[C45Classifier, ImbTreeClassifier])
+def tree_class(request):
+    return request.param
+
+
+@pytest.fixture
+def loans():
+    """A raw frame with text, dates, booleans and gaps, and a rare class that depends on them."""
+    rng, n = np.random.default_rng(0), 1200
+    X = pd.DataFrame(
+        {
+            "income": rng.lognormal(10, 0.5, n),
+            "grade": rng.choice(list("ABCDE"), n),
+            "owner": rng.random(n) < 0.6,
+            "opened": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n), "D"),
+        }
+    )
+    risky = (X["grade"] >= "D") & (X["income"] < 20_000) & ~X["owner"]
+    y = np.where(rng.random(n) < np.where(risky, 0.9, 0.01), "bad", "good")
+    X.loc[rng.random(n) < 0.05, "income"] = np.nan
+    X.loc[rng.random(n) < 0.05, "grade"] = None
+    return X, y

@@ -22,7 +22,7 @@ from imbtree.io._blocks import (
     keep_rows,
     split_chunk,
 )
-from imbtree.io._files import Text
+from imbtree.io._files import Text, split_lines
 
 # Bag-of-words files have about 40 cells to a character.
 MAX_SPARSE_RATIO = 200
@@ -51,8 +51,8 @@ _DATE_CODES = {
 
 def is_arff(text: Text) -> bool:
     """Tell whether the first line that is no comment opens an ARFF header."""
-    lines = (line.strip() for line in text.lines())
-    first = next((line for line in lines if line and not line.startswith("%")), "")
+    first = next((line.strip() for line in text.lines() if not _is_comment(line)), "")
+    text.close()
     return bool(re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE))
 
 
@@ -61,7 +61,8 @@ def open_arff(text: Text) -> Source:
     fields: list[Field] = []
     roles: dict[str, list[str]] = {"@input": [], "@output": []}
     for number, line in enumerate(text.lines(), 1):
-        if line.lstrip()[:1] in ("", "%"):
+        # Descriptions above the header sometimes lose a comment sign.
+        if _is_comment(line) or not (fields or line.lstrip().startswith("@")):
             continue
         with _on_line(number):
             match = _DECLARATION.match(line)
@@ -85,6 +86,10 @@ def open_arff(text: Text) -> Source:
     if others and not outputs:  # KEEL takes whatever is not an input as an output
         outputs, others = [name for name in names if name in others], set()
     return Source(fields, _blocks(text, fields, number + 1), outputs, unused=others)
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip()[:1] in ("", "%", "#")
 
 
 @contextmanager
@@ -164,9 +169,9 @@ def _blocks(text: Text, fields: list[Field], start: int) -> Iterator[Block]:
             block, start = plain
             yield block
             continue
-        lines = chunk.removesuffix("\n").split("\n")
+        lines = split_lines(chunk)
         numbered = [
-            row for row in enumerate(lines, start) if row[1].lstrip(", \t\v\f")[:1] not in "%"
+            row for row in enumerate(lines, start) if row[1].lstrip(", \t\v\f")[0] not in "%\n"
         ]
         start += len(lines)
         n_chars += len(chunk)
@@ -181,7 +186,7 @@ def _blocks(text: Text, fields: list[Field], start: int) -> Iterator[Block]:
             yield _general_block(batch, fields)
 
 
-def _plain_block(chunk: str, width: int, start: int) -> tuple[Block, int] | None:
+def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | None:
     """Read rows that hold one value between each pair of commas, and number the next line."""
     columns = split_chunk(chunk, width, quote_char=False)
     if columns is None:

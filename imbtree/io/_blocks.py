@@ -78,6 +78,8 @@ class Source:
     decimal_hints: dict[str, str] = field(default_factory=lambda: {".": ".", ",": "."})
     """The decimal mark to assume for a column like 1.234 (key ".") or 1,234 (key ",")."""
     line_word: str = "line"
+    n_rows: int = 0
+    """The number of rows, where the file announces it."""
 
 
 def check_names(names: Sequence[str], place: str) -> None:
@@ -93,19 +95,18 @@ def check_names(names: Sequence[str], place: str) -> None:
             )
 
 
-def split_chunk(chunk: str, width: int, **dialect: Any) -> list[Cells] | None:
+def split_chunk(chunk: bytes, width: int, **dialect: Any) -> list[Cells] | None:
     """Split lines into columns at Arrow's speed, or return None if a line has another width.
 
     An empty line becomes a row of empty cells.
     """
-    data = chunk.encode()
     names = [str(i) for i in range(width)]
     types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data), column_names=names),
-            pyarrow.csv.ParseOptions(ignore_empty_lines=False, **dialect),
+            pa.BufferReader(chunk),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(chunk), column_names=names),
+            pyarrow.csv.ParseOptions(ignore_empty_lines=False, newlines_in_values=True, **dialect),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types),
         )
     except pa.ArrowInvalid:

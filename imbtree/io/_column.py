@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,21 +14,22 @@ import pyarrow.compute as pc
 
 from imbtree.io import _spelling
 from imbtree.io._blocks import Cells, Field, Source, flags
-from imbtree.io._spelling import DATETIME, DURATION, matches
+from imbtree.io._spelling import DATETIME, DURATION, all_match, matches
 
 Kind = str | Iterable[Any]
 NOUNS = {"numeric": "a number", "datetime": "a date", "duration": "a duration"}
 _DTYPES = {"numeric": "float64", "datetime": DATETIME, "duration": DURATION}
 _NOT_AVAILABLE = ["na", "n/a", "#n/a", "nan", "nat", "null"]
 _BOOLEANS = {"true": True, "false": False}
-_QUANTITY = r"^-?\p{Sc}?\d+([.,]\d+)*( ?[%\p{Sc}]| [\pL°/]{1,5})?$"
-_OTHER_FIXES = "ignore the column, or set its type to nominal"
+_GROUPED_POINTS = r"^[^.]*$|\.\d{3}(\D|$)"
+_FIXES = "correct it, ignore the column, or set its type to nominal"
 
 
 @dataclass
 class Column:
     """Types one column, block after block, and holds later blocks to the notation of the first."""
 
+    name: str
     source: Source
     field: Field
     kind: str | None
@@ -83,57 +85,53 @@ class Column:
     def _parse(self, text: pa.Array, kind: str) -> np.ndarray:
         if kind == "duration":
             return _spelling.parse_durations(text)
-        if kind == "datetime" and self.field.date_format:
-            return _spelling.parse_formats(text, [self.field.date_format])
-        if kind == "datetime":
-            dates, self.dayfirst = self._either(
-                text, _spelling.parse_dates, self.dayfirst, (False, True)
-            )
-            return dates
-        numbers, self.decimal = self._either(
-            text, _spelling.parse_numbers, self.decimal, (".", ",")
-        )
-        return numbers
+        return self._dates(text) if kind == "datetime" else self._numbers(text)
 
-    def _either(self, text: pa.Array, parse: Any, known: Any, options: tuple[Any, Any]) -> Any:
-        """Parse in the notation that fits more values, and return it too once it is certain."""
-        if known is not None:
-            return parse(text, known), known
-        first, second = (parse(text, option) for option in options)
-        failed = pd.isna(first), pd.isna(second)
-        if failed[0].sum() != failed[1].sum():
-            better = int(failed[1].sum() < failed[0].sum())
-            return (first, second)[better], options[better]
-        differ = (first != second) & ~failed[0] & ~failed[1]
-        # Where other cells fail both ways, the column is text, or those cells are the fault.
-        if not differ.any() or (failed[0] & flags(text.is_valid())).any():
-            return first, None
-        if parse is _spelling.parse_dates:
-            self._refuse(differ, "may have the day or the month first; set dayfirst to say which")
-        mark = self.source.decimal_hints.get("," if "," in text[differ.argmax()].as_py() else ".")
-        if mark is None:
-            self._refuse(
-                differ, "has a decimal mark or a thousands separator; set decimal to '.' or ','"
-            )
-        return (second if mark == "," else first), mark
+    def _dates(self, text: pa.Array) -> np.ndarray:
+        if self.field.date_format:
+            return _spelling.parse_formats(text, [self.field.date_format])
+        dates = _spelling.parse_dates(text, bool(self.dayfirst))
+        if self.dayfirst is None and matches(text, r"^\d\d?[-/.]\d").any():
+            swapped = _spelling.parse_dates(text, dayfirst=True)
+            self.dayfirst, in_doubt = _second_fits_better(text, dates, swapped)
+            self._refuse(in_doubt, "may have the day or the month first; set dayfirst to say which")
+            return swapped if self.dayfirst else dates
+        return dates
+
+    def _numbers(self, text: pa.Array) -> np.ndarray:
+        mark = "." if self.field.kind == "numeric" else self.decimal
+        numbers = _spelling.parse_numbers(text, mark or ".")
+        if mark or all_match(text, r"^[^.,]*$"):
+            return numbers
+        if np.isnan(numbers).sum() == text.null_count and not all_match(text, _GROUPED_POINTS):
+            self.decimal = "."
+            return numbers
+        with_comma = _spelling.parse_numbers(text, ",")
+        comma, in_doubt = _second_fits_better(text, numbers, with_comma)
+        if comma is not None:
+            self.decimal = "," if comma else "."
+        elif in_doubt.any():
+            sign = "," if "," in text[in_doubt.argmax()].as_py() else "."
+            self.decimal = self.source.decimal_hints.get(sign)
+        if self.decimal is None:
+            self._refuse(in_doubt, "may have decimals or thousands; set decimal to '.' or ','")
+        return with_comma if self.decimal == "," else numbers
 
     def _infer(self, text: pa.Array) -> np.ndarray | pd.Categorical:
         """Choose the kind that fits every value. A kind that nearly fits is an error."""
         present = flags(text.is_valid())
-        if present.any() and _only(text, r"(?i)^(true|false)$"):
+        if present.any() and all_match(text, r"(?i)^(true|false)$"):
             self.levels = [False, True]
             return self._nominal(is_text=True).remove_unused_categories()
-        if _only(text, r"^[^.,]*$") and matches(text, r"^0\d+$").any():
+        if all_match(text, r"^[^.,]*$") and matches(text, r"^0\d+$").any():
             return self._nominal(is_text=True)  # codes, whose leading zeros count
         for kind, noun in NOUNS.items():
             parsed = self._parse(text, kind)
             stray = pd.isna(parsed) & present
             if not stray.any():
                 return parsed[self._cells.codes]
-            if self._nearly(present & ~stray, stray) or (kind == "numeric" and _quantities(text)):
-                self._refuse(
-                    stray, f"is not {noun}, in a column of {noun[2:]}s; correct it, {_OTHER_FIXES}"
-                )
+            if self._nearly(present & ~stray, stray) or _spelling.only_spells(text, kind):
+                self._refuse(stray, f"is not {noun}, in a column of {noun[2:]}s; {_FIXES}")
         return self._nominal(is_text=True)
 
     def _nearly(self, good: np.ndarray, stray: np.ndarray) -> bool:
@@ -151,33 +149,54 @@ class Column:
         if values.type.num_fields or values.type in (pa.binary(), pa.large_binary()):
             self._refuse(flags(values.is_valid()), "is not a single value; ignore the column")
         distinct, positions = Cells.encode(values)
+        self._cells = Cells(distinct, positions[codes])
         found = distinct.to_pylist()
         if self.field.kind is None:  # typed by hand, so one accent may be spelled in two ways
             found = [value and unicodedata.normalize("NFC", value) for value in found]
         if self.levels is not None:
-            found = self._as_levels(found, distinct if is_text else None)
+            found = self._as_levels(found, self.levels, is_text)
         levels = dict.fromkeys(self.levels or self.field.levels or ())
         unseen = dict.fromkeys(v for v in found if v not in levels and not pd.isna(v))
         order = [*levels, *(unseen if self.field.keeps_order or levels else sorted(unseen))]
         code = {level: i for i, level in enumerate(order)}
         table = np.array([code.get(value, -1) for value in found], np.int32)
-        return pd.Categorical.from_codes(table[positions][codes], order, validate=False)
+        return pd.Categorical.from_codes(table[self._cells.codes], order, validate=False)
 
-    def _as_levels(self, found: list[Any], text: pa.Array | None) -> list[Any]:
-        """Replace each value by the caller's level that it spells. The rest stay as they are."""
-        assert self.levels is not None
-        exact = {str(level): level for level in self.levels}
-        loose = {_key(level): level for level in self.levels}
-        if text is not None and not any(isinstance(level, str) for level in self.levels):
-            text = _without_na(text)
-            # 1.234 is looked up as it stands first, so a hint is enough here.
-            mark = self.decimal or self.source.decimal_hints.get(",", ".")
-            numbers = _spelling.parse_numbers(text, mark).tolist()
-            found = [
-                cell if cell in exact or np.isnan(number) else loose.get(_key(number), cell)
-                for cell, number in zip(text.to_pylist(), numbers, strict=True)
-            ]
-        return [v if v is None else exact.get(str(v), loose.get(_key(v), v)) for v in found]
+    def _as_levels(self, found: list[Any], levels: list[Any], is_text: bool) -> list[Any]:
+        """Replace each value by the level that it spells, or else give it the levels' type."""
+        exact = {str(level): level for level in levels}
+        loose = {_key(level): level for level in levels}
+
+        def look_up(value: Any, default: Any = None) -> Any:
+            return (
+                None if pd.isna(value) else exact.get(str(value), loose.get(_key(value), default))
+            )
+
+        if not (is_text and levels and all(isinstance(level, Real) for level in levels)):
+            as_text = all(isinstance(level, str) for level in levels)
+            return [look_up(value, str(value) if as_text else value) for value in found]
+        text = _without_na(self._cells.values)
+        numbers = self._numbers(text).tolist()
+        # Whole numbers past 2**53 are told apart by their text alone.
+        found = [
+            look_up(number, number) if abs(number) < 2**53 else look_up(cell, number)
+            for cell, number in zip(text.to_pylist(), numbers, strict=True)
+        ]
+        unread = pd.isna(np.array(found, object)) & flags(text.is_valid())
+        self._refuse(unread, f"is not a value like {levels[0]!r}")
+        return found
+
+
+def _second_fits_better(
+    text: pa.Array, first: np.ndarray, second: np.ndarray
+) -> tuple[bool | None, np.ndarray]:
+    """Compare two readings. If they fit equally, give None and the values that they disagree on."""
+    failed, failed_too = pd.isna(first), pd.isna(second)
+    in_doubt = np.zeros(len(text), bool)
+    if failed.sum() != failed_too.sum():
+        return bool(failed_too.sum() < failed.sum()), in_doubt
+    # If cells fail both ways, either the column is text or those cells are the fault to report.
+    return None, (first != second) & ~failed if failed.sum() == text.null_count else in_doubt
 
 
 def _key(value: Any) -> str:
@@ -191,18 +210,3 @@ def _key(value: Any) -> str:
 def _without_na(text: pa.Array) -> pa.Array:
     absent = pc.is_in(pc.ascii_lower(text), pa.array(_NOT_AVAILABLE, text.type))
     return pc.if_else(absent, None, text) if flags(absent).any() else text
-
-
-def _only(text: pa.Array, pattern: str) -> bool:
-    """Tell whether every value matches. The first few usually settle it."""
-    return all(
-        pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py()
-        for part in (text[:64], text)
-    )
-
-
-def _quantities(text: pa.Array) -> bool:
-    """Tell measurements with units, like 2.5 kg, from a few labels like 36 months."""
-    return _only(text, _QUANTITY) and (
-        len(text.unique()) > 20 or matches(text, r"^\D*\d+\.\d+ ").any()
-    )

@@ -3,9 +3,9 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
-from io import StringIO
 from itertools import chain, islice, pairwise
 from statistics import mode
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from imbtree.io._blocks import (
     keep_rows,
     split_chunk,
 )
-from imbtree.io._files import Text
+from imbtree.io._files import Text, split_lines
 from imbtree.io._spelling import decimal_hints
 
 _SAMPLE_LINES = 200
@@ -66,9 +66,8 @@ def open_csv(text: Text, delimiter: str | None, header_line: int | None) -> Sour
     if head and (announced := re.match(r'"?sep=(.)"?\W*$', head[0])):
         delimiter, skipped = delimiter or announced[1], max(skipped, 1)
     dialect = _dialect(head[skipped:], delimiter)
-    extra: list[str] = []  # the rest of a quoted cell that the sample cuts through
-    more = (extra.append(line) or line for line in text.lines())  # type: ignore[func-returns-value]
-    sample = [row for row in _records(head[skipped:], more, skipped + 1, dialect) if row.n_filled]
+    records = _records(head[skipped:], text.lines(), skipped + 1, dialect)
+    sample = [row for row in records if row.n_filled]
     if not sample:
         raise ValueError("the file is empty" if not header_line else "header_line is past the end")
     if header_line == 0:
@@ -77,24 +76,24 @@ def open_csv(text: Text, delimiter: str | None, header_line: int | None) -> Sour
     else:
         header, *body = sample if header_line else _from_header(sample)
     layout = _Layout(dialect, _names(header, body), header.line)
-    chunks = text.chunks()
-    first = "".join((head + extra)[header.last_line :]) + next(chunks, "")
-    blocks = _blocks(text, chain([first] if first else [], chunks), layout, header.last_line + 1)
+    text.close()
+    deque(islice(text.lines(), header.last_line), maxlen=0)
     return Source(
         [Field(name) for name in layout.names if name],
-        _without_footer(blocks),
+        _without_footer(_blocks(text, layout, header.last_line + 1)),
         decimal_hints=decimal_hints({c for row in body for c in row.cells}, dialect["delimiter"]),
     )
 
 
 def _dialect(head: list[str], delimiter: str | None) -> dict[str, Any]:
     sample = "".join(head)
-    if len(sample) > _DIALECT_CHARS:  # whole lines if they are short, else the start of each
+    if len(sample) > _DIALECT_CHARS:
         sample = "".join(head[: max(5, len(head) * _DIALECT_CHARS // len(sample))])
     sample = sample[: 8 * _DIALECT_CHARS].replace("\0", "")
     found = clevercsv.Detector().detect(sample, [delimiter] if delimiter else list(",;\t|"))
     quote = "'" if found and found.quotechar == "'" else '"'
-    escapes = found and found.escapechar == "\\" and "\\" + quote in sample
+    # Where quotes are doubled instead, a letter cannot follow a backslash and a quote.
+    escapes = found and found.escapechar == "\\" and re.search(rf"\\{quote}[\w ]", sample)
     return {
         "delimiter": delimiter or (found and found.delimiter) or max(",;\t|", key=sample.count),
         "quotechar": quote,
@@ -130,15 +129,13 @@ def _records(
 
 def _from_header(sample: list[_Record]) -> list[_Record]:
     """Drop the titles, notes and group names above the header."""
-    usual = mode(row.n_filled for row in reversed(sample))
+    usual = mode(row.n_filled for row in reversed(sample))  # a tie goes to the lower rows
     start = 0
     for row, below in pairwise(sample):
         indexed = not row.cells[0] and all(row.cells[1:]) and len(row.cells) == len(below.cells)
         apart = below.line > row.last_line + 1 or row.cells[0].startswith("#")
-        narrow = len(row.cells) < len(below.cells) or below.n_filled < usual
-        if indexed or not (
-            row.n_filled <= usual / 2 or (apart and narrow and row.n_filled < usual)
-        ):
+        narrow = row.n_filled < usual and (len(row.cells) < usual or below.n_filled < usual)
+        if indexed or not (row.n_filled <= usual / 2 or (apart and narrow)):
             break
         start += 1
     header, *body = sample[start:]
@@ -151,16 +148,16 @@ def _from_header(sample: list[_Record]) -> list[_Record]:
 
 
 def _looks_like_data(cells: list[str], body: list[_Record]) -> bool:
-    below = {cell for row in body if row.cells != cells for cell in enumerate(row.cells)}
+    """Tell whether most cells are numbers, or words that come again in their column."""
+    below = {place for row in body if row.cells != cells for place in enumerate(row.cells)}
+    words = {(i, cell) for i, cell in enumerate(cells) if cell and not _NUMBER.fullmatch(cell)}
     numbers = [float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)]
-    repeats = sum(
-        cell in below for cell in enumerate(cells) if cell[1] and not _NUMBER.fullmatch(cell[1])
-    )
-    # Positions, years and wavelengths make names, and they rise.
-    rising = all(a < b for a, b in pairwise(numbers))
-    if rising and not repeats and (len(numbers) > 2 or numbers[:2] in ([0], [0, 1])):
+    # Positions, years and wavelengths do serve as names, and they rise.
+    steps = np.diff(numbers)
+    rising = set(steps) == {1} or (len(steps) > 8 and (steps > 0).all())
+    if rising and not words & below:
         return False
-    return len(numbers) + repeats > len(cells) / 2 or (len(numbers) + repeats == len(cells))
+    return len(numbers) + len(words & below) > len(cells) / 2
 
 
 def _names(header: _Record, body: list[_Record]) -> list[str]:
@@ -176,16 +173,14 @@ def _names(header: _Record, body: list[_Record]) -> list[str]:
     return names[:n_named] + [""] * (mode(widths or [len(names)]) - n_named)
 
 
-def _blocks(text: Text, chunks: Iterable[str], layout: _Layout, start: int) -> Iterator[Block]:
-    for chunk in chunks:
+def _blocks(text: Text, layout: _Layout, start: int) -> Iterator[Block]:
+    for chunk in text.chunks():
         columns = _plain_columns(chunk, layout)
         if columns:
             lines = start + np.arange(len(columns[0].codes))
             start += len(lines)
         else:
-            records = list(
-                _records(StringIO(chunk).readlines(), text.lines(), start, layout.dialect)
-            )
+            records = list(_records(split_lines(chunk), text.lines(), start, layout.dialect))
             start = records[-1].last_line + 1
             rows = [_checked(row, layout) for row in records if row.n_filled]
             columns = [Cells.of_text(cells) for cells in zip(*rows, strict=True)]
@@ -194,22 +189,18 @@ def _blocks(text: Text, chunks: Iterable[str], layout: _Layout, start: int) -> I
             yield block
 
 
-def _plain_columns(chunk: str, layout: _Layout) -> list[Cells] | None:
+def _plain_columns(chunk: bytes, layout: _Layout) -> list[Cells] | None:
     """Split a chunk that has one row to a line, or return None."""
     delimiter, quote, escape, _ = layout.dialect.values()
-    quoted = quote in chunk
     if delimiter == " " or escape:
         return None
-    if quoted:
-        last_line = chunk[chunk.rfind("\n", 0, -1) + 1 :]
-        if last_line.count(quote) % 2 or " " + quote in chunk:
-            return None
-    columns = split_chunk(
-        chunk, len(layout.names), delimiter=delimiter, quote_char=quote, newlines_in_values=quoted
-    )
-    if columns and quoted and len(columns[0].codes) != chunk.count("\n", 0, -1) + 1:
+    lines = chunk.splitlines() if quote.encode() in chunk else None
+    # Arrow would accept an open quote at the end, and not see one that follows a space.
+    if lines and (lines[-1].count(quote.encode()) % 2 or f"{delimiter} {quote}".encode() in chunk):
         return None
-    return columns
+    width = len(layout.names)
+    columns = split_chunk(chunk, width, delimiter=delimiter, quote_char=quote)
+    return None if columns and lines and len(columns[0].codes) != len(lines) else columns
 
 
 def _checked(row: _Record, layout: _Layout) -> list[str]:
@@ -218,7 +209,7 @@ def _checked(row: _Record, layout: _Layout) -> list[str]:
         name = layout.names[found] if found < expected else ""
         raise ValueError(
             f"line {row.line}, column {repr(name) if name else min(found, expected) + 1}: the row "
-            f"has {found} cells where the table has {expected}"
+            f"has {found} cell{'s' * (found != 1)} where the table has {expected}"
             + f" (its header is line {layout.header_line})"
             * bool(layout.header_line)
         )
@@ -248,20 +239,21 @@ def _tidy(columns: list[Cells], lines: np.ndarray, names: list[str]) -> Block:
 
 def _without_footer(blocks: Iterator[Block]) -> Iterator[Block]:
     """Pass blocks on, but refuse a table that ends in totals or a note."""
-    for block, following in pairwise(chain(blocks, [None])):
-        assert block is not None
-        if following is None:
+    block = next(blocks, None)
+    while block:
+        if not (following := next(blocks, None)):
             _check_last_row(block)
         yield block
+        block = following
 
 
 def _check_last_row(block: Block) -> None:
     row = [(values[codes[-1]].as_py(), codes) for values, codes in block.columns]
     filled = [(cell, codes) for cell, codes in row if cell is not None]
-    if not filled or len(block.lines) < 2:
+    if not filled:
         return
     cell, codes = filled[0]
-    apart = block.lines[-1] > block.lines[-2] + 1
+    apart = np.diff(block.lines[-2:]).sum() > 1
     note = apart and len(filled) == 1 < len(row) and not _NUMBER.fullmatch(cell)
     if (note or _TOTALS.fullmatch(cell)) and codes[-1] not in codes[:-1]:
         raise ValueError(

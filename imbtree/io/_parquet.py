@@ -21,19 +21,38 @@ def open_parquet(file: IO[bytes], stack: ExitStack) -> Source:
     parquet = pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
     schema = parquet.schema_arrow
     check_names(schema.names, "the schema")
-    pandas = schema.pandas_metadata or {}
-    index = [name for name in pandas.get("index_columns", []) if isinstance(name, str)]
-    # Arrow gives back only categories of text as categories.
-    categorical = {
-        c["name"] for c in pandas.get("columns", []) if c["pandas_type"] == "categorical"
-    }
+    index, categorical = _pandas_roles(schema)
     fields = [
-        Field(column.name, "nominal" if column.name in categorical else _kind(column.type))
+        Field(
+            column.name,
+            "nominal" if column.name in categorical else _kind(column.type),
+            keeps_order=pa.types.is_dictionary(column.type),
+        )
         for column in schema
     ]
-    for field, column in zip(fields, schema, strict=True):
-        field.keeps_order = pa.types.is_dictionary(column.type)
-    return Source(fields, _blocks(parquet, WEIGHT in index), unused=index, line_word="row")
+    return Source(
+        fields,
+        _blocks(parquet, WEIGHT in index & {*schema.names}),
+        unused=index,
+        line_word="row",
+        n_rows=parquet.metadata.num_rows,
+    )
+
+
+def _pandas_roles(schema: pa.Schema) -> tuple[set[str], set[str]]:
+    """Name the columns that pandas saved from an index, and those from a Categorical."""
+    try:
+        notes = schema.pandas_metadata or {"index_columns": [], "columns": []}
+        return (
+            {name for name in notes["index_columns"] if isinstance(name, str)},
+            {
+                column["name"]
+                for column in notes["columns"]
+                if column["pandas_type"] == "categorical"
+            },
+        )
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"the Parquet file's pandas metadata is damaged ({error!r})") from None
 
 
 def _kind(dtype: pa.DataType) -> str:
@@ -56,6 +75,7 @@ def _blocks(parquet: pq.ParquetFile, weighted: bool) -> Iterator[Block]:
 
 
 def _cells(array: pa.Array) -> Cells:
+    array.validate(full=True)  # Arrow trusts the indices and the text that it reads
     if array.type in (pa.large_string(), pa.string_view()):
         array = array.cast(pa.string())
     if array.type == pa.string() or pa.types.is_dictionary(array.type):

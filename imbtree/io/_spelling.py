@@ -4,7 +4,6 @@ Each parser takes Arrow text and returns a NumPy array with NaN or NaT where the
 """
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,9 @@ from imbtree.io._blocks import flags
 
 DATETIME, DURATION = "datetime64[us]", "timedelta64[us]"
 
+_PROBE = 64
 _CURRENCY = r"(?:(?:R|US|A|C)?\p{Sc}|USD|EUR|GBP|CHF)"
+_QUANTITY = r"^-?\p{Sc}?\d+([.,]\d{3})*([.,]\d+)?( ?[%\p{Sc}]| [\pL°/]{1,5})?$"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = "|".join([
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
@@ -39,16 +40,30 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return flags(pc.match_substring_regex(text, pattern))
 
 
+def all_match(text: pa.Array, pattern: str) -> bool:
+    """Tell whether every value contains a pattern. The first few usually settle it."""
+    found = (pc.match_substring_regex(part, pattern) for part in (text[:_PROBE], text))
+    return all(pc.all(mask, min_count=0).as_py() for mask in found)
+
+
+def _cast(text: pa.Array, dtype: pa.DataType) -> np.ndarray | None:
+    """Let Arrow parse every value, if it can. It is slow to fail, so it tries a few first."""
+    try:
+        text[:_PROBE].cast(dtype)
+        return text.cast(dtype).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
 def parse_numbers(text: pa.Array, mark: str) -> np.ndarray:
     """Parse numbers that have the given decimal mark, each to the nearest float64."""
     numbers = None
-    if mark == "." or not flags(pc.match_substring(text, ".")).any():
-        with suppress(pa.ArrowInvalid):
-            numbers = pc.replace_substring(text, ",", ".") if mark == "," else text
-            numbers = numbers.cast(pa.float64())
-    if numbers is None or numbers.type != pa.float64():
-        numbers = _plain_spelling(text, mark).cast(pa.float64())
-    numbers = numbers.to_numpy(zero_copy_only=False)
+    if mark == ".":
+        numbers = _cast(text, pa.float64())
+    elif not flags(pc.match_substring(text, ".")).any():
+        numbers = _cast(pc.replace_substring(text, ",", "."), pa.float64())
+    if numbers is None:
+        numbers = _plain_spelling(text, mark).cast(pa.float64()).to_numpy(zero_copy_only=False)
     if np.isinf(numbers).any():  # 12E345 is a code, not infinity
         return np.where(np.isinf(numbers) & matches(text, r"\d"), np.nan, numbers)
     return numbers
@@ -68,6 +83,8 @@ def _plain_spelling(text: pa.Array, mark: str) -> pa.Array:
         rf"^(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}){gap}(?P<minus>-?))?(?P<digits>{digits})"
         rf"(?:{gap}(?P<after>{_CURRENCY}|%))?$",
     )
+    if parts.null_count == len(parts):
+        return pa.nulls(len(parts))
     sign, before, minus, number, after = parts.flatten()
     nothing = pa.scalar("", text.type)
     number = pc.replace_substring(pc.replace_substring_regex(number, group, ""), mark, ".")
@@ -95,11 +112,21 @@ def decimal_hints(cells: Collection[str], delimiter: str) -> dict[str, str]:
     return dict.fromkeys(".,", marks) if len(marks) == 1 else {}
 
 
+def only_spells(text: pa.Array, kind: str) -> bool:
+    """Tell whether all values have the look of a kind, even if no one notation reads them all."""
+    if kind != "numeric":
+        return kind == "datetime" and all_match(text, _DATE) and all_match(text, r"\d{4}")
+    # Measurements like 2.5 kg, as opposed to a few labels like 36 months.
+    return all_match(text, _QUANTITY) and (
+        len(text.unique()) > 20 or any(matches(text, r"^\D*\d+\.\d+ "))
+    )
+
+
 def parse_dates(text: pa.Array, dayfirst: bool) -> np.ndarray:
     """Parse dates with an optional time. A time with an offset is converted to UTC."""
     for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            return text.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
+        if (dates := _cast(text, pa.timestamp("us", zone))) is not None:
+            return dates
     day, clock = pc.extract_regex(text, _DATE).flatten()
     if day.null_count == len(day):
         return np.full(len(day), "NaT", DATETIME)
@@ -128,4 +155,6 @@ def parse_durations(text: pa.Array) -> np.ndarray:
     """Parse times of day, and durations as Python and pandas write them."""
     text = pc.replace_substring_regex(text, r"^(\d\d:\d\d)$", r"\1:00")
     text = pc.if_else(matches(text, _DURATION), text, None)
+    if text.null_count == len(text):
+        return np.full(len(text), "NaT", DURATION)
     return pd.to_timedelta(text.to_pandas(), errors="coerce").to_numpy(DURATION)

@@ -1,9 +1,10 @@
 """Any supported file as one frame, or as a stream of frames."""
 
-import codecs
 import os
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from imbtree.io._csv import open_csv
 from imbtree.io._files import Text, detect_encoding, open_bytes
 from imbtree.io._parquet import open_parquet
 
-_OTHER_FORMATS = {
+_OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip archive; save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls); save the sheet as CSV",
     (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed, but not with gzip; unpack it",
@@ -84,12 +85,12 @@ def read_table(
     with _open(path, encoding, delimiter, header_line) as source:
         columns = _select(source, kinds, types, ignore, decimal, dayfirst)
         blocks = []
-        n_cells = 0
+        n_rows = 0
         for block in _narrow(source, columns):
             blocks.append(block)
-            n_cells += len(block.lines) * len(columns)
-            if n_cells > MAX_CELLS:
-                raise ValueError(f"more than the limit of {MAX_CELLS:,} cells; use iter_table")
+            n_rows += len(block.lines)
+            if max(n_rows, source.n_rows) * len(columns) > MAX_CELLS:
+                raise ValueError(f"more than the limit of {MAX_CELLS:,} cells to read at once")
         return _frame(source, columns, _join(blocks), 0)
 
 
@@ -148,7 +149,7 @@ def split_table(
         raise ValueError(f"the file declares the outputs {outputs}; choose one as the target")
     if target is None:
         target = outputs[0] if outputs else frame.columns[-1]
-    _require([target], list(frame.columns))
+    target = _find([target], list(frame.columns))[target]
     weighted = WEIGHT in frame.index.names
     if frame.attrs.get("weighted") and not weighted:
         raise ValueError(f"the file's row weights were lost with the index level {WEIGHT!r}")
@@ -184,31 +185,42 @@ def _open(
                 yield open_parquet(stack.enter_context(open_bytes(path)), stack)
                 return
             encoding = _codec(encoding or detect_encoding(path))
-            arff = ".arff" in path.name.lower()[-8:] or is_arff(
-                stack.enter_context(Text(path, encoding))
-            )
-            text = stack.enter_context(Text(path, encoding))
+            text = stack.enter_context(closing(Text(path, encoding)))
+            arff = path.name.lower().endswith((".arff", ".arff.gz")) or is_arff(text)
             yield open_arff(text) if arff else open_csv(text, delimiter, header_line)
     except UnicodeError as error:
         raise ValueError(f"{name}: the text is not all {encoding}; set encoding") from error
-    except (ValueError, pa.ArrowException) as error:
+    except (ValueError, OSError, pa.ArrowException) as error:
+        if getattr(error, "errno", None):  # Arrow reports damaged data as an OSError without one
+            raise
         raise ValueError(f"{name}: {error}") from error
 
 
 def _codec(encoding: str) -> str:
     try:
-        return codecs.lookup(encoding).name
+        "a".encode(encoding)
     except LookupError:
         raise ValueError(f"unknown encoding {encoding!r}") from None
+    return encoding
 
 
-def _require(wanted: Collection[str], names: Sequence[str]) -> None:
+def _find(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
+    """Find each column by its name, or else as the only one that differs in case or padding."""
+
+    def fold(name: str) -> str:
+        return unicodedata.normalize("NFC", str(name)).strip().casefold()
+
+    spare = set(names).difference(wanted)
+    counts = Counter(map(fold, spare))
+    similar = {fold(name): name for name in spare if counts[fold(name)] == 1}
     known = set(names)
-    if missing := [name for name in wanted if name not in known]:
-        listed = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
+    found = {name: name if name in known else similar.pop(fold(name), "") for name in wanted}
+    if missing := [name for name in wanted if found[name] not in known]:
+        asked, listed = (", ".join(map(repr, part[:20])) for part in (missing, names))
         raise ValueError(
-            f"no column {', '.join(map(repr, missing[:20]))}; the columns are {listed}"
+            f"no column {asked}; the columns are {listed}{', ...' * (len(names) > 20)}"
         )
+    return found
 
 
 def _select(
@@ -223,23 +235,30 @@ def _select(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
     fields = {field.name: field for field in source.fields}
-    asked = {**(kinds or {}), **(types or {})}
     ignore = [ignore] if isinstance(ignore, str) else ignore
-    _require([*asked, *(ignore if kinds is None else ())], list(fields))
-    skipped = {*source.unused}.difference(asked).union(ignore)
-    columns = []
-    for name in fields if kinds is None else kinds:
-        kind: Any = asked.get(name, fields[name].kind)
-        levels = None
-        if kind is not None and not isinstance(kind, str):
-            kind, levels = "nominal", pd.Index(list(kind), dtype=object).dropna().tolist()
-        if kind not in (None, "nominal", *NOUNS):
-            raise ValueError(
-                f"the kind of {name!r} must be nominal, {', '.join(NOUNS)} or a list of levels, not {kind!r}"
-            )
-        if name not in skipped:
-            columns.append(Column(source, fields[name], kind, levels, decimal, dayfirst))
-    return columns
+    if kinds is None:
+        found = _find({*(types or ()), *ignore}, list(fields))
+        asked = {found[name]: kind for name, kind in (types or {}).items()}
+        skipped = {*source.unused}.difference(asked).union(found[name] for name in ignore)
+        chosen = {name: name for name in fields if name not in skipped}
+    else:
+        asked = {**kinds, **(types or {})}
+        chosen = _find([name for name in kinds if name not in ignore], list(fields))
+    return [
+        Column(
+            name, source, fields[own], *_kind(asked.get(name, fields[own].kind)), decimal, dayfirst
+        )
+        for name, own in chosen.items()
+    ]
+
+
+def _kind(kind: Kind | None) -> tuple[str | None, list[Any] | None]:
+    if kind is not None and not isinstance(kind, str):
+        levels = [level.item() if isinstance(level, np.generic) else level for level in kind]
+        return "nominal", [level for level in levels if not pd.isna(level)]
+    if kind not in (None, "nominal", *NOUNS):
+        raise ValueError(f"a kind must be {', '.join(NOUNS)}, nominal or a list, not {kind!r}")
+    return kind, None
 
 
 def _narrow(source: Source, columns: list[Column]) -> Iterator[Block]:
@@ -273,12 +292,12 @@ def _frame(source: Source, columns: list[Column], block: Block, start: int) -> p
     if block.weights is not None:
         index = pd.MultiIndex.from_arrays([index, block.weights], names=[None, WEIGHT])
     data = {
-        column.field.name: column.convert(cells, block.lines)
+        column.name: column.convert(cells, block.lines)
         for column, cells in zip(columns, block.columns, strict=True)
     }
     frame = pd.DataFrame(data, index=index, copy=False)
     frame.attrs = {
-        "outputs": [name for name in source.outputs if name in data],
+        "outputs": [column.name for column in columns if column.field.name in source.outputs],
         "weighted": block.weights is not None,
     }
     return frame

@@ -1,7 +1,9 @@
 """A slow, plain C4.5 that every fast path must equal.
 
 It is Weka's J48 but for imbtree's departures: weights are frequencies, `min_gap` is a parameter,
-the cap on a cut's side minimum never lowers `min_samples_leaf`, and midpoints do not overflow.
+the cap on a cut's side minimum never lowers `min_samples_leaf`, midpoints do not overflow, and
+Laplace smoothing gives nothing to a class that no row has.
+
 Each rule is one method, so that a subclass can replace it.
 """
 
@@ -190,7 +192,8 @@ class ReferenceC45:
 
     def predict_proba(self, X):
         columns = pd.Index(self.declared_classes_).get_indexer(self.classes_)
-        return self._probabilities(X, float(self.laplace))[:, columns]
+        smoothing = self.laplace * np.isin(self.declared_classes_, self.classes_)
+        return self._probabilities(X, smoothing)[:, columns]
 
     def predict(self, X):
         return self.declared_classes_[[majority(row) for row in self._probabilities(X, 0.0)]]

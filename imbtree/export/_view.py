@@ -1,0 +1,159 @@
+"""The one view of a fitted tree that every export reads."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from imbtree._base import BaseTree, TableClassifier
+from imbtree._columns import encode_columns
+from imbtree._nodes import Kind, Tree
+from imbtree._schema import Column
+from imbtree.export._conditions import Condition, Interval, Levels
+
+FeatureNames = Sequence[str] | None
+ClassNames = Sequence[str] | Mapping[Any, str] | None
+
+
+def unwrap(model: Any) -> tuple[Any, list[Any]]:
+    """Return the estimator inside any searches and pipelines, and the transformers before it."""
+    transformers = []
+    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
+        if isinstance(model, Pipeline):
+            transformers += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            model = model[-1]
+        else:
+            model = model.best_estimator_
+    if hasattr(model, "fit"):
+        check_is_fitted(model)
+    return model, transformers
+
+
+class View:
+    """A fitted model's columns and classes, under the names that the user wants to see."""
+
+    def __init__(
+        self, model: Any, feature_names: FeatureNames = None, class_names: ClassNames = None
+    ) -> None:
+        self.model, self.transformers = unwrap(model)
+        self._check_model()
+        self.schema = self.model.schema_
+        self.classes = self.model.classes_.tolist()
+        self.rare = self.classes.index(self.model.pos_label_)
+        if feature_names is None and self.schema.frame_names is None:
+            feature_names = _names_out(self.transformers)
+        if isinstance(class_names, Mapping):
+            class_names = [class_names.get(label, label) for label in self.classes]
+        self._names = _checked("feature_names", feature_names, self.schema.n_features)
+        self.class_names = _checked("class_names", class_names, len(self.classes)) or [
+            str(label) for label in self.classes
+        ]
+
+    def _check_model(self) -> None:
+        if not isinstance(self.model, TableClassifier):
+            raise TypeError(f"Expected a fitted imbtree model, got {type(self.model).__name__}.")
+
+    def column(self, feature: int) -> Column:
+        """Return a column's name, kind and levels."""
+        column = self.schema[feature]
+        return replace(column, name=self._names[feature]) if self._names else column
+
+    def transform(self, X: Any) -> Any:
+        """Return a table as the pipeline, if there is one, hands it to the model."""
+        for transformer in self.transformers:
+            X = transformer.transform(X)
+        return X
+
+    def encode(self, X: Any, features: np.ndarray) -> np.ndarray:
+        """Return some columns of a table as rows of float64: numbers, level codes and NaN."""
+        needed = np.zeros(self.schema.n_features, bool)
+        needed[features] = True
+        columns: Any = encode_columns(X, self.schema, needed, type(self.model).__name__)
+        if isinstance(columns, list):
+            picked = np.reshape([columns[j] for j in features], (len(features), len(columns[0])))
+        else:
+            picked = columns[:, features].T
+        values = np.array(picked.toarray() if sparse.issparse(picked) else picked, float, order="C")
+        for feature, row in zip(features, values, strict=True):
+            if self.schema.n_levels[feature] >= 0:
+                row[row < 0] = np.nan
+            elif np.isinf(row).any():
+                raise ValueError(f"Column {self.schema[feature].name!r} of X contains infinity.")
+        return values
+
+    def refuse_transformers(self, export: str, advice: str) -> None:
+        """Raise unless the model reads its input as it comes."""
+        if self.transformers:
+            name = type(self.transformers[0]).__name__
+            raise ValueError(f"{export} cannot translate the pipeline's {name}. {advice}")
+
+
+class TreeView(View):
+    """A single fitted tree."""
+
+    def _check_model(self) -> None:
+        if not isinstance(self.model, BaseTree):
+            advice = " Pass one of its estimators_." if hasattr(self.model, "estimators_") else ""
+            raise TypeError(
+                "Expected a fitted ImbTreeClassifier or C45Classifier, got "
+                f"{type(self.model).__name__}.{advice}"
+            )
+        self.tree: Tree = self.model.tree_
+        self.tree.validate()
+
+    def tested(self, node: int) -> Column:
+        """Return the column that a node tests."""
+        return self.column(self.tree.feature[node])
+
+    def condition(self, node: int) -> Condition:
+        """Return what a row must meet to go, whole, from a node's parent to the node."""
+        tree = self.tree
+        parent = tree.parent[node]
+        kind, branch = tree.kind[parent], int(node - tree.first_child[parent])
+        threshold = float(tree.threshold[parent])
+        if kind == Kind.THRESHOLD:
+            return Interval(low=threshold) if branch else Interval(high=threshold)
+        if kind == Kind.MULTIWAY:
+            return Levels(frozenset([branch]))
+        if kind == Kind.EQUALS:
+            return Levels(frozenset([int(threshold)]), negated=bool(branch))
+        return Levels(frozenset(tree.branch_levels(parent)[branch].tolist()))
+
+    def walk(self, max_depth: int | None = None) -> Iterator[int]:
+        """Return the nodes down to `max_depth`, each before its subtree."""
+        if max_depth is not None and not (isinstance(max_depth, Integral) and max_depth >= 0):
+            raise ValueError(f"max_depth must be None or an integer >= 0, got {max_depth!r}.")
+        stack = [0]
+        while stack:
+            yield (node := stack.pop())
+            if self.tree.depth[node] != max_depth:
+                stack += reversed(self.tree.children(node))
+
+
+def tested_features(trees: Sequence[Tree]) -> np.ndarray:
+    """Return the positions of the columns that some tree tests, in order."""
+    return np.unique(np.concatenate([tree.feature[tree.kind != Kind.LEAF] for tree in trees]))
+
+
+def _names_out(transformers: list[Any]) -> Any:
+    """Return the names of a pipeline's last columns, if each of its steps can tell them."""
+    names = None
+    try:
+        for transformer in transformers:
+            names = transformer.get_feature_names_out(names)
+    except AttributeError:
+        return None
+    return names
+
+
+def _checked(parameter: str, names: Any, expected: int) -> list[str] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or not np.iterable(names) or len(names) != expected:
+        raise ValueError(f"{parameter} must be a list of {expected} names, got {names!r}.")
+    return [str(name) for name in names]

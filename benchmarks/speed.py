@@ -4,7 +4,6 @@ A quick look at one workload:  python -m benchmarks.speed fit -w casp -p scikit-
 """
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 
@@ -32,7 +31,6 @@ def measure(name: str, workloads: Sequence[str] | None, peers: Sequence[str]) ->
 
 def main() -> None:
     arguments = _parse_arguments()
-    os.environ["POLARS_MAX_THREADS"] = "1"  # threadpoolctl does not reach its pool
     whole = arguments.workloads is None and arguments.peers is None
     peers = installed_peers() if arguments.peers is None else arguments.peers
     RESULTS.mkdir(parents=True, exist_ok=True)

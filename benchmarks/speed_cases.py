@@ -1,12 +1,13 @@
 """Kinds of input beyond the six workloads. Most are variations of 20,000 rows of `dense`."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import polars as pl
 from scipy import sparse
+from sklearn.feature_selection import f_classif
 
 from benchmarks.data import synthetic
 
@@ -34,8 +35,8 @@ def _uniform(*shape: int) -> np.ndarray:
 
 
 def _five_million_rows() -> Case:
-    """Four columns keep scikit-learn's fit to about a minute."""
-    return Case(*synthetic(5_000_000, 4, n_informative=4, n_redundant=0))
+    """Four columns and no flipped labels keep scikit-learn's fit to about a minute."""
+    return Case(*synthetic(5_000_000, 4, n_informative=4, n_redundant=0, flip_y=0))
 
 
 def _twenty_classes() -> Case:
@@ -45,11 +46,12 @@ def _twenty_classes() -> Case:
 
 
 def _many_levels() -> Case:
-    """Each level is a narrow range of one column, so the levels say something of the class."""
+    """Each level is a narrow range of the column that says most about the class."""
     X, y = synthetic(50_000, 16)
-    ranges = pd.qcut(X[:, 0], 10_000, labels=False)
-    X[:, 0] = np.random.default_rng(0).permutation(10_000)[ranges]
-    return Case(X, y, coded=[0])
+    column = int(f_classif(X, y)[0].argmax())
+    ranges = pd.qcut(X[:, column], 10_000, labels=False)
+    X[:, column] = np.random.default_rng(0).permutation(10_000)[ranges]
+    return Case(X, y, coded=[column])
 
 
 def _sparse() -> Case:
@@ -76,6 +78,13 @@ def _with_strings(frame: Callable[[dict[str, Any]], Any]) -> Callable[[], Case]:
     return make
 
 
+def _polars_frame(columns: dict[str, Any]) -> Any:
+    os.environ["POLARS_MAX_THREADS"] = "1"  # read on import; threadpoolctl does not reach polars
+    import polars
+
+    return polars.DataFrame(columns)
+
+
 CASES: dict[str, Callable[[], Case]] = {
     "200-rows": lambda: Case(*synthetic(200)),
     "5-million-rows": _five_million_rows,
@@ -93,5 +102,5 @@ CASES: dict[str, Callable[[], Case]] = {
     "float64-C": _varied(lambda X: X + 1e-9 * _uniform(*X.shape)),
     "float64-Fortran": _varied(lambda X: np.asfortranarray(X + 1e-9 * _uniform(*X.shape))),
     "pandas-strings": _with_strings(pd.DataFrame),
-    "polars-strings": _with_strings(pl.DataFrame),
+    "polars-strings": _with_strings(_polars_frame),
 }

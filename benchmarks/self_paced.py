@@ -14,6 +14,8 @@ from benchmarks.cache import CACHE, ROOT
 def fit_predict(X: np.ndarray, y: np.ndarray, X_test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the labels and the probabilities for the test rows."""
     worker = _worker()
+    assert worker.stdin
+    assert worker.stdout
     pickle.dump((X, y, X_test), worker.stdin)
     worker.stdin.flush()
     return pickle.load(worker.stdout)
@@ -42,8 +44,11 @@ def _environment() -> Path:
 def _serve() -> None:
     from imbens.ensemble import SelfPacedEnsembleClassifier
 
-    while sys.stdin.buffer.peek():
-        X, y, X_test = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            X, y, X_test = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         classes, codes = np.unique(y, return_inverse=True)
         model = SelfPacedEnsembleClassifier(random_state=0).fit(X, codes)
         reply = classes[model.predict(X_test)], model.predict_proba(X_test)

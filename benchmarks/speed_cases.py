@@ -64,7 +64,8 @@ def _sparse() -> Case:
 def _sorted() -> Case:
     """Every column rises or falls with the row number."""
     X, y = synthetic(ROWS)
-    return Case(np.sort(X, axis=0) * np.resize(np.float32([1, -1]), 30), y[np.argsort(X[:, 0])])
+    signs = np.resize([1, -1], X.shape[1]).astype(X.dtype)
+    return Case(np.sort(X, axis=0) * signs, y[np.argsort(X[:, 0])])
 
 
 def _with_strings(frame: Callable[[dict[str, Any]], Any]) -> Callable[[], Case]:

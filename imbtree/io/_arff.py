@@ -17,6 +17,7 @@ from imbtree.io._blocks import (
     Cells,
     Field,
     Source,
+    blank_out,
     check_names,
     flags,
     keep_rows,
@@ -27,6 +28,7 @@ from imbtree.io._files import Text, split_lines
 # Bag-of-words files have about 40 cells to a character.
 MAX_SPARSE_RATIO = 200
 FREE_SPARSE_CELLS = 10**8
+MAX_HEADER_LINES = 10**6
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _VALUE = re.compile(rf"""{_QUOTED}|[^\s,{{}}%'"][^\s,{{}}%]*+""", re.ASCII)
@@ -51,7 +53,7 @@ _DATE_CODES = {
 
 def is_arff(text: Text) -> bool:
     """Tell whether the first line that is no comment opens an ARFF header."""
-    first = next((line.strip() for line in text.lines() if not _is_comment(line)), "")
+    first = next((line.strip() for line in _head(text) if not _is_comment(line)), "")
     text.close()
     return bool(re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE))
 
@@ -60,7 +62,7 @@ def open_arff(text: Text) -> Source:
     """Read the header, and leave the rows to be read on demand."""
     fields: list[Field] = []
     roles: dict[str, list[str]] = {"@input": [], "@output": []}
-    for number, line in enumerate(text.lines(), 1):
+    for number, line in enumerate(_head(text), 1):
         # Descriptions above the header sometimes lose a comment sign.
         if _is_comment(line) or not (fields or line.lstrip().startswith("@")):
             continue
@@ -76,7 +78,7 @@ def open_arff(text: Text) -> Source:
             elif keyword != "@relation":
                 raise ValueError(f"expected @attribute lines, then @data, not {line.strip():.60}")
     else:
-        raise ValueError("the ARFF header has no @data line")
+        raise ValueError(f"no @data line in the first {MAX_HEADER_LINES:,} lines")
     names = [field.name for field in fields]
     check_names(names, "the header")
     inputs, outputs = roles.values()
@@ -86,6 +88,10 @@ def open_arff(text: Text) -> Source:
     if others and not outputs:  # KEEL takes whatever is not an input as an output
         outputs, others = [name for name in names if name in others], set()
     return Source(fields, _blocks(text, fields, number + 1), outputs, unused=others)
+
+
+def _head(text: Text) -> Iterator[str]:
+    return islice(text.lines(), MAX_HEADER_LINES)
 
 
 def _is_comment(line: str) -> bool:
@@ -199,7 +205,7 @@ def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | No
     if not all(map(_VALUE.fullmatch, specials)):
         return None
     decoded = pa.array(map(_value, specials), pa.string())
-    values = pc.replace_with_mask(pc.if_else(empty, None, tokens), special, decoded)
+    values = pc.replace_with_mask(blank_out(tokens, empty), special, decoded)
     spans = [
         slice(end - len(column.values), end) for column, end in zip(columns, ends, strict=True)
     ]

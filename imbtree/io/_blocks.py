@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 MAX_COLUMNS = 100_000
@@ -106,7 +107,7 @@ def split_chunk(chunk: bytes, width: int, **dialect: Any) -> list[Cells] | None:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(chunk), column_names=names),
-            pyarrow.csv.ParseOptions(ignore_empty_lines=False, newlines_in_values=True, **dialect),
+            pyarrow.csv.ParseOptions(ignore_empty_lines=False, **dialect),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types),
         )
     except pa.ArrowInvalid:
@@ -119,6 +120,11 @@ def keep_rows(block: Block, keep: np.ndarray) -> Block:
     if keep.all():
         return block
     return Block([Cells(values, codes[keep]) for values, codes in block.columns], block.lines[keep])
+
+
+def blank_out(values: pa.Array, mask: np.ndarray) -> pa.Array:
+    """Make some values null."""
+    return pc.if_else(mask, None, values) if mask.any() else values
 
 
 def flags(mask: pa.Array) -> np.ndarray:

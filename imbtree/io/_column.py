@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree.io import _spelling
-from imbtree.io._blocks import Cells, Field, Source, flags
+from imbtree.io._blocks import Cells, Field, Source, blank_out, flags
 from imbtree.io._spelling import DATETIME, DURATION, all_match, matches
 
 Kind = str | Iterable[Any]
@@ -54,7 +54,7 @@ class Column:
             return self._infer(text)
         parsed = self._parse(text, self.kind)
         self._refuse(pd.isna(parsed) & flags(text.is_valid()), f"is not {NOUNS[self.kind]}")
-        return parsed[cells.codes]
+        return parsed.take(cells.codes)
 
     def _refuse(self, bad: np.ndarray, problem: str) -> None:
         """Raise for the first row that holds one of the bad values, if there is any."""
@@ -123,13 +123,15 @@ class Column:
         if present.any() and all_match(text, r"(?i)^(true|false)$"):
             self.levels = [False, True]
             return self._nominal(is_text=True).remove_unused_categories()
-        if all_match(text, r"^[^.,]*$") and matches(text, r"^0\d+$").any():
-            return self._nominal(is_text=True)  # codes, whose leading zeros count
+        is_words = present.any() and all_match(text, r"^\D*$")
+        is_codes = all_match(text, r"^[^.,]*$") and matches(text, r"^0\d+$").any()
+        if is_words or is_codes:
+            return self._nominal(is_text=True)
         for kind, noun in NOUNS.items():
             parsed = self._parse(text, kind)
             stray = pd.isna(parsed) & present
             if not stray.any():
-                return parsed[self._cells.codes]
+                return parsed.take(self._cells.codes)
             if self._nearly(present & ~stray, stray) or _spelling.only_spells(text, kind):
                 self._refuse(stray, f"is not {noun}, in a column of {noun[2:]}s; {_FIXES}")
         return self._nominal(is_text=True)
@@ -149,18 +151,18 @@ class Column:
         if values.type.num_fields or values.type in (pa.binary(), pa.large_binary()):
             self._refuse(flags(values.is_valid()), "is not a single value; ignore the column")
         distinct, positions = Cells.encode(values)
-        self._cells = Cells(distinct, positions[codes])
         found = distinct.to_pylist()
         if self.field.kind is None:  # typed by hand, so one accent may be spelled in two ways
             found = [value and unicodedata.normalize("NFC", value) for value in found]
         if self.levels is not None:
+            self._cells = Cells(distinct, positions.take(codes))
             found = self._as_levels(found, self.levels, is_text)
         levels = dict.fromkeys(self.levels or self.field.levels or ())
         unseen = dict.fromkeys(v for v in found if v not in levels and not pd.isna(v))
         order = [*levels, *(unseen if self.field.keeps_order or levels else sorted(unseen))]
         code = {level: i for i, level in enumerate(order)}
-        table = np.array([code.get(value, -1) for value in found], np.int32)
-        return pd.Categorical.from_codes(table[self._cells.codes], order, validate=False)
+        table = np.array([code.get(value, -1) for value in found], np.min_scalar_type(~len(order)))
+        return pd.Categorical.from_codes(table[positions].take(codes), order, validate=False)
 
     def _as_levels(self, found: list[Any], levels: list[Any], is_text: bool) -> list[Any]:
         """Replace each value by the level that it spells, or else give it the levels' type."""
@@ -208,5 +210,8 @@ def _key(value: Any) -> str:
 
 
 def _without_na(text: pa.Array) -> pa.Array:
-    absent = pc.is_in(pc.ascii_lower(text), pa.array(_NOT_AVAILABLE, text.type))
-    return pc.if_else(absent, None, text) if flags(absent).any() else text
+    short = flags(pc.less_equal(pc.binary_length(text), max(map(len, _NOT_AVAILABLE))))
+    absent = short.copy()
+    words = pc.ascii_lower(text.filter(short))
+    absent[short] = flags(pc.is_in(words, pa.array(_NOT_AVAILABLE, text.type)))
+    return blank_out(text, absent)

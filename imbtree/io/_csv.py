@@ -20,6 +20,7 @@ from imbtree.io._blocks import (
     Cells,
     Field,
     Source,
+    blank_out,
     check_names,
     flags,
     keep_rows,
@@ -30,7 +31,7 @@ from imbtree.io._spelling import decimal_hints
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARS = 2**18
-_DIALECT_CHARS = 2**13
+_DIALECT_CHARS = 2**11
 _NUMBER = re.compile(r"[-+]?\d*+[.,]?\d*+(?<=\d)([eE][-+]?\d+)?")
 _TOTALS = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
@@ -86,10 +87,10 @@ def open_csv(text: Text, delimiter: str | None, header_line: int | None) -> Sour
 
 
 def _dialect(head: list[str], delimiter: str | None) -> dict[str, Any]:
-    sample = "".join(head)
-    if len(sample) > _DIALECT_CHARS:
-        sample = "".join(head[: max(5, len(head) * _DIALECT_CHARS // len(sample))])
-    sample = sample[: 8 * _DIALECT_CHARS].replace("\0", "")
+    # The detector is slow, above all on long cells, so it sees a few lines with their cells cut.
+    n_lines = max(10, len(head) * _DIALECT_CHARS // sum(map(len, head), 1))
+    sample = "".join(head[:n_lines])[: 32 * _DIALECT_CHARS].replace("\0", "")
+    sample = re.sub(r"""([^,;\t|"'\\\n]{40})[^,;\t|"'\\\n]+""", r"\1", sample)
     found = clevercsv.Detector().detect(sample, [delimiter] if delimiter else list(",;\t|"))
     quote = "'" if found and found.quotechar == "'" else '"'
     # Where quotes are doubled instead, a letter cannot follow a backslash and a quote.
@@ -122,7 +123,9 @@ def _records(
             if len(taken) > 1 or taken[0].count(dialect["quotechar"]) % 2:
                 next(csv.reader(taken, strict=True, **dialect))
         except csv.Error as error:
-            raise ValueError(f"line {number}: a quote is not closed properly ({error})") from None
+            raise ValueError(
+                f"line {number}: a quote is not closed, or a cell is too long ({error})"
+            ) from None
         taken.clear()
         yield _Record(number, start + reader.line_num - 1, [cell.strip() for cell in cells])
 
@@ -224,10 +227,10 @@ def _tidy(columns: list[Cells], lines: np.ndarray, names: list[str]) -> Block:
         values = pc.utf8_trim_whitespace(values)
         written = flags(pc.not_equal(values, ""))
         if not filled.all():
-            filled |= written[codes]
+            filled |= written.take(codes)
         if name:
-            missing = pc.is_in(values, pa.array(["", "?"]))
-            named.append(Cells(pc.if_else(missing, None, values), codes))
+            missing = ~written | flags(pc.equal(values, "?"))
+            named.append(Cells(blank_out(values, missing), codes))
         elif position and written.any():  # a nameless first column is a saved row index
             row = written[codes].argmax()
             raise ValueError(

@@ -3,8 +3,8 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
-from collections import deque
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -15,17 +15,18 @@ CHUNK_BYTES = 2**22
 MAX_LINE_BYTES = 2**24
 # Deflate reaches 1,030 to 1 on one repeated byte; a table of long repeated labels, about 60.
 MAX_GZIP_RATIO = 500
-FREE_GZIP_BYTES = 2**28
+FREE_GZIP_BYTES = 2**25
 # Tables have too few words to tell one legacy code page from another, so only cp1252 competes.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_LINE = re.compile(rb"([^\r\n]*)\r?\n?")
 
 
 class _Inflated(io.RawIOBase):
     """The content of a gzip file, refused if it is damaged or a bomb."""
 
     def __init__(self, path: Path) -> None:
-        self._file = gzip.GzipFile(path)
-        self._limit = max(FREE_GZIP_BYTES, MAX_GZIP_RATIO * path.stat().st_size)
+        self._packed = path.open("rb")
+        self._file = gzip.GzipFile(fileobj=self._packed)
 
     def readable(self) -> bool:
         return True
@@ -35,7 +36,7 @@ class _Inflated(io.RawIOBase):
             size = self._file.readinto(buffer)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise ValueError(f"the gzip data is damaged or cut short ({error})") from None
-        if self._file.tell() > self._limit:
+        if self._file.tell() > max(FREE_GZIP_BYTES, MAX_GZIP_RATIO * self._packed.tell()):
             raise ValueError(
                 f"the file expands more than {MAX_GZIP_RATIO} times, like a gzip bomb; "
                 "unpack it yourself if you trust it"
@@ -43,7 +44,7 @@ class _Inflated(io.RawIOBase):
         return size
 
     def close(self) -> None:
-        self._file.close()
+        self._packed.close()
         super().close()
 
 
@@ -56,65 +57,70 @@ def open_bytes(path: Path) -> IO[bytes]:
     return io.BufferedReader(_Inflated(path)) if gzipped else path.open("rb")
 
 
-def detect_encoding(path: Path) -> str:
-    """Name the encoding, judged on the first stretch of the file that is not plain ASCII."""
-    with open_bytes(path) as file:
-        head = sample = file.read(2**16)
-        while sample and sample.isascii():
-            sample = file.read(2**16)
-        sample = sample + file.read(2**10) or head
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise ValueError("this is not a text or Parquet file; if it is text, set encoding")
-    return encoding
-
-
 class Text:
     """A file's text, to be read a line or a chunk at a time, in any mix."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str | None) -> None:
         self._path, self._encoding = path, encoding
         self._chunks = self._read()
-        self._lines: deque[bytes] = deque()
+        self._chunk, self._position = b"", 0
 
     def close(self) -> None:
         """Close the file. Further reading starts again from the top."""
         self._chunks.close()
         self._chunks = self._read()
-        self._lines.clear()
+        self._chunk, self._position = b"", 0
 
     def lines(self) -> Iterator[str]:
         """Yield the remaining lines, each ending in a line feed."""
-        while self._lines or (chunk := next(self._chunks, b"")):
-            if not self._lines:
-                self._lines.extend(chunk.splitlines())
-            yield self._lines.popleft().decode() + "\n"
+        while self._has_more() and (line := _LINE.match(self._chunk, self._position)):
+            self._position = line.end()
+            yield line[1].decode() + "\n"
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the remaining text as UTF-8, in large pieces of whole lines."""
-        while chunk := b"\n".join([*self._lines, b""]) or next(self._chunks, b""):
-            self._lines.clear()
-            yield chunk
+        while self._has_more():
+            start, self._position = self._position, len(self._chunk)
+            yield self._chunk[start:]
+
+    def _has_more(self) -> bool:
+        if self._position == len(self._chunk):
+            self._chunk, self._position = next(self._chunks, b""), 0
+        return bool(self._chunk)
 
     def _read(self) -> Generator[bytes, None, None]:
-        decoder = codecs.getincrementaldecoder(self._encoding)()
-        keeps_ascii = codecs.lookup(self._encoding).name in ("ascii", "utf-8")
         rest = b""
         with open_bytes(self._path) as file:
-            while data := file.read(CHUNK_BYTES):
-                at_end = len(data) < CHUNK_BYTES
-                if not (keeps_ascii and data.isascii()) or decoder.getstate()[0]:
-                    data = decoder.decode(data).replace("\ufeff", "").encode()
+            for data, at_end in self._as_utf8(file):
                 # A carriage return at the very end may be half of a line end.
-                end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
-                end = len(data) if at_end else end
-                if end:
+                end = len(data) if at_end else max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+                if end or at_end:
                     yield b"".join([rest, memoryview(data)[:end]])
                 rest = data[end:] if end else rest + data
                 if len(rest) > MAX_LINE_BYTES:
                     raise ValueError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-        if rest := rest + decoder.decode(b"", final=True).encode():
-            yield rest
+
+    def _as_utf8(self, file: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
+        """Yield each piece, and whether it is the last. Plain ASCII needs no encoding."""
+        encoding, decoder, at_end = self._encoding, None, False
+        while not at_end:
+            data = file.read(CHUNK_BYTES)
+            at_end = len(data) < CHUNK_BYTES
+            if encoding or not data.isascii() or b"\0" in data[:8]:
+                encoding = encoding or _detect_encoding(data)
+                try:
+                    decoder = decoder or codecs.getincrementaldecoder(encoding)()
+                    data = decoder.decode(data, at_end).replace("\ufeff", "").encode()
+                except UnicodeError:
+                    raise ValueError(f"the text is not all {encoding}; set encoding") from None
+            yield data, at_end
+
+
+def _detect_encoding(data: bytes) -> str:
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+    if encoding is None:
+        raise ValueError("this is not a text or Parquet file; if it is text, set encoding")
+    return encoding
 
 
 def split_lines(chunk: bytes) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtree.io._blocks import flags
+from imbtree.io._blocks import blank_out, flags
 
 DATETIME, DURATION = "datetime64[us]", "timedelta64[us]"
 
@@ -96,7 +96,7 @@ def _plain_spelling(text: pa.Array, mark: str) -> pa.Array:
     exponent = pa.scalar("e-2" if unit == "%" else "", text.type)
     plain = pc.binary_join_element_wise(sign, minus, number, exponent, nothing)
     fits = fits & matches(plain, r"(?i)^[-+]?([\d.]+(e[-+]?\d+)?|inf|infinity)$")
-    return pc.if_else(fits, plain, None)
+    return blank_out(plain, ~fits)
 
 
 def decimal_hints(cells: Collection[str], delimiter: str) -> dict[str, str]:
@@ -154,7 +154,7 @@ def parse_formats(text: pa.Array, formats: Iterable[str]) -> np.ndarray:
 def parse_durations(text: pa.Array) -> np.ndarray:
     """Parse times of day, and durations as Python and pandas write them."""
     text = pc.replace_substring_regex(text, r"^(\d\d:\d\d)$", r"\1:00")
-    text = pc.if_else(matches(text, _DURATION), text, None)
+    text = blank_out(text, ~matches(text, _DURATION))
     if text.null_count == len(text):
         return np.full(len(text), "NaT", DURATION)
     return pd.to_timedelta(text.to_pandas(), errors="coerce").to_numpy(DURATION)

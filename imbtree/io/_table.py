@@ -16,7 +16,7 @@ from imbtree.io._arff import is_arff, open_arff
 from imbtree.io._blocks import MAX_CELLS, WEIGHT, Block, Cells, Source
 from imbtree.io._column import NOUNS, Column, Kind
 from imbtree.io._csv import open_csv
-from imbtree.io._files import Text, detect_encoding, open_bytes
+from imbtree.io._files import Text, open_bytes
 from imbtree.io._parquet import open_parquet
 
 _OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
@@ -168,10 +168,7 @@ def _open(
     header_line: int | None,
 ) -> Iterator[Source]:
     """Open a table by its content, and put its name on every complaint about it."""
-    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in "\0\r\n\"'"):
-        raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
-    if header_line is not None and header_line < 0:
-        raise ValueError(f"header_line must be 0 or more, not {header_line}")
+    _check_layout(encoding, delimiter, header_line)
     if "://" in os.fspath(name):
         raise ValueError(f"{name}: only local files are read; download it first")
     path = Path(name).expanduser()
@@ -184,24 +181,24 @@ def _open(
             if magic.startswith(b"PAR1\x15"):
                 yield open_parquet(stack.enter_context(open_bytes(path)), stack)
                 return
-            encoding = _codec(encoding or detect_encoding(path))
             text = stack.enter_context(closing(Text(path, encoding)))
             arff = path.name.lower().endswith((".arff", ".arff.gz")) or is_arff(text)
             yield open_arff(text) if arff else open_csv(text, delimiter, header_line)
-    except UnicodeError as error:
-        raise ValueError(f"{name}: the text is not all {encoding}; set encoding") from error
     except (ValueError, OSError, pa.ArrowException) as error:
         if getattr(error, "errno", None):  # Arrow reports damaged data as an OSError without one
             raise
         raise ValueError(f"{name}: {error}") from error
 
 
-def _codec(encoding: str) -> str:
+def _check_layout(encoding: str | None, delimiter: str | None, header_line: int | None) -> None:
     try:
-        "a".encode(encoding)
+        "a".encode(encoding or "ascii")
     except LookupError:
         raise ValueError(f"unknown encoding {encoding!r}") from None
-    return encoding
+    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in "\0\r\n\"'"):
+        raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
+    if header_line is not None and header_line < 0:
+        raise ValueError(f"header_line must be 0 or more, not {header_line}")
 
 
 def _find(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Builds the compiled core. IMBTREE_SANITIZE=1 adds AddressSanitizer, UBSan and bounds checks."""
 
 import os
+import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -18,6 +20,9 @@ if SANITIZE:
     compile_args += ["-O1", "-g1", "-D_GLIBCXX_ASSERTIONS", *link_args]
 else:
     compile_args += ["-O3", "-g0"]
+if sys.platform == "linux" and "clang" not in os.environ.get("CC", sysconfig.get_config_var("CC")):
+    # GCC would unroll a loop over eight lanes before it could turn it into one vector operation.
+    compile_args += ["--param=max-completely-peel-times=4", "-fno-loop-unroll-and-jam"]
 
 extensions = [
     Extension(

@@ -19,6 +19,7 @@ cdef cppclass Bud:
     uint64_t seed
     Bundle items
     vector[double] counts  # raw weight of each class
+    double lightest  # no item weighs less
     vector[int] live  # the columns not yet found constant, ascending
     shared_ptr[Tally] tally
     uint64_t* lists  # [place][list_stride]; the first `items.rows.size()` of each are this node's
@@ -29,7 +30,6 @@ cdef cppclass Bud:
     vector[int] present
     vector[double] factors  # of the present classes
     double weight  # with factors
-    double lightest  # the least weight of an item
     const double* row_weights  # NULL if all are 1
 
 
@@ -42,6 +42,7 @@ cdef enum Verdict:
 cdef struct Offer:
     int verdict
     double gain
+    double sides[2]  # the known weight in the branches of a binary test
     double split_information
     double threshold  # if drawn at random
     # The neighbours of the cut: bins for a counted column, rows for a sorted one.

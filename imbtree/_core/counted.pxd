@@ -29,4 +29,5 @@ cdef class CountedSearch:
     cdef void cut_at_random(self, int column, Offer* offer) noexcept nogil
     cdef void split_all(self, Offer* offer) noexcept nogil
     cdef void single_out(self, Offer* offer) noexcept nogil
-    cdef int order_levels(self, int column) except -1 nogil
+    cdef Py_ssize_t draw_levels(self, int column) noexcept nogil
+    cdef int order_levels(self) except -1 nogil

@@ -2,10 +2,11 @@
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
 from .bud cimport CANDIDATE, CONSTANT, NO_TEST
-from .common cimport EPSILON, EQUALS, MULTIWAY, between, total, uniform
+from .common cimport EPSILON, EQUALS, MULTIWAY, between, derive_seed, total, uniform, x_log_x
 from .score cimport MAX_CUTS, gain_ratio
 from .tally cimport list_occupied
 
@@ -19,6 +20,7 @@ cdef class CountedSearch:
         self.sums.resize(self.problem.n_classes)
 
     cdef int search(self, Bud* bud, int column, Offer* offer) except -1 nogil:
+        cdef Py_ssize_t n_first
         self.load(bud, column)
         self.scorer.open_offer(offer)
         if self.n_bins < 2:
@@ -32,8 +34,11 @@ cdef class CountedSearch:
             self.split_all(offer)
         elif self.problem.rules.nominal_test == EQUALS:
             self.single_out(offer)
+        elif self.problem.rules.random_cuts:
+            n_first = self.draw_levels(column)
+            self.sweep(n_first - 1, n_first, 0, offer)
         else:
-            self.order_levels(column)
+            self.order_levels()
             self.sweep(0, self.n_bins - 1, 0, offer)
         return 0
 
@@ -43,7 +48,10 @@ cdef class CountedSearch:
         """The levels of a SUBSET offer, as the draft lists them."""
         cdef int i, branch = 0
         self.load(bud, column)
-        self.order_levels(column)
+        if self.problem.rules.random_cuts:
+            self.draw_levels(column)
+        else:
+            self.order_levels()
         out.clear()
         for i in range(self.n_bins):
             out.push_back(2 * <int>self.ranks.bin_values[self.bins[i]] + branch)
@@ -114,7 +122,7 @@ cdef class CountedSearch:
                 self.scorer.take(best, n, offer)
                 offer.below, offer.above = bins[best], bins[best + 1]
             start += n
-        self.scorer.charge(offer, n_cuts)
+        self.scorer.close_offer(offer, n_cuts)
 
     cdef void cut_at_random(self, int column, Offer* offer) noexcept nogil:
         cdef const double* values = self.ranks.bin_values.data()
@@ -134,14 +142,16 @@ cdef class CountedSearch:
             n = min(<Py_ssize_t>MAX_CUTS, self.n_bins - start)
             self.put_bins(start, n)
             self.scorer.put_known(n)
-            self.scorer.measure(n + 2)
+            self.scorer.measure(n + 1)
             after += total(self.scorer.impurities, n)
-            terms += total(self.scorer.terms, n)
             for i in range(n):
+                terms += x_log_x(self.scorer.weights[i])
                 n_large += self.scorer.is_large_enough(i)
         offer.verdict = CANDIDATE if n_large >= 2 else NO_TEST
         offer.gain = (self.scorer.impurities[n] - after) / self.bud.weight
-        offer.split_information = self.scorer.node_term - terms - self.scorer.terms[n + 1]
+        offer.split_information = (
+            self.scorer.node_term - terms - x_log_x(self.bud.weight - self.scorer.weights[n])
+        )
         if offer.gain * self.scorer.weights[n] < EPSILON:
             offer.gain = 0
 
@@ -158,6 +168,7 @@ cdef class CountedSearch:
                 if self.scorer.gains[i] == -INFINITY:
                     continue
                 self.scorer.take(i, n, &level)
+                self.scorer.close_offer(&level, 1)
                 level.below = self.bins[start + i]
                 if level.gain * self.scorer.weights[2 * n] < EPSILON:
                     level.gain = 0
@@ -173,7 +184,23 @@ cdef class CountedSearch:
                     offer[0] = level
                     offer.gain = 0
 
-    cdef int order_levels(self, int column) except -1 nogil:
+    cdef Py_ssize_t draw_levels(self, int column) noexcept nogil:
+        """Move a random subset of the bins, neither none nor all, to the front. Returns its size."""
+        cdef uint64_t coins = 0, seed = derive_seed(self.bud.seed, column)
+        cdef Py_ssize_t i, n_first = 0
+        cdef int* bins = self.bins.data()
+        cdef int drawn
+        while n_first == 0 or n_first == self.n_bins:
+            n_first = 0
+            for i in range(self.n_bins):
+                if i % 64 == 0:
+                    coins = seed = derive_seed(seed, 0)
+                drawn = bins[i]
+                bins[i], bins[n_first] = bins[n_first], drawn
+                n_first += coins >> i % 64 & 1
+        return n_first
+
+    cdef int order_levels(self) except -1 nogil:
         """Order the bins by their smoothed rate of the rarest class."""
         cdef Py_ssize_t i, k = self.problem.n_classes
         cdef int c, rare = self.bud.present[0]

@@ -2,15 +2,16 @@
 with their thresholds at once, straight from the table."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from .bud cimport CANDIDATE, CONSTANT, Bud
-from .common cimport EPSILON, between, uniform
+from .common cimport EPSILON, between, bits_of, from_bits, uniform
 from .route cimport weights_of
 from .score cimport GROUPS
 from .simd cimport LANES, vectorised
 
 cdef enum:
-    BATCH = GROUPS // 4  # columns scored at a time: two sides, the known and the missing rows
+    BATCH = GROUPS // 3  # columns scored at a time, each as two sides and its known rows
 
 
 cdef void draw_cuts(
@@ -79,18 +80,18 @@ cdef inline void add_sides(
     const double* panel, const int* rows, const double* weights, Py_ssize_t start, Py_ssize_t stop,
     const double* cuts, double* firsts, double* seconds,
 ) noexcept nogil:
-    cdef double[LANES] first, second
+    cdef double[LANES] cut, first, second
     cdef const double* values
-    cdef double weight
+    cdef uint64_t weight
     cdef Py_ssize_t i, lane
     for lane in range(LANES):
-        first[lane] = second[lane] = 0
+        cut[lane], first[lane], second[lane] = cuts[lane], 0, 0
     for i in range(start, stop):
         values = panel + <Py_ssize_t>rows[i] * LANES
-        weight = weights[i] if weights != NULL else 1
+        weight = bits_of(weights[i] if weights != NULL else 1)
         for lane in range(LANES):
-            first[lane] += weight if values[lane] <= cuts[lane] else 0
-            second[lane] += weight if values[lane] > cuts[lane] else 0
+            first[lane] += from_bits(weight & -<uint64_t>(values[lane] <= cut[lane]))
+            second[lane] += from_bits(weight & -<uint64_t>(values[lane] > cut[lane]))
     for lane in range(LANES):
         firsts[lane], seconds[lane] = first[lane], second[lane]
 
@@ -106,18 +107,15 @@ cdef void score_sides(
     for c in range(scorer.k):
         groups, count = scorer.of_class(c), scorer.bud.counts[scorer.bud.present[c]]
         for i in range(n):
-            groups[2 * n + 2 * i] = groups[i] + groups[n + i]
-            groups[2 * n + 2 * i + 1] = count - groups[2 * n + 2 * i]
-            any_missing |= groups[2 * n + 2 * i + 1] >= EPSILON
-    scorer.measure(4 * n if any_missing else 2 * n + 2)  # else the first known group serves all
+            groups[2 * n + i] = groups[i] + groups[n + i]
+            any_missing |= count - groups[2 * n + i] >= EPSILON
+    scorer.measure(3 * n if any_missing else 2 * n + 1)  # else the first known group serves all
 
     for i in range(n):
-        offer, known = &offers[columns[i]], 2 * n + 2 * i * any_missing
+        offer, known = &offers[columns[i]], 2 * n + i * any_missing
         gain = scorer.impurities[known] - scorer.impurities[i] - scorer.impurities[n + i]
         scorer.gains[i] = gain / scorer.bud.weight
         scorer.min_side_weight = scorer.side_minimum(scorer.weights[known])
         if scorer.is_large_enough(i) & scorer.is_large_enough(n + i) & scorer.beats(i, offer):
-            offer.verdict, offer.gain = CANDIDATE, scorer.gains[i]
-            offer.split_information = (
-                scorer.node_term - scorer.terms[i] - scorer.terms[n + i] - scorer.terms[known + 1]
-            )
+            scorer.take(i, n, offer)
+            scorer.close_offer(offer, 1)

@@ -24,12 +24,16 @@ cdef Draft grow(Ranks ranks, int n_threads):
     cdef shared_ptr[Bud] root = make_shared[Bud]()
     cdef Bud* bud = root.get()
     cdef int column
+    cdef double weight
     bud.seed, bud.counts = problem.rules.seed, problem.totals
     bud.lists, bud.list_stride = ranks.lists, problem.table.n_rows
     with nogil:
         for column in range(problem.table.n_columns):
             bud.live.push_back(column)
         add_rows(problem, &bud.items, NULL, problem.table.n_rows)
+        bud.lightest = 1
+        for weight in bud.items.weights:
+            bud.lightest = min(bud.lightest, weight)
     if may_split(problem, problem.totals.data(), 0):
         crew.offer(root)
         root.reset()
@@ -137,6 +141,9 @@ cdef class Grower:
             child = self.born[branch].get()
             child.node, child.depth = first_child + branch, parent.depth + 1
             child.seed = derive_seed(~parent.seed, branch)
+            child.lightest = parent.lightest
+            if self.router.size_of(branch) > self.router.sizes[branch]:
+                child.lightest *= self.router.shares[branch]
             child.counts.assign(counts, counts + k)
             self.filled.push_back(child)
             self.bundles[branch] = &child.items

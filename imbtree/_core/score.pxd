@@ -23,7 +23,6 @@ cdef class Scorer:
     cdef vector[double] table  # [present class][GROUPS], raw; one spare row
     cdef double rows[GROUPS]  # raw weight
     cdef double weights[GROUPS]  # with class factors
-    cdef double terms[GROUPS]  # weight x log2(weight)
     cdef double impurities[GROUPS]  # weight x impurity
     cdef double gains[MAX_CUTS]
 
@@ -34,7 +33,7 @@ cdef class Scorer:
     cdef void put_known(self, Py_ssize_t group) noexcept nogil
     cdef void rate_cuts(self, Py_ssize_t n) noexcept nogil
     cdef void open_offer(self, Offer* offer) noexcept nogil
-    cdef void charge(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil
+    cdef void close_offer(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil
 
     cdef inline double* of_class(self, Py_ssize_t c) noexcept nogil:
         return &self.table[c * GROUPS]
@@ -50,9 +49,7 @@ cdef class Scorer:
     cdef inline void take(self, Py_ssize_t cut, Py_ssize_t n, Offer* offer) noexcept nogil:
         """Make one of the `n` cuts just rated the offer."""
         offer.verdict, offer.gain = CANDIDATE, self.gains[cut]
-        offer.split_information = (
-            self.node_term - self.terms[cut] - self.terms[n + cut] - self.terms[2 * n + 1]
-        )
+        offer.sides[0], offer.sides[1] = self.weights[cut], self.weights[n + cut]
 
 
 cdef inline bint large_enough(

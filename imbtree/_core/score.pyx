@@ -46,15 +46,13 @@ cdef class Scorer:
         )
 
     cdef void measure(self, Py_ssize_t n) noexcept nogil:
-        """Fill in the rows, weight, term and impurity of the first `n` groups."""
+        """Fill in the rows, weight and impurity of the first `n` groups."""
         vectorised(self.problem.tuning.simd, measure_groups(self, n))
 
     cdef void put_known(self, Py_ssize_t group) noexcept nogil:
-        """Make the known rows one group, and the missing rows the next."""
         cdef int c
         for c in range(self.k):
             self.of_class(c)[group] = self.known[c]
-            self.of_class(c)[group + 1] = self.bud.counts[self.bud.present[c]] - self.known[c]
 
     cdef void rate_cuts(self, Py_ssize_t n) noexcept nogil:
         """Given the first sides of `n` cuts, find their gains: -inf if a side is too small."""
@@ -65,9 +63,15 @@ cdef class Scorer:
         # C4.5 wants some gain. Like scikit-learn, the plain criteria also take a cut with none.
         offer.verdict, offer.gain = NO_TEST, 0 if self.problem.rules.gain_ratio else -1
 
-    cdef void charge(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil:
-        """Deduct the bits that it takes to name one of `n_cuts` cuts."""
-        if offer.verdict == CANDIDATE and self.problem.rules.mdl:
+    cdef void close_offer(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil:
+        """Find a binary offer's split information, and deduct the bits that name it in `n_cuts`."""
+        if offer.verdict != CANDIDATE or not self.problem.rules.gain_ratio:
+            return
+        offer.split_information = (
+            self.node_term - x_log_x(offer.sides[0]) - x_log_x(offer.sides[1])
+            - x_log_x(self.bud.weight - offer.sides[0] - offer.sides[1])
+        )
+        if self.problem.rules.mdl and n_cuts > 1:
             offer.gain -= x_log_x(n_cuts) / n_cuts / self.bud.weight
             if offer.gain < self.problem.rules.tie:
                 offer.verdict = NO_TEST
@@ -81,7 +85,7 @@ cdef inline int rate(Scorer scorer, Py_ssize_t n) noexcept nogil:
         counts, known = scorer.of_class(c), scorer.known[c]
         for i in range(n):
             counts[n + i] = known - counts[i]
-    measure_groups(scorer, 2 * n + 2)
+    measure_groups(scorer, 2 * n + 1)
 
     cdef double before = scorer.impurities[2 * n], scale = 1 / scorer.bud.weight
     cdef double min_rows = scorer.problem.rules.min_leaf, min_weight = scorer.min_side_weight
@@ -117,5 +121,4 @@ cdef inline int measure_groups(Scorer scorer, Py_ssize_t n) noexcept nogil:
             scorer.impurities[i] = weight + scorer.impurities[i] / weight if weight > 0 else 0
     else:
         for i in range(n):
-            scorer.terms[i] = x_log_x(scorer.weights[i])
-            scorer.impurities[i] += scorer.terms[i]
+            scorer.impurities[i] += x_log_x(scorer.weights[i])

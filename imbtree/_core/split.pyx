@@ -9,7 +9,6 @@ from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, derive_seed
 from .drawn cimport draw_cuts
 from .ranks cimport COUNTED, DRAWN, SORTED
 from .score cimport gain_ratio
-from .tally cimport lightest
 
 cdef double MEAN_GAIN_SLACK = 0.001
 cdef uint64_t SHUFFLE_KEYS = 1ULL << 32  # apart from the columns' keys
@@ -33,7 +32,6 @@ cdef class Splitter:
         cdef int column, n_live = 0
         self.bud = bud
         self.summarise()
-        self.counter.count_node(bud)
         if self.problem.rules.max_features < <int>bud.live.size():
             self.search_sample()
         else:
@@ -61,7 +59,6 @@ cdef class Splitter:
                 bud.present.push_back(c)
                 bud.factors.push_back(self.problem.factors[c])
         bud.weight = self.problem.weigh(bud.counts.data())
-        bud.lightest = lightest(&bud.items)
         bud.row_weights = NULL
         if bud.lists != NULL and not bud.items.weights.empty():
             self.row_weights.resize(self.problem.table.n_rows)
@@ -90,6 +87,7 @@ cdef class Splitter:
                 self.drawn.push_back(column)
             else:
                 self.searched.push_back(column)
+        self.counter.count(self.bud, self.searched)
         self.begin_node(self.bud)
         draw_cuts(self.ranks, self.scorer, self.drawn.data(), self.drawn.size(), self.offers.data())
         return self.crew.share(

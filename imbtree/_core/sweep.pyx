@@ -63,7 +63,7 @@ cdef class SortedSearch:
             vectorised(self.problem.tuning.simd, list_cuts(self, self.scorer, &stretch, False))
             if stretch.n_listed:
                 self.choose(&stretch, offer)
-        self.scorer.charge(offer, stretch.n_cuts)
+        self.scorer.close_offer(offer, stretch.n_cuts)
 
     cdef Py_ssize_t drop_missing(self) noexcept nogil:
         """Add up the entries that lack a value, which are last. Returns how many others there are."""

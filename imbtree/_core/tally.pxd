@@ -13,10 +13,11 @@ cdef class Counter:
     cdef Problem problem
     cdef Ranks ranks
     cdef vector[shared_ptr[Tally]] spare
-    cdef vector[int] places  # of the live counted columns
+    cdef vector[int] places  # of the counted columns in hand
+    cdef bint counts_all
 
-    cdef int focus(self, Bud* bud) except -1 nogil
-    cdef int count_node(self, Bud* bud) except -1 nogil
+    cdef int focus(self, vector[int]& columns) except -1 nogil
+    cdef int count(self, Bud* bud, vector[int]& columns) except -1 nogil
     cdef int bequeath(self, Bud* parent, vector[Bud*]& children, Bud* heir) except -1 nogil
     cdef int acquire(self, shared_ptr[Tally]* tally) except -1 nogil
     cdef int release(self, shared_ptr[Tally]* tally) except -1 nogil
@@ -28,5 +29,3 @@ cdef class Counter:
 cdef Py_ssize_t list_occupied(
     Tally* tally, Py_ssize_t first, Py_ssize_t stop, int* bins
 ) noexcept nogil
-
-cdef double lightest(Bundle* items) noexcept nogil

@@ -1,13 +1,18 @@
 """Class weights for each value of the counted columns. The largest child inherits its parent's
-tally less its siblings', so a lopsided split counts only the few rows that it sets aside."""
+tally less its siblings', so a lopsided split counts only the few rows that it sets aside.
+
+The loops take the number of classes as an argument. Passing the constant 2 where it applies lets
+the compiler drop their inner loops.
+"""
 
 cimport cython
-from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memset
 from libcpp.memory cimport make_shared
 
-from .common cimport total
+from .common cimport bits_of, from_bits, total
 from .ranks cimport COUNTED
+from .route cimport weights_of
 from .simd cimport lowest_bit, prefetch
 
 # Subtracting fractions leaves rounding residue. It stays far below an item that weighs at least
@@ -23,22 +28,30 @@ cdef class Counter:
 
     def __cinit__(self, Ranks ranks not None):
         self.problem, self.ranks = ranks.problem, ranks
+        # Under max_features a node counts just the columns that it draws, and passes nothing on.
+        self.counts_all = self.problem.table.is_sparse or (
+            self.problem.rules.max_features >= self.problem.table.n_columns
+        )
 
-    cdef int focus(self, Bud* bud) except -1 nogil:
+    cdef int focus(self, vector[int]& columns) except -1 nogil:
         cdef int column
         self.places.clear()
-        for column in bud.live:
+        for column in columns:
             if self.ranks.methods[column] == COUNTED:
                 self.places.push_back(self.ranks.places[column])
         return 0
 
-    cdef int count_node(self, Bud* bud) except -1 nogil:
-        """See that a node has a tally, if it needs one."""
-        self.focus(bud)
-        if not self.places.empty() and not bud.tally:
+    cdef int count(self, Bud* bud, vector[int]& columns) except -1 nogil:
+        """See that a node's tally covers some columns that it has not searched yet."""
+        cdef bint is_counted = bud.tally.get() != NULL and self.counts_all
+        self.focus(columns)
+        if self.places.empty():
+            return 0
+        if not bud.tally:
             self.acquire(&bud.tally)
-            self.add(bud.tally.get(), &bud.items)
             bud.tally.get().counted_weight = total(bud.counts.data(), bud.counts.size())
+        if not is_counted:
+            self.add(bud.tally.get(), &bud.items)
         if self.problem.table.is_sparse:
             self.infer_zeros(bud)
         return 0
@@ -50,16 +63,15 @@ cdef class Counter:
         cdef shared_ptr[Tally] others
         cdef Bud* child
         cdef Bud* sibling = children[children[0] == heir] if children.size() == 2 else NULL
-        if not parent.tally:
+        if not parent.tally or not self.counts_all:
             return 0
-        self.focus(parent)
+        self.focus(parent.live)
         for child in children:
             n_others += child.items.rows.size() if child != heir else 0
-        cdef double least = lightest(&heir.items)
         if (
             n_others > n_inherited
             or self.n_cells(n_inherited) < size * self.problem.tuning.cells_per_inherited_bin
-            or least < LIGHTEST_SHARE * parent.tally.get().counted_weight
+            or heir.lightest < LIGHTEST_SHARE * parent.tally.get().counted_weight
         ):
             return 0
 
@@ -67,7 +79,10 @@ cdef class Counter:
         for child in children:
             if child != heir:
                 self.add(others.get(), &child.items)
-        subtract(parent.tally.get(), others.get(), self.problem.n_classes, least / 2)
+        if self.problem.n_classes == 2:
+            subtract(parent.tally.get(), others.get(), 2, heir.lightest / 2)
+        else:
+            subtract(parent.tally.get(), others.get(), self.problem.n_classes, heir.lightest / 2)
         heir.tally.swap(parent.tally)
         if sibling != NULL:
             others.get().counted_weight = total(sibling.counts.data(), sibling.counts.size())
@@ -88,7 +103,10 @@ cdef class Counter:
     cdef int release(self, shared_ptr[Tally]* tally) except -1 nogil:
         """Empty a tally, if there is one, and keep it for reuse."""
         if tally.get() != NULL:
-            subtract(tally.get(), tally.get(), self.problem.n_classes, INFINITY)
+            if self.problem.n_classes == 2:
+                empty(tally.get(), 2)
+            else:
+                empty(tally.get(), self.problem.n_classes)
             self.spare.push_back(tally[0])
             tally.reset()
         return 0
@@ -101,40 +119,12 @@ cdef class Counter:
         return <double>n_rows * self.places.size()
 
     cdef void add(self, Tally* tally, Bundle* items) noexcept nogil:
-        cdef Py_ssize_t c, i, j, row, k = self.problem.n_classes, n_places = self.places.size()
-        cdef Py_ssize_t n_bins = self.ranks.bin_values.size(), width = self.ranks.n_counted()
-        cdef Py_ssize_t last = items.rows.size() - 1
-        cdef const Py_ssize_t* row_starts = self.problem.table.row_starts
-        cdef const int* places = self.places.data()
-        cdef uint64_t* occupied = tally.occupied.data()
-        cdef const uint32_t* bins
-        cdef double* cells
-        cdef double weight = 1
-        # With many rows it is cheaper to look for the occupied bins afterwards.
-        cdef bint few = self.n_cells(items.rows.size()) < n_bins * k
-        for c in range(<Py_ssize_t>items.starts.size() - 1):
-            cells = tally.cells.data() + c
-            for i in range(items.starts[c], items.starts[c + 1]):
-                row = items.rows[i]
-                if not items.weights.empty():
-                    weight = items.weights[i]
-                if row_starts != NULL:
-                    for j in range(row_starts[row], row_starts[row + 1]):
-                        cells[self.ranks.bins[j] * k] += weight
-                        mark(occupied, self.ranks.bins[j])
-                    continue
-                bins = self.ranks.bins + items.rows[min(i + PREFETCH_ROWS, last)] * width
-                prefetch(bins)
-                prefetch(bins + width - 1)
-                bins = self.ranks.bins + row * width
-                for j in range(n_places):
-                    cells[bins[places[j]] * k] += weight
-                if few:
-                    for j in range(n_places):
-                        mark(occupied, bins[places[j]])
-        if not few and row_starts == NULL:
-            for i in range(n_bins):
-                occupied[i >> 6] |= <uint64_t>(total(&tally.cells[i * k], k) > 0) << (i & 63)
+        if self.problem.table.is_sparse:
+            add_entries(self.ranks, tally, items)
+        elif self.problem.n_classes == 2:
+            add_cells(self.ranks, self.places, tally, items, 2)
+        else:
+            add_cells(self.ranks, self.places, tally, items, self.problem.n_classes)
 
     cdef void infer_zeros(self, Bud* bud) noexcept nogil:
         """Give each column's zero bin all the weight that its stored entries lack."""
@@ -154,36 +144,95 @@ cdef class Counter:
                         zeros[c] -= tally.cells[i * k + c]
                 i = next_occupied(tally, i + 1, stop)
             mark(tally.occupied.data(), zero)
-            drop_residue(
-                tally, zero, k, max(bud.lightest, LIGHTEST_SHARE * tally.counted_weight) / 2
-            )
+            if drop_residue(zeros, k, max(bud.lightest, LIGHTEST_SHARE * tally.counted_weight) / 2):
+                tally.occupied[zero >> 6] ^= 1ULL << (zero & 63)
+
+
+cdef inline void add_cells(
+    Ranks ranks, vector[int]& live, Tally* tally, Bundle* items, Py_ssize_t k
+) noexcept nogil:
+    cdef Py_ssize_t c, i, j, n_live = live.size(), last = items.rows.size() - 1
+    cdef Py_ssize_t n_bins = ranks.bin_values.size(), width = ranks.n_counted()
+    cdef const int* places = live.data()
+    cdef const int* rows = items.rows.data()
+    cdef const double* weights = weights_of(items)
+    cdef uint64_t* occupied = tally.occupied.data()
+    cdef uint64_t word
+    cdef const uint32_t* bins
+    cdef double* cells
+    cdef double weight
+    for c in range(k):
+        cells = tally.cells.data() + c
+        for i in range(items.starts[c], items.starts[c + 1]):
+            bins = ranks.bins + rows[min(i + PREFETCH_ROWS, last)] * width
+            prefetch(bins)
+            prefetch(bins + width - 1)
+            bins, weight = ranks.bins + rows[i] * width, weights[i] if weights != NULL else 1
+            for j in range(n_live):
+                cells[bins[places[j]] * k] += weight
+
+    if (last + 1) * n_live < n_bins // 2:
+        for i in range(last + 1):
+            bins = ranks.bins + rows[i] * width
+            for j in range(n_live):
+                mark(occupied, bins[places[j]])
+        return
+    cells = tally.cells.data()  # with many rows it is cheaper to look at every bin
+    for i in range((n_bins + 63) // 64):
+        word = 0
+        for j in range(min(n_bins - 64 * i, 64)):
+            word |= <uint64_t>(total(cells + (64 * i + j) * k, k) > 0) << j
+        occupied[i] = word
+
+
+cdef void add_entries(Ranks ranks, Tally* tally, Bundle* items) noexcept nogil:
+    cdef Py_ssize_t c, i, j, k = ranks.problem.n_classes
+    cdef const Py_ssize_t* row_starts = ranks.problem.table.row_starts
+    cdef const double* weights = weights_of(items)
+    for c in range(k):
+        for i in range(items.starts[c], items.starts[c + 1]):
+            for j in range(row_starts[items.rows[i]], row_starts[items.rows[i] + 1]):
+                tally.cells[ranks.bins[j] * k + c] += weights[i] if weights != NULL else 1
+                mark(tally.occupied.data(), ranks.bins[j])
 
 
 cdef inline void mark(uint64_t* occupied, Py_ssize_t index) noexcept nogil:
     occupied[index >> 6] |= 1ULL << (index & 63)
 
 
-cdef inline void drop_residue(
-    Tally* tally, Py_ssize_t index, Py_ssize_t k, double residue
-) noexcept nogil:
+cdef inline bint drop_residue(double* cells, Py_ssize_t k, double residue) noexcept nogil:
+    """Zero a bin that holds only rounding residue. Returns whether it did."""
+    cdef bint is_empty = total(cells, k) < residue
     cdef Py_ssize_t c
-    if total(&tally.cells[index * k], k) < residue:
-        tally.occupied[index >> 6] &= ~(1ULL << (index & 63))
-        for c in range(k):
-            tally.cells[index * k + c] = 0
+    for c in range(k):
+        cells[c] = from_bits(bits_of(cells[c]) & (<uint64_t>is_empty - 1))
+    return is_empty
 
 
-cdef void subtract(Tally* tally, Tally* part, Py_ssize_t k, double residue) noexcept nogil:
-    cdef Py_ssize_t word, index, c
-    cdef uint64_t bits
+cdef inline void subtract(Tally* tally, Tally* part, Py_ssize_t k, double residue) noexcept nogil:
+    cdef Py_ssize_t word, first, c
+    cdef uint64_t bits, emptied
+    cdef double* cells = tally.cells.data()
+    cdef const double* part_cells = part.cells.data()
     for word in range(<Py_ssize_t>part.occupied.size()):
-        bits = part.occupied[word]
+        bits, emptied = part.occupied[word], 0
         while bits:
-            index = word * 64 + lowest_bit(bits)
+            first = (word * 64 + lowest_bit(bits)) * k
+            for c in range(k):
+                cells[first + c] -= part_cells[first + c]
+            emptied |= bits & -bits & -<uint64_t>drop_residue(cells + first, k, residue)
             bits &= bits - 1
-            for c in range(index * k, index * k + k):
-                tally.cells[c] -= part.cells[c]
-            drop_residue(tally, index, k, residue)
+        tally.occupied[word] &= ~emptied
+
+
+cdef inline void empty(Tally* tally, Py_ssize_t k) noexcept nogil:
+    cdef Py_ssize_t word
+    cdef uint64_t bits
+    for word in range(<Py_ssize_t>tally.occupied.size()):
+        bits, tally.occupied[word] = tally.occupied[word], 0
+        while bits:
+            memset(&tally.cells[(word * 64 + lowest_bit(bits)) * k], 0, k * sizeof(double))
+            bits &= bits - 1
 
 
 cdef inline Py_ssize_t next_occupied(Tally* tally, Py_ssize_t i, Py_ssize_t stop) noexcept nogil:
@@ -213,10 +262,3 @@ cdef Py_ssize_t list_occupied(
             bits &= bits - 1
             n += 1
     return n
-
-
-cdef double lightest(Bundle* items) noexcept nogil:
-    cdef double weight, least = 1 if items.weights.empty() else INFINITY
-    for weight in items.weights:
-        least = min(least, weight)
-    return least

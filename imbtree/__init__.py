@@ -4,14 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from imbtree.ensemble import FoldVotingClassifier
     from imbtree.tree import C45Classifier, ImbTreeClassifier
 
 __version__ = "0.1.0"
-__all__ = ["C45Classifier", "ImbTreeClassifier"]
+__all__ = ["C45Classifier", "FoldVotingClassifier", "ImbTreeClassifier"]
 
 # Loaded on first use: importing scikit-learn takes longer than most commands do.
 _HOMES = {
     "C45Classifier": "tree",
+    "FoldVotingClassifier": "ensemble",
     "ImbTreeClassifier": "tree",
 }
 _SUBMODULES = {"export", "io", "metrics"}

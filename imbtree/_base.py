@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Bunch, Tags, check_random_state
+from sklearn.utils import Bunch, Tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
@@ -41,7 +41,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = schema.n_features
         self.classes_ = targets.classes
         self.n_classes_ = len(targets.classes)
-        self.pos_label_ = targets.classes[rarest(targets.classes, targets.totals)]
+        self.pos_label_ = targets.classes[rarest(targets.totals)]
+        self.imbalance_ratio_ = float(targets.totals.max() / targets.totals.min())
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -59,11 +60,6 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         """Return the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
-
-    def _open(self, X: Any, needed: np.ndarray | None = None) -> Any:
-        """Encode a table as the training table was, for the compiled core."""
-        columns = encode_columns(X, self.schema_, needed, type(self).__name__)
-        return _tree.open_table(columns, self.schema_)
 
 
 class BaseTree(TableClassifier, metaclass=ABCMeta):
@@ -145,7 +141,6 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         self.n_outputs_ = 1
         self.max_features_ = rules["max_features"]
         self.class_costs_ = costs
-        self.imbalance_ratio_ = float(totals.max() / totals.min())
         return self
 
     def _class_weights(self, targets: Targets) -> np.ndarray | None:
@@ -183,7 +178,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
             confidence=confidence,
             deviate=deviate,
             ccp_alpha=self.ccp_alpha,
-            seed=self._draw_seed() if random_cuts or max_features < n_features else 0,
+            seed=params.draw_seed(self.random_state) if random_cuts or max_features < n_features else 0,
         )
 
     def _count_features(self, n_features: int) -> int:
@@ -195,11 +190,6 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
             return max(1, int(getattr(math, self.max_features)(n_features)))
         return max(1, int(self.max_features * n_features))
 
-    def _draw_seed(self) -> int:
-        if isinstance(self.random_state, params.INTEGERS):
-            return int(self.random_state) % 2**64
-        return int(check_random_state(self.random_state).randint(UNLIMITED))
-
     @property
     def _fitted_tree(self) -> Tree:
         if "tree_" not in self.__dict__:
@@ -207,7 +197,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         return self.tree_
 
     def _average(self, forest: Any, X: Any) -> np.ndarray:
-        return _tree.average(forest, self._open(X, forest.needed), count_threads(self.n_jobs))
+        return _tree.average(forest, open_rows(X, self, forest), count_threads(self.n_jobs))
 
     def predict_proba(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return each class's probability at the training data's base rate, whatever the costs."""
@@ -224,7 +214,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         A row reaches one leaf, unless a missing value sends it down several branches.
         """
         tree = self._fitted_tree
-        table = self._open(X, tree.score_forest.needed)
+        table = open_rows(X, self, tree.score_forest)
         rows, leaves, shares = _tree.reach(tree.score_forest, table)
         return sparse.csr_array((shares, (rows, leaves)), shape=(table.n_rows, tree.node_count))
 
@@ -266,6 +256,12 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the decrease in impurity."""
         return self._fitted_tree.compute_feature_importances()
+
+
+def open_rows(X: Any, model: TableClassifier, forest: Any) -> Any:
+    """Encode the columns that a model's forest tests, as its training table's were."""
+    columns = encode_columns(X, model.schema_, forest.needed, type(model).__name__)
+    return _tree.open_table(columns, model.schema_)
 
 
 def unit_costs(costs: np.ndarray) -> np.ndarray:

@@ -37,16 +37,10 @@ Columns: TypeAlias = np.ndarray | list[np.ndarray | None] | sparse.csr_array
 _NAMES_SHOWN = 5
 
 
-def learn_columns(
-    X: Any,
-    categorical_features: Any = "auto",
-    rows: np.ndarray | None = None,
-    n_rows: int | None = None,
-) -> tuple[Schema, Columns]:
-    """Infer a training table's schema and encode it.
+def describe_table(X: Any, n_rows: int | None = None) -> tuple[Schema, Any]:
+    """Return a schema of just the columns' names, and `X` as a frame, array or CSR array.
 
-    Only `rows`, if given, are looked at and returned. `n_rows`, if given, is the number of labels,
-    which the whole of `X` must match.
+    `n_rows`, if given, is the number of labels, which `X` must match.
     """
     frame = as_frame(X)
     table = _as_matrix(X) if frame is None else frame
@@ -56,7 +50,20 @@ def learn_columns(
             "Found input variables with inconsistent numbers of samples: "
             f"X has {table.shape[0]} rows and y has {n_rows}."
         )
-    schema = Schema(table.shape[1]) if frame is None else _name_columns(frame)
+    return Schema(table.shape[1]) if frame is None else _name_columns(frame), table
+
+
+def learn_columns(
+    X: Any,
+    categorical_features: Any = "auto",
+    rows: np.ndarray | None = None,
+    n_rows: int | None = None,
+) -> tuple[Schema, Columns]:
+    """Infer a training table's schema and encode it.
+
+    Only `rows`, if given, are looked at and returned. `n_rows` is as for `describe_table`.
+    """
+    schema, table = describe_table(X, n_rows)
     nominal = _nominal_positions(categorical_features, schema)
     if not nominal and (matrix := _numeric_matrix(table)) is not None:
         return schema, matrix if rows is None else matrix[rows]
@@ -87,7 +94,7 @@ def encode_columns(
         if n_rows and n_features == schema.n_features and X.dtype.kind in "fiub":
             return as_core_array(X)
 
-    table = _align(X, schema, owner)
+    table = align_table(X, schema, owner)
     if not schema.types and (matrix := _numeric_matrix(table)) is not None:
         return matrix
     if not schema.has_large_levels:  # pandas may box integers with gaps as floats
@@ -216,7 +223,7 @@ def _nominal_positions(selection: Any, schema: Schema) -> set[int]:
     )
 
 
-def _align(X: Any, schema: Schema, owner: str) -> Any:
+def align_table(X: Any, schema: Schema, owner: str) -> Any:
     """Return `X` as a table of the schema's columns, in their order."""
     frame = as_frame(X)
     table, has_names = _as_matrix(X) if frame is None else frame, False

@@ -41,7 +41,7 @@ class Truth:
             # Predictions have a say only if they must, so that all models are judged alike.
             choices = np.array(sorted(map(self.index.__getitem__, known)))
             choices = choices if len(choices) > 1 else np.arange(len(self.classes))
-            self.positive = int(choices[rarest(choices, self.totals[choices])])
+            self.positive = int(choices[rarest(self.totals[choices])])
         elif pos_label in self.index:
             self.positive = self.index[pos_label]
         else:

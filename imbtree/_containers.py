@@ -49,6 +49,15 @@ def select_columns(frame: Any, positions: list[int]) -> Any:
     return frame[:, positions] if libraries.is_polars_dataframe(frame) else frame.select(positions)
 
 
+def select_rows(table: Any, rows: np.ndarray | None) -> Any:
+    """Return some rows of a frame, an array or a CSR array, or all of it for None."""
+    if rows is None:
+        return table
+    if libraries.is_pandas_dataframe(table):
+        return table.iloc[rows]
+    return table.take(rows) if libraries.is_pyarrow_table(table) else table[rows]
+
+
 def frame_series(frame: Any) -> Sequence[Any]:
     """Return a frame's columns, for `read_series`."""
     if libraries.is_pandas_dataframe(frame):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 INTEGERS = (int, np.integer)
 FRACTIONS = (float, np.floating)
@@ -69,6 +70,17 @@ N_JOBS = NONE | Allowed(
     lambda value: isinstance(value, INTEGERS) and value != 0, "a non-zero integer"
 )
 RANDOM_STATE = NONE | integer(0) | instance_of(np.random.RandomState, "a RandomState")
+CLASSIFIER = Allowed(
+    lambda value: hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type),
+    "a scikit-learn classifier",
+)
+
+
+def draw_seed(random_state: Any) -> int:
+    """Return a seed for any `random_state`. An integer is its own, which saves making a generator."""
+    if isinstance(random_state, INTEGERS):
+        return int(random_state) % 2**64
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def check_params(estimator: Any, allowed: Mapping[str, Allowed]) -> None:

@@ -42,9 +42,12 @@ class Rules(TypedDict, total=False):
     min_split: float  # rows
     min_leaf: float  # rows
     min_leaf_weight: float
-    min_side_weight: float  # numeric cuts only
+    balance: float  # a node weighs class c by (its rows there + 1) ^ -balance; 0 keeps the factors
+    coverage: float  # a branch weighs at least this x sqrt(all rare rows) rare rows
+    level_bits: float  # the gain that each level beyond two shows by chance
     side_share: float  # of the known weight, on each side of a numeric cut, up to 25
-    shift: float  # how many of a rare row's weights a threshold may move past
+    shift: float  # how many common rows a threshold may move past
+    shift_by_factors: bool  # multiply that by the node's ratio of class factors
     min_decrease: float  # of weight x impurity
     max_depth: int
     max_features: int
@@ -55,6 +58,8 @@ class Rules(TypedDict, total=False):
     raising: bool
     confidence: float
     deviate: float  # the normal quantile at 1 - confidence
+    cost_bits: float  # coverage pruning: the price of a unit of cost
+    leaf_bits: float  # and of a leaf
     ccp_alpha: float
     snap: bool
     smoothing: float  # rows by which a node's estimate leans toward its parent's
@@ -68,9 +73,14 @@ PLAIN = Rules(
     tie=1e-10,
     min_gap=0,
     many_levels=math.inf,
-    min_side_weight=0,
+    balance=0,
+    coverage=0,
+    level_bits=0,
     side_share=0,
     shift=0,
+    shift_by_factors=False,
+    cost_bits=0,
+    leaf_bits=0,
     collapse=False,
     n_folds=2,
     raising=False,

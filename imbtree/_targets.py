@@ -58,6 +58,14 @@ class Targets:
     n_declared: int
     n_rows: int
 
+    def subset(self, rows: np.ndarray) -> "Targets":
+        """Return the targets of some of the kept rows, among which every class must be."""
+        codes, weights = self.codes[rows], None if self.weights is None else self.weights[rows]
+        totals = np.bincount(codes, weights).astype(np.float64)
+        return Targets(
+            self.classes, codes, weights, None, totals, self.tie_order, self.n_declared, len(rows)
+        )
+
 
 def read_targets(y: Any, sample_weight: Any = None) -> Targets:
     """Check and encode the labels and weights of a fit."""
@@ -82,12 +90,12 @@ def read_targets(y: Any, sample_weight: Any = None) -> Targets:
     return Targets(classes, codes, weights, rows, totals, tie_order, n_declared, n_rows)
 
 
-def rarest(classes: np.ndarray, totals: np.ndarray) -> int:
+def rarest(totals: np.ndarray) -> int:
     """Return the index of the positive class: the rarest, and the last of them on a tie."""
     weights = totals.tolist()
     # Balanced weights tie only up to rounding, which must not pick the class.
     least = min(weights) * (1 + 1e-9)
-    return max(c for c in range(len(classes)) if weights[c] <= least)
+    return max(c for c in range(len(weights)) if weights[c] <= least)
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

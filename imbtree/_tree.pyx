@@ -29,6 +29,11 @@ def open_table(columns, schema):
     return Table(columns, schema)
 
 
+def take_rows(Table table not None, rows):
+    """Copy some rows (int32) of a table."""
+    return table.take(rows)
+
+
 def compile_forest(trees, values, n_levels):
     """Check trees and lay them out for `average`. `values` has a row per node of each."""
     return Forest(trees, values, n_levels)
@@ -70,14 +75,16 @@ def build_tree(
     return publish(draft)
 
 
-def average(Forest forest not None, Table table not None, int n_threads, costs=None, tie_order=None):
+def average(Forest forest not None, Table table not None, int n_threads, tie_order=None):
     """Each row's mean over the trees of the values that it reaches.
 
-    Given `costs` and `tie_order`, each tree instead casts one vote, as `decide` would.
+    Given `tie_order`, each tree instead casts one vote, for its greatest value.
     """
     out = np.empty((table.n_rows, forest.n_outputs))
     cdef double[:, ::1] means = out
-    cdef Decision decision = None if costs is None else Decision(costs, tie_order, forest.n_outputs)
+    cdef Decision decision = None
+    if tie_order is not None:
+        decision = Decision(np.ones(forest.n_outputs), tie_order, forest.n_outputs)
     cdef Watch watch = Watch()
 
     def fill(Py_ssize_t first, Py_ssize_t stop):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from imbtree import _params as params
-from imbtree._base import BaseTree
+from imbtree._base import BaseTree, unit_costs
 from imbtree._nodes import Kind
 from imbtree._rules import UNLIMITED, Pruning, Rules
 from imbtree._schema import Schema
@@ -201,6 +201,10 @@ class ImbTreeClassifier(BaseTree):
     _allowed: ClassVar = BaseTree._allowed | {
         "objective": params.one_of(*COST_EXPONENTS),
         "pruning": params.one_of("error_based", None),
+        "balance": params.real(0, 1, "[]"),
+        "coverage": params.real(0),
+        "boundary_shift": params.real(0),
+        "smoothing": params.real(0),
     }
 
     def __init__(
@@ -210,6 +214,10 @@ class ImbTreeClassifier(BaseTree):
         confidence: float = 0.25,
         min_samples_leaf: float = 2,
         pruning: str | None = "error_based",
+        balance: float = 0.75,
+        coverage: float = 0.35,
+        boundary_shift: float = 1.5,
+        smoothing: float = 5.0,
         class_weight: dict | str | None = None,
         criterion: str = "gain_ratio",
         splitter: str = "best",
@@ -225,6 +233,10 @@ class ImbTreeClassifier(BaseTree):
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.objective = objective
+        self.balance = balance
+        self.coverage = coverage
+        self.boundary_shift = boundary_shift
+        self.smoothing = smoothing
         self.confidence = confidence
         self.min_samples_leaf = min_samples_leaf
         self.pruning = pruning
@@ -245,21 +257,21 @@ class ImbTreeClassifier(BaseTree):
     def _own_rules(
         self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
     ) -> tuple[Rules, np.ndarray, np.ndarray]:
-        totals = targets.totals
-        if class_weights is None:
-            ratios = totals.max() / totals
-            costs = ratios ** COST_EXPONENTS[self.objective]
-            factors = ratios ** min(COST_EXPONENTS[self.objective], 0.75)
-        else:
-            costs, factors = class_weights, class_weights**0.75
-        rare = totals.argmin()
-        rare_weight = factors[rare] * totals.sum() / (factors * totals).sum()
+        ratios = targets.totals.max() / targets.totals
+        costs = ratios ** COST_EXPONENTS[self.objective] if class_weights is None else class_weights
         rules = Rules(
             nominal_test=Kind.SUBSET,
-            mdl=self.criterion == "gain_ratio",
-            min_side_weight=0.35 * math.sqrt(totals[rare]) * rare_weight,
-            shift=1,
+            gini=self.criterion in ("gini", "gain_ratio"),
+            balance=self.balance,
+            coverage=self.coverage,
+            level_bits=0.5,
             pruning=Pruning.COVERAGE if self.pruning else Pruning.NONE,
-            smoothing=1,
+            cost_bits=3 / unit_costs(costs).max(),
+            leaf_bits=0.25 * math.sqrt(targets.totals.min()),
+            smoothing=self.smoothing,
         )
-        return rules, factors, costs
+        if len(costs) == 2:
+            by_factors = self.objective == "f1"
+            rules["shift"] = self.boundary_shift * (1 if by_factors else ratios.max() ** 0.75 - 1)
+            rules["shift_by_factors"] = by_factors
+        return rules, np.ones(len(costs)), costs

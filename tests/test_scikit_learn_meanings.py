@@ -12,7 +12,8 @@ X, y = make_classification(2000, 8, n_informative=6, n_classes=3, flip_y=0.3, ra
 X = X.astype(np.float32)
 # Uneven weights leave no two cuts with the same gain, which scikit-learn would settle at random.
 WEIGHTS = np.random.default_rng(0).uniform(1, 1.01, len(y))
-LARGE_LEAVES = {"min_weight_fraction_leaf": 0.015}
+# The tiny decrease keeps scikit-learn from splitting a pure node on rounding error.
+LARGE_LEAVES = {"min_weight_fraction_leaf": 0.015, "min_impurity_decrease": 1e-12}
 
 
 def plain_tree(**parameters):

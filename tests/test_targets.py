@@ -138,4 +138,4 @@ def test_bad_weights(weights, message):
 
 @pytest.mark.parametrize(("totals", "index"), [([1, 9], 0), ([5, 5], 1), ([2, 2, 3], 1), ([4], 0)])
 def test_the_rarest_class_is_the_last_on_a_tie(totals, index):
-    assert rarest(np.arange(len(totals)), np.array(totals)) == index
+    assert rarest(np.array(totals)) == index

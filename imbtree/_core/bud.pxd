@@ -29,7 +29,9 @@ cdef cppclass Bud:
     # Set when the search starts. Scoring skips the classes that are absent.
     vector[int] present
     vector[double] factors  # of the present classes
+    int rare  # the present class that is rarest in the whole table
     double weight  # with factors
+    double floor  # the least weight in a branch
     const double* row_weights  # NULL if all are 1
 
 
@@ -42,7 +44,8 @@ cdef enum Verdict:
 cdef struct Offer:
     int verdict
     double gain
-    double sides[2]  # the known weight in the branches of a binary test
+    double rows[2]  # the known rows in the branches of a binary test
+    double sides[2]  # and their weight
     double split_information
     double threshold  # if drawn at random
     # The neighbours of the cut: bins for a counted column, rows for a sorted one.

@@ -77,6 +77,15 @@ cdef inline double between(double low, double high, double fraction) noexcept no
     return point if low <= point < high else low
 
 
+cdef inline double information(const double* counts, Py_ssize_t n) noexcept nogil:
+    """The bits that it takes to name the class of every row: rows x entropy."""
+    cdef double bits = x_log_x(total(counts, n))
+    cdef Py_ssize_t c
+    for c in range(n):
+        bits -= x_log_x(counts[c])
+    return bits
+
+
 cdef inline double x_log_x(double x) noexcept nogil:
     """x log2(x), and 0 below EPSILON.
 

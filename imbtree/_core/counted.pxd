@@ -17,7 +17,7 @@ cdef class CountedSearch:
     cdef vector[int] bins  # the occupied bins of the column in hand, in the order to be cut
     cdef Py_ssize_t n_bins
     cdef vector[double] sums
-    cdef vector[pair[double, int]] rates
+    cdef vector[pair[int, int]] rates
 
     cdef int search(self, Bud* bud, int column, Offer* offer) except -1 nogil
     cdef int list_levels(self, Bud* bud, int column, Offer* offer, vector[int]& out) except -1 nogil
@@ -31,3 +31,4 @@ cdef class CountedSearch:
     cdef void single_out(self, Offer* offer) noexcept nogil
     cdef Py_ssize_t draw_levels(self, int column) noexcept nogil
     cdef int order_levels(self) except -1 nogil
+    cdef void discount_levels(self, Offer* offer) noexcept nogil

@@ -6,9 +6,11 @@ from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
 from .bud cimport CANDIDATE, CONSTANT, NO_TEST
-from .common cimport EPSILON, EQUALS, MULTIWAY, between, derive_seed, total, uniform, x_log_x
+from .common cimport EPSILON, EQUALS, MULTIWAY, between, derive_seed, information, total, uniform, x_log_x
 from .score cimport MAX_CUTS, gain_ratio
 from .tally cimport list_occupied
+
+cdef double RATE_STEPS = 1e8
 
 
 @cython.final
@@ -40,6 +42,8 @@ cdef class CountedSearch:
         else:
             self.order_levels()
             self.sweep(0, self.n_bins - 1, 0, offer)
+            if offer.verdict == CANDIDATE and self.problem.rules.level_bits:
+                self.discount_levels(offer)
         return 0
 
     cdef int list_levels(
@@ -201,20 +205,39 @@ cdef class CountedSearch:
         return n_first
 
     cdef int order_levels(self) except -1 nogil:
-        """Order the bins by their smoothed rate of the rarest class."""
+        """Order the bins by their rate of the rare class."""
         cdef Py_ssize_t i, k = self.problem.n_classes
-        cdef int c, rare = self.bud.present[0]
-        for c in self.bud.present:
-            if self.problem.totals[c] <= self.problem.totals[rare]:
-                rare = c
-        cdef double prior = self.bud.counts[rare] / total(self.bud.counts.data(), k)
         cdef const double* cells
         self.rates.resize(self.n_bins)
         for i in range(self.n_bins):
             cells = &self.bud.tally.get().cells[self.bins[i] * k]
-            self.rates[i].first = <float>((cells[rare] + prior) / (total(cells, k) + 1))
+            # Rounded, so that the residue of a subtraction cannot reorder equal rates.
+            self.rates[i].first = <int>(cells[self.bud.rare] / total(cells, k) * RATE_STEPS + 0.5)
             self.rates[i].second = self.bins[i]
         sort(self.rates.begin(), self.rates.end())
         for i in range(self.n_bins):
             self.bins[i] = self.rates[i].second
         return 0
+
+    cdef void discount_levels(self, Offer* offer) noexcept nogil:
+        """Take off the part of the gain that ordering so many levels finds in pure noise."""
+        cdef Py_ssize_t c, i, k = self.problem.n_classes, n_present = self.scorer.k
+        cdef const double* cells = self.bud.tally.get().cells.data()
+        cdef double* side = self.sums.data()
+        for c in range(n_present):
+            side[c] = 0
+        for i in range(self.n_bins):
+            for c in range(n_present):
+                side[c] += cells[self.bins[i] * k + self.bud.present[c]]
+            if self.bins[i] == offer.below:
+                break
+        cdef double bits = information(self.scorer.known.data(), n_present)
+        bits -= information(side, n_present)
+        for c in range(n_present):
+            side[c] = self.scorer.known[c] - side[c]
+        bits -= information(side, n_present)
+        cdef double real_bits = bits - self.problem.rules.level_bits * (self.n_bins - 2)
+        if real_bits < EPSILON:
+            offer.verdict = NO_TEST
+        else:
+            offer.gain *= real_bits / bits

@@ -18,9 +18,12 @@ cdef struct Rules:  # documented in imbtree._rules.Rules
     double min_split
     double min_leaf
     double min_leaf_weight
-    double min_side_weight
+    double balance
+    double coverage
+    double level_bits
     double side_share
     double shift
+    bint shift_by_factors
     double min_decrease
     int max_depth
     int max_features
@@ -31,6 +34,8 @@ cdef struct Rules:  # documented in imbtree._rules.Rules
     bint raising
     double confidence
     double deviate
+    double cost_bits
+    double leaf_bits
     double ccp_alpha
     bint snap
     double smoothing

@@ -2,7 +2,7 @@
 
 from libc.math cimport pow, sqrt
 
-from .common cimport EPSILON, total
+from .common cimport EPSILON, information, total
 from .problem cimport COVERAGE
 
 
@@ -20,7 +20,11 @@ cdef double coverage_risk(Problem problem, const double* counts) noexcept nogil:
         hidden = problem.costs[c] * pessimistic_errors(problem, n, counts[c])
         all_hidden += hidden
         most = max(most, hidden)
-    return all_hidden - most
+    return (
+        information(counts, problem.n_classes)
+        + problem.rules.cost_bits * (all_hidden - most)
+        + problem.rules.leaf_bits
+    )
 
 
 cdef double pessimistic_errors(Problem problem, double n, double errors) noexcept nogil:

@@ -49,6 +49,7 @@ cdef class Scorer:
     cdef inline void take(self, Py_ssize_t cut, Py_ssize_t n, Offer* offer) noexcept nogil:
         """Make one of the `n` cuts just rated the offer."""
         offer.verdict, offer.gain = CANDIDATE, self.gains[cut]
+        offer.rows[0], offer.rows[1] = self.rows[cut], self.rows[n + cut]
         offer.sides[0], offer.sides[1] = self.weights[cut], self.weights[n + cut]
 
 

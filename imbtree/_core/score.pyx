@@ -33,17 +33,11 @@ cdef class Scorer:
             label = self.bud.present[c]
             self.known[c] = self.bud.counts[label] - (missing[label] if missing != NULL else 0)
             known_weight += self.bud.factors[c] * self.known[c]
-        self.min_side_weight = (
-            self.side_minimum(known_weight) if numeric else self.problem.rules.min_leaf_weight
-        )
+        self.min_side_weight = self.side_minimum(known_weight) if numeric else self.bud.floor
 
     cdef double side_minimum(self, double known_weight) noexcept nogil:
         """The least weight on each side of a numeric cut."""
-        return max(
-            min(self.problem.rules.side_share * known_weight, MAX_SCALED_SIDE),
-            self.problem.rules.min_side_weight,
-            self.problem.rules.min_leaf_weight,
-        )
+        return max(min(self.problem.rules.side_share * known_weight, MAX_SCALED_SIDE), self.bud.floor)
 
     cdef void measure(self, Py_ssize_t n) noexcept nogil:
         """Fill in the rows, weight and impurity of the first `n` groups."""

@@ -1,8 +1,8 @@
 cimport cython
+from libcpp.queue cimport priority_queue
 from libcpp.utility cimport pair
-from libcpp.vector cimport vector
 
-from .bud cimport Bud
+from .bud cimport Bud, Offer
 from .draft cimport Test
 from .problem cimport Problem
 
@@ -10,7 +10,9 @@ from .problem cimport Problem
 @cython.final
 cdef class Shifter:
     cdef Problem problem
-    cdef vector[double] values
-    cdef vector[pair[double, double]] passed
+    cdef priority_queue[pair[double, double]] nearest  # values and weights, the farthest on top
 
-    cdef int shift(self, Bud* bud, Test* test) except -1 nogil
+    cdef int shift(self, Bud* bud, const Offer* offer, Test* test) except -1 nogil
+    cdef double pass_rows(
+        self, Bud* bud, const Test* test, double sign, double limit, double barrier
+    ) except? -1 nogil

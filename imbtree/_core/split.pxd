@@ -34,6 +34,7 @@ cdef class Splitter:
 
     cdef int choose(self, Bud* bud, Test* test) except -1 nogil
     cdef int summarise(self) except -1 nogil
+    cdef int weigh_classes(self) except -1 nogil
     cdef int begin_node(self, Bud* bud) except -1 nogil
     cdef int search(self, vector[int]& columns) except -1 nogil
     cdef int search_sample(self) except -1 nogil

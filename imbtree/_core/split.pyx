@@ -1,11 +1,12 @@
 """Chooses a node's test: each column makes one offer, and C4.5's rules pick among them."""
 
 cimport cython
+from libc.math cimport pow, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
 from .bud cimport CANDIDATE, CONSTANT, UNTRIED
-from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, derive_seed
+from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, derive_seed, total
 from .drawn cimport draw_cuts
 from .ranks cimport COUNTED, DRAWN, SORTED
 from .score cimport gain_ratio
@@ -53,18 +54,38 @@ cdef class Splitter:
     cdef int summarise(self) except -1 nogil:
         cdef Bud* bud = self.bud
         cdef Py_ssize_t i
-        cdef int c
-        for c in range(self.problem.n_classes):
-            if bud.items.starts[c] < bud.items.starts[c + 1]:
-                bud.present.push_back(c)
-                bud.factors.push_back(self.problem.factors[c])
-        bud.weight = self.problem.weigh(bud.counts.data())
+        self.weigh_classes()
         bud.row_weights = NULL
         if bud.lists != NULL and not bud.items.weights.empty():
             self.row_weights.resize(self.problem.table.n_rows)
             for i in range(<Py_ssize_t>bud.items.rows.size()):
                 self.row_weights[bud.items.rows[i]] = bud.items.weights[i]
             bud.row_weights = self.row_weights.data()
+        return 0
+
+    cdef int weigh_classes(self) except -1 nogil:
+        """List the present classes, with factors that even them out as far as `balance` says."""
+        cdef Bud* bud = self.bud
+        cdef const double* totals = self.problem.totals.data()
+        cdef double factor, rare_factor = 1, evened = 0, balance = self.problem.rules.balance
+        cdef int c
+        bud.rare = -1
+        for c in range(self.problem.n_classes):
+            if bud.items.starts[c] == bud.items.starts[c + 1]:
+                continue
+            factor = pow(bud.counts[c] + 1, -balance) if balance else self.problem.factors[c]
+            evened += factor * bud.counts[c]
+            bud.present.push_back(c)
+            bud.factors.push_back(factor)
+            if bud.rare < 0 or totals[c] <= totals[bud.rare]:
+                bud.rare, rare_factor = c, factor
+        bud.weight = total(bud.counts.data(), self.problem.n_classes) if balance else evened
+        for c in range(<int>bud.factors.size()):
+            bud.factors[c] *= bud.weight / evened
+        bud.floor = max(
+            self.problem.rules.coverage * sqrt(totals[bud.rare]) * rare_factor * bud.weight / evened,
+            self.problem.rules.min_leaf_weight,
+        )
         return 0
 
     cdef int begin_node(self, Bud* bud) except -1 nogil:
@@ -175,7 +196,7 @@ cdef class Splitter:
                 self.problem.table.gather(column, rows, 2, values)
             test.threshold = between(values[0], values[1], 0.5)
             if self.problem.rules.shift > 0:
-                self.shifter.shift(self.bud, test)
+                self.shifter.shift(self.bud, offer, test)
         return 0
 
 

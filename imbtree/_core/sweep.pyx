@@ -94,7 +94,7 @@ cdef class SortedSearch:
                 label = self.problem.labels[row_of(entry)]
             weight = weight_of(self.bud, row_of(entry))
             side_rows += weight
-            side_weight += weight * self.problem.factors[label]
+            side_weight += weight * self.bud.factors[self.slots[label]]
             if large_enough(side_rows, side_weight, min_rows, min_weight):
                 return i + 1
         return n

@@ -1,0 +1,189 @@
+"""The fold-voting ensemble."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from imbtree import _params as params
+from imbtree import _tree
+from imbtree._base import TableClassifier
+from imbtree._distribution import search_shares
+from imbtree._folds import count_parts, deal_folds, group_rows
+from imbtree._members import Courtroom, OtherTrainer, Trainer, TreeTrainer, is_own_tree, is_random
+from imbtree._schema import Schema
+from imbtree._targets import Targets, read_targets
+from imbtree.tree import COST_EXPONENTS, ImbTreeClassifier
+
+N_MEMBERS = 100  # what n_rounds="auto" aims at
+
+
+class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
+    """A vote of models that each see all the minority rows and one part of the majority.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        The member. The default is an unpruned `ImbTreeClassifier` with random cuts.
+    minority_share : float or "auto", default="auto"
+        The rarest class's share of a fold (with several classes, of its own rows and those of any
+        one larger class). "auto" searches for it on rows held out inside the training data.
+    n_rounds : int or "auto", default="auto"
+        In a round every majority row is in exactly one fold. "auto" repeats with fresh partitions
+        up to about 100 members.
+    voting : {"soft", "hard"}, default="soft"
+        Average the members' probabilities, or count their predictions.
+    objective : {"gmean", "f2", "f1"}, default="gmean"
+        What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
+    n_jobs : int, optional
+        Threads for fitting and predicting. The model does not depend on it.
+    random_state : int or RandomState, optional
+        Seeds the partitions and the members.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The members, round by round.
+    estimators_samples_ : list of ndarray
+        The training rows of each member.
+    minority_share_ : float
+        The share asked for or found. Folds come as near to it as whole parts allow.
+    search_results_ : dict of ndarray
+        The shares tried and their held-out scores. Empty columns if there was no search.
+    vote_exponent_, vote_factors_ : float, ndarray of shape (n_classes,)
+        `predict_proba` is `vote(X) ** vote_exponent_ * vote_factors_`, scaled to sum to 1.
+    class_costs_, tie_order_ : ndarray of shape (n_classes,)
+        `predict` takes the greatest cost x probability, with near-ties as in `Tree`.
+    imbalance_ratio_, pos_label_, classes_, schema_, feature_importances_
+        As for the trees.
+    """
+
+    _allowed: ClassVar = {
+        "estimator": params.NONE | params.CLASSIFIER,
+        "minority_share": params.one_of("auto") | params.real(0, 1, "()"),
+        "n_rounds": params.one_of("auto") | params.integer(1),
+        "voting": params.one_of("soft", "hard"),
+        "objective": params.one_of(*COST_EXPONENTS),
+        "n_jobs": params.N_JOBS,
+        "random_state": params.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        minority_share: float | str = "auto",
+        n_rounds: int | str = "auto",
+        voting: str = "soft",
+        objective: str = "gmean",
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.minority_share = minority_share
+        self.n_rounds = n_rounds
+        self.voting = voting
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            accepted = get_tags(self.estimator).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = accepted.allow_nan, accepted.sparse
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the class distribution, build the folds and fit a member to each.
+
+        `X`, `y` and `sample_weight` are as for the trees.
+        """
+        params.check_params(self, self._allowed)
+        targets = read_targets(y, sample_weight)
+        trainer = self._trainer(X, targets)
+        rng = np.random.default_rng(params.draw_seed(self.random_state))
+        class_rows = group_rows(targets.codes)
+        search = search_shares(trainer, class_rows, self.minority_share, self.voting, rng)
+
+        n_parts = count_parts(targets.totals, [len(rows) for rows in class_rows], search.share)
+        folds = deal_folds(class_rows, n_parts, self._count_members(int(n_parts.max())), rng)
+        members = trainer.fit(folds)
+        samples = [fold.rows if targets.rows is None else targets.rows[fold.rows] for fold in folds]
+        return self._assemble(trainer.schema, targets, members, samples, n_parts, search)
+
+    def _trainer(self, X: Any, targets: Targets) -> Trainer:
+        if self.estimator is not None:
+            kind = TreeTrainer if is_own_tree(self.estimator) else OtherTrainer
+            return kind(self.estimator, X, targets, self.n_jobs)
+        trainer = TreeTrainer(default_member(targets.totals.min()), X, targets, self.n_jobs)
+        trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.schema.n_features))
+        return trainer
+
+    def _count_members(self, n_folds: int) -> int:
+        if not isinstance(self.n_rounds, str):
+            return self.n_rounds * n_folds
+        if n_folds == 1 and self.estimator is not None and not is_random(self.estimator):
+            return 1  # every round would give the same member
+        return max(round(N_MEMBERS / n_folds), 1) * n_folds
+
+    def _assemble(
+        self,
+        schema: Schema,
+        targets: Targets,
+        members: list[Any],
+        samples: list[np.ndarray],
+        n_parts: np.ndarray,
+        search: Any,
+    ) -> Self:
+        """Set every fitted attribute, once nothing can fail."""
+        ratios = targets.totals.max() / targets.totals
+        self._remember(schema, targets)
+        self.estimators_, self.estimators_samples_ = members, samples
+        self.minority_share_, self.search_results_ = search.share, search.results
+        # A member saw 1 / n_parts of each class, which scales that class's odds by as much.
+        self.vote_exponent_, self.vote_factors_ = 1.0, n_parts.astype(float)
+        self.class_costs_ = ratios ** COST_EXPONENTS[self.objective]
+        self.tie_order_ = targets.tie_order
+        self._courtroom = Courtroom()
+        return self
+
+    def vote(self, X: Any) -> np.ndarray:
+        """Return the members' mean probabilities, or shares of hard votes, before correction."""
+        check_is_fitted(self, "estimators_")
+        jury = self._courtroom.seat(self.estimators_, self.voting == "hard")
+        return jury.poll(jury.read(X, self), self.n_jobs)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability at the training data's base rate."""
+        odds = self.vote(X) ** self.vote_exponent_ * self.vote_factors_
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the greatest cost x probability for each row."""
+        probabilities = np.ascontiguousarray(self.predict_proba(X))
+        return self.classes_[_tree.decide(probabilities, self.class_costs_, self.tie_order_)]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The members' mean importances, scaled to sum to 1."""
+        check_is_fitted(self, "estimators_")
+        importances = np.sum([member.feature_importances_ for member in self.estimators_], axis=0)
+        return importances / (importances.sum() or 1)
+
+
+def default_member(n_rare: float) -> ImbTreeClassifier:
+    """An unpruned tree with random cuts. The vote does the smoothing that pruning would."""
+    return ImbTreeClassifier(
+        criterion="entropy",
+        splitter="random",
+        pruning=None,
+        min_samples_leaf=1,
+        min_samples_split=int(np.clip(n_rare, 2, 5)),
+        balance=0.5,
+        coverage=0,
+        smoothing=0.5,
+    )

@@ -87,7 +87,9 @@ def open_arff(text: Text) -> Source:
     others = set(names).difference(inputs or names, outputs)
     if others and not outputs:  # KEEL takes whatever is not an input as an output
         outputs, others = [name for name in names if name in others], set()
-    return Source(fields, _blocks(text, fields, number + 1), outputs, unused=others)
+    source = Source(fields, iter(()), outputs, unused=others)
+    source.blocks = _blocks(text, source, number + 1)
+    return source
 
 
 def _head(text: Text) -> Iterator[str]:
@@ -168,8 +170,9 @@ def _date_format(pattern: str) -> str:
     return re.sub(r"'([^']*)'|([a-zA-Z])\2*", translate, pattern.replace("%", "%%"))
 
 
-def _blocks(text: Text, fields: list[Field], start: int) -> Iterator[Block]:
-    n_chars = n_cells = 0
+def _blocks(text: Text, source: Source, start: int) -> Iterator[Block]:
+    fields = source.fields
+    n_chars = 0
     for chunk in text.chunks():
         if plain := _plain_block(chunk, len(fields), start):
             block, start = plain
@@ -181,7 +184,8 @@ def _blocks(text: Text, fields: list[Field], start: int) -> Iterator[Block]:
         ]
         start += len(lines)
         n_chars += len(chunk)
-        n_cells += len(numbered) * len(fields)
+        source.n_rows += len(numbered)
+        n_cells = source.n_rows * len(fields)
         if n_cells > max(FREE_SPARSE_CELLS, MAX_SPARSE_RATIO * n_chars):
             raise ValueError(
                 f"the sparse rows would expand to {n_cells:,} cells or more, past the limit of "

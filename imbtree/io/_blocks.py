@@ -80,7 +80,7 @@ class Source:
     """The decimal mark to assume for a column like 1.234 (key ".") or 1,234 (key ",")."""
     line_word: str = "line"
     n_rows: int = 0
-    """The number of rows, where the file announces it."""
+    """A lower bound on the number of rows, known before they take any memory."""
 
 
 def check_names(names: Sequence[str], place: str) -> None:
@@ -106,7 +106,7 @@ def split_chunk(chunk: bytes, width: int, **dialect: Any) -> list[Cells] | None:
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(chunk), column_names=names),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=2**20, column_names=names),
             pyarrow.csv.ParseOptions(ignore_empty_lines=False, **dialect),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types),
         )

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,14 +59,12 @@ class Column:
     def _refuse(self, bad: np.ndarray, problem: str) -> None:
         """Raise for the first row that holds one of the bad values, if there is any."""
         if bad.any() and (rows := bad[self._cells.codes]).any():
-            self._fail(rows.argmax(), problem)
-
-    def _fail(self, row: int | np.intp, problem: str) -> NoReturn:
-        value = str(self._cells.values[self._cells.codes[row]].as_py())
-        raise ValueError(
-            f"{self.source.line_word} {self._lines[row]}, column {self.field.name!r}: "
-            f"{value[:60]!r} {problem}"
-        )
+            row = rows.argmax()
+            value = str(self._cells.values[self._cells.codes[row]].as_py())
+            raise ValueError(
+                f"{self.source.line_word} {self._lines[row]}, column {self.field.name!r}: "
+                f"{value[:60]!r} {problem}"
+            )
 
     def _stored(self) -> np.ndarray:
         """Convert values that the file holds in binary form."""
@@ -170,9 +168,9 @@ class Column:
         loose = {_key(level): level for level in levels}
 
         def look_up(value: Any, default: Any = None) -> Any:
-            return (
-                None if pd.isna(value) else exact.get(str(value), loose.get(_key(value), default))
-            )
+            if pd.isna(value):
+                return None
+            return exact.get(str(value), loose.get(_key(value), default))
 
         if not (is_text and levels and all(isinstance(level, Real) for level in levels)):
             as_text = all(isinstance(level, str) for level in levels)

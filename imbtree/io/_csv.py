@@ -77,7 +77,7 @@ def open_csv(text: Text, delimiter: str | None, header_line: int | None) -> Sour
     else:
         header, *body = sample if header_line else _from_header(sample)
     layout = _Layout(dialect, _names(header, body), header.line)
-    text.close()
+    text.close()  # and read again from below the header
     deque(islice(text.lines(), header.last_line), maxlen=0)
     return Source(
         [Field(name) for name in layout.names if name],
@@ -142,25 +142,26 @@ def _from_header(sample: list[_Record]) -> list[_Record]:
             break
         start += 1
     header, *body = sample[start:]
-    if _looks_like_data(header.cells, body):
-        raise ValueError(
-            f"line {header.line} looks like data, not column names; set header_line to the "
-            "line of the names, or to 0 if there is none"
-        )
+    advice = "set header_line to the line of the names, or to 0 if there is none"
+    if _data_share(header, [row for row in body if row.cells != header.cells]) > 0.5:
+        raise ValueError(f"line {header.line} looks like data, not column names; {advice}")
+    # A title may have as many commas as the table.
+    if len(body) > 1 and body[0].line - header.last_line > 1 == body[1].line - body[0].last_line:
+        shares = [_data_share(body[i], body[i + 1 :]) for i in range(min(5, len(body)))]
+        if not shares[0] and any(shares):
+            raise ValueError(f"line {header.line} or {body[0].line} may be the header; {advice}")
     return sample[start:]
 
 
-def _looks_like_data(cells: list[str], body: list[_Record]) -> bool:
-    """Tell whether most cells are numbers, or words that come again in their column."""
-    below = {place for row in body if row.cells != cells for place in enumerate(row.cells)}
-    words = {(i, cell) for i, cell in enumerate(cells) if cell and not _NUMBER.fullmatch(cell)}
-    numbers = [float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)]
+def _data_share(row: _Record, below: list[_Record]) -> float:
+    """Give the share of a row's cells that are numbers, or words that recur in their column."""
+    numbers = [float(cell.replace(",", ".")) for cell in row.cells if _NUMBER.fullmatch(cell)]
+    words = {(i, cell) for i, cell in enumerate(row.cells) if cell and not _NUMBER.fullmatch(cell)}
+    repeats = words.intersection(place for other in below for place in enumerate(other.cells))
     # Positions, years and wavelengths do serve as names, and they rise.
     steps = np.diff(numbers)
     rising = set(steps) == {1} or (len(steps) > 8 and (steps > 0).all())
-    if rising and not words & below:
-        return False
-    return len(numbers) + len(words & below) > len(cells) / 2
+    return 0 if rising and not repeats else (len(numbers) + len(repeats)) / len(row.cells)
 
 
 def _names(header: _Record, body: list[_Record]) -> list[str]:
@@ -201,8 +202,13 @@ def _plain_columns(chunk: bytes, layout: _Layout) -> list[Cells] | None:
     # Arrow would accept an open quote at the end, and not see one that follows a space.
     if lines and (lines[-1].count(quote.encode()) % 2 or f"{delimiter} {quote}".encode() in chunk):
         return None
-    width = len(layout.names)
-    columns = split_chunk(chunk, width, delimiter=delimiter, quote_char=quote)
+    columns = split_chunk(
+        chunk,
+        len(layout.names),
+        delimiter=delimiter,
+        quote_char=quote,
+        newlines_in_values=bool(lines),
+    )
     return None if columns and lines and len(columns[0].codes) != len(lines) else columns
 
 
@@ -210,11 +216,10 @@ def _checked(row: _Record, layout: _Layout) -> list[str]:
     found, expected = len(row.cells), len(layout.names)
     if found != expected:
         name = layout.names[found] if found < expected else ""
+        header = f" (its header is line {layout.header_line})" if layout.header_line else ""
         raise ValueError(
             f"line {row.line}, column {repr(name) if name else min(found, expected) + 1}: the row "
-            f"has {found} cell{'s' * (found != 1)} where the table has {expected}"
-            + f" (its header is line {layout.header_line})"
-            * bool(layout.header_line)
+            f"has {found} cell{'s' * (found != 1)} where the table has {expected}{header}"
         )
     return row.cells
 

@@ -11,7 +11,6 @@ from typing import IO, Any
 
 import chardet
 
-CHUNK_BYTES = 2**22
 MAX_LINE_BYTES = 2**24
 # Deflate reaches 1,030 to 1 on one repeated byte; a table of long repeated labels, about 60.
 MAX_GZIP_RATIO = 500
@@ -60,8 +59,8 @@ def open_bytes(path: Path) -> IO[bytes]:
 class Text:
     """A file's text, to be read a line or a chunk at a time, in any mix."""
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        self._path, self._encoding = path, encoding
+    def __init__(self, path: Path, encoding: str | None, chunk_bytes: int) -> None:
+        self._path, self._encoding, self._chunk_bytes = path, encoding, chunk_bytes
         self._chunks = self._read()
         self._chunk, self._position = b"", 0
 
@@ -104,8 +103,8 @@ class Text:
         """Yield each piece, and whether it is the last. Plain ASCII needs no encoding."""
         encoding, decoder, at_end = self._encoding, None, False
         while not at_end:
-            data = file.read(CHUNK_BYTES)
-            at_end = len(data) < CHUNK_BYTES
+            data = file.read(self._chunk_bytes)
+            at_end = len(data) < self._chunk_bytes
             if encoding or not data.isascii() or b"\0" in data[:8]:
                 encoding = encoding or _detect_encoding(data)
                 try:

@@ -19,6 +19,9 @@ from imbtree.io._csv import open_csv
 from imbtree.io._files import Text, open_bytes
 from imbtree.io._parquet import open_parquet
 
+# Large chunks spread the cost per column; small ones keep a stream light.
+READ_BYTES, STREAM_BYTES = 2**23, 2**21
+
 _OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip archive; save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls); save the sheet as CSV",
@@ -82,7 +85,7 @@ def read_table(
     ValueError
         If the file is malformed, ambiguous or past a limit. The message gives the place.
     """
-    with _open(path, encoding, delimiter, header_line) as source:
+    with _open(path, READ_BYTES, encoding, delimiter, header_line) as source:
         columns = _select(source, kinds, types, ignore, decimal, dayfirst)
         blocks = []
         n_rows = 0
@@ -115,7 +118,7 @@ def iter_table(
         Consecutive rows, numbered through the file. A file with no rows gives one empty frame.
         A fault is raised on reaching it, so earlier frames may have been yielded.
     """
-    with _open(path, encoding, delimiter, header_line) as source:
+    with _open(path, STREAM_BYTES, encoding, delimiter, header_line) as source:
         columns = _select(source, kinds, None, (), decimal, dayfirst)
         start = 0
         for block in _narrow(source, columns):
@@ -163,6 +166,7 @@ def split_table(
 @contextmanager
 def _open(
     name: str | os.PathLike[str],
+    chunk_bytes: int,
     encoding: str | None,
     delimiter: str | None,
     header_line: int | None,
@@ -181,7 +185,7 @@ def _open(
             if magic.startswith(b"PAR1\x15"):
                 yield open_parquet(stack.enter_context(open_bytes(path)), stack)
                 return
-            text = stack.enter_context(closing(Text(path, encoding)))
+            text = stack.enter_context(closing(Text(path, encoding, chunk_bytes)))
             arff = path.name.lower().endswith((".arff", ".arff.gz")) or is_arff(text)
             yield open_arff(text) if arff else open_csv(text, delimiter, header_line)
     except (ValueError, OSError, pa.ArrowException) as error:

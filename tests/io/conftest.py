@@ -1,6 +1,6 @@
 import pytest
 
-from imbtree.io import _files, read_table
+from imbtree.io import _table, read_table
 
 
 @pytest.fixture
@@ -24,4 +24,5 @@ def read(write):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Put chunk boundaries everywhere in a small file."""
-    monkeypatch.setattr(_files, "CHUNK_BYTES", 23)
+    monkeypatch.setattr(_table, "READ_BYTES", 23)
+    monkeypatch.setattr(_table, "STREAM_BYTES", 23)

@@ -121,6 +121,7 @@ def test_backslash_escapes_and_bare_quotes(read):
         (PLAIN + ",,,\nSource: the bank,,,\n", "line 7: .* or a footer"),
         ('Title\n\na,b\n"x\ny",1\n\nz,2\nz,two\n', "line 8, column 'b': 'two' is not a number"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "line 1 looks like data.*header_line"),
+        ("Loans, 2024\n\na,b\nx,p\ny,p\n", "line 1 or 3 may be the header"),
         ("\n \n", "the file is empty"),
     ],
 )

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
-from imbtree.io import _files, _parquet, _table, iter_table, read_table, split_table
+from imbtree import C45Classifier, ImbTreeClassifier
+from imbtree.io import _parquet, _table, iter_table, read_table, split_table
 
 KINDS = {"x": "numeric", "when": "datetime", "code": ["007", "1", "20"], "label": ["no", "yes"]}
 ARFF_HEADER = """@relation r
@@ -56,13 +57,33 @@ def test_every_format_gives_the_same_frame(read, form):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_streaming_gives_the_same_rows(write, monkeypatch, form):
-    monkeypatch.setattr(_files, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(_table, "STREAM_BYTES", 1000)
     monkeypatch.setattr(_parquet, "BLOCK_CELLS", 500)
     path, kinds = write(FORMATS[form]), dict(reversed(KINDS.items()))
     frames = list(iter_table(path, kinds))
     assert max(map(len, frames)) < len(FRAME) / 2
     assert_frame_equal(pd.concat(frames), FRAME[list(kinds)], check_exact=True)
     assert_frame_equal(read_table(path, kinds=kinds), FRAME[list(kinds)], check_exact=True)
+
+
+@pytest.mark.parametrize("learner", [C45Classifier, ImbTreeClassifier])
+@pytest.mark.parametrize("form", ["csv", "european", "arff", "parquet"])
+def test_every_format_gives_the_predictions_of_the_frame(read, learner, form):
+    plain = FRAME.drop(columns="label").astype({"code": object, "when": "datetime64[ns]"})
+    reference = learner().fit(plain, list(FRAME["label"]))
+    assert reference.get_n_leaves() > 1
+    X, y, _ = split_table(read(FORMATS[form]))
+    for model in (reference, learner().fit(X, y)):
+        np.testing.assert_array_equal(model.predict_proba(X), reference.predict_proba(plain))
+
+
+def test_levels_that_are_not_text_predict_from_a_csv_file(read):
+    X = pd.DataFrame({"flag": [True, False] * 20, "size": pd.Categorical([1, 1, 2, 2] * 10)})
+    model = C45Classifier().fit(X, X["flag"] & (X["size"] == 2))
+    kinds = {"flag": [False, True], "size": [1, 2]}
+    found = read("flag,size\nTRUE,2.0\nfalse,2\nTRUE,7\n", kinds=kinds)
+    expected = pd.DataFrame({"flag": [True, False, True], "size": [2, 2, None]})
+    np.testing.assert_array_equal(model.predict_proba(found), model.predict_proba(expected))
 
 
 def test_a_stream_keeps_the_notation_it_began_with(write, small_chunks):

@@ -1,5 +1,23 @@
 """Read a fitted model, or run it elsewhere: text, rules, pictures, SHAP values, SQL and ONNX."""
 
+from imbtree.export._attribution import shap_values
+from imbtree.export._graphviz import export_graphviz
+from imbtree.export._onnx import onnx_inputs, to_onnx
+from imbtree.export._paths import explain, rules
+from imbtree.export._plot import plot_tree
+from imbtree.export._skl2onnx import register_skl2onnx
+from imbtree.export._sql import to_sql
 from imbtree.export._text import export_text
 
-__all__ = ["export_text"]
+__all__ = [
+    "explain",
+    "export_graphviz",
+    "export_text",
+    "onnx_inputs",
+    "plot_tree",
+    "register_skl2onnx",
+    "rules",
+    "shap_values",
+    "to_onnx",
+    "to_sql",
+]

@@ -1,7 +1,7 @@
 """What a branch, or several along a path, asks of one column."""
 
 import math
-from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from imbtree._schema import Column
@@ -20,14 +20,14 @@ class Interval(NamedTuple):
     def holds(self, value: float) -> bool:
         return self.low < value <= self.high
 
-    def text(self, column: Column) -> str:
+    def text(self, column: Column, digits: int | None = None) -> str:
         name = name_text(column.name)
         if self.low == -math.inf:
-            return f"{name} <= {value_text(self.high, column.kind)}"
-        low = value_text(self.low, column.kind)
+            return f"{name} <= {value_text(self.high, column.kind, digits)}"
+        low = value_text(self.low, column.kind, digits)
         if self.high == math.inf:
             return f"{name} > {low}"
-        return f"{low} < {name} <= {value_text(self.high, column.kind)}"
+        return f"{low} < {name} <= {value_text(self.high, column.kind, digits)}"
 
 
 class Levels(NamedTuple):
@@ -46,13 +46,15 @@ class Levels(NamedTuple):
     def holds(self, code: float) -> bool:
         return not math.isnan(code) and (code in self.codes) != self.negated
 
-    def names(self, column: Column) -> Sequence[str]:
-        return [name_text(column.levels[code]) for code in sorted(self.codes)]
-
-    def text(self, column: Column) -> str:
-        name, levels = name_text(column.name), self.names(column)
+    def text(self, column: Column, width: float = math.inf) -> str:
+        """Write the condition. Levels past `width` characters are only counted."""
+        name = name_text(column.name)
+        levels = [name_text(column.levels[code]) for code in sorted(self.codes)]
         if len(levels) == 1:
             return f"{name} {'!=' if self.negated else '='} {levels[0]}"
+        n_shown = max(1, sum(end <= width for end in accumulate(len(x) + 2 for x in levels)))
+        if n_shown < len(levels) - 1:
+            levels[n_shown:] = [f"+{len(levels) - n_shown} more"]
         return f"{name} {'not in' if self.negated else 'in'} {{{', '.join(levels)}}}"
 
 

@@ -13,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree._base import BaseTree, TableClassifier
 from imbtree._columns import encode_columns
 from imbtree._nodes import Kind, Tree
-from imbtree._schema import Column
+from imbtree._schema import Column, repeated
 from imbtree.export._conditions import Condition, Interval, Levels
+
+DECISION_MARGIN = 1e-6  # of Tree.decide
 
 FeatureNames = Sequence[str] | None
 ClassNames = Sequence[str] | Mapping[Any, str] | None
@@ -44,19 +46,28 @@ class View:
         self._check_model()
         self.schema = self.model.schema_
         self.classes = self.model.classes_.tolist()
-        self.rare = self.classes.index(self.model.pos_label_)
         if feature_names is None and self.schema.frame_names is None:
             feature_names = _names_out(self.transformers)
         if isinstance(class_names, Mapping):
             class_names = [class_names.get(label, label) for label in self.classes]
         self._names = _checked("feature_names", feature_names, self.schema.n_features)
-        self.class_names = _checked("class_names", class_names, len(self.classes)) or [
-            str(label) for label in self.classes
-        ]
+        class_names = _checked("class_names", class_names, len(self.classes))
+        self.labels = np.array(class_names, object) if class_names else self.model.classes_
+        self.class_names = [str(label) for label in self.labels.tolist()]
+        if duplicates := repeated(self.class_names):
+            raise ValueError(f"class_names has duplicates: {duplicates}.")
 
     def _check_model(self) -> None:
         if not isinstance(self.model, TableClassifier):
             raise TypeError(f"Expected a fitted imbtree model, got {type(self.model).__name__}.")
+
+    def position(self, pos_label: Any) -> int:
+        """Return the index of the positive class, which by default is the rarest."""
+        if pos_label is None:
+            return self.classes.index(self.model.pos_label_)
+        if pos_label not in self.classes:
+            raise ValueError(f"pos_label={pos_label!r} is not one of the classes {self.classes}.")
+        return self.classes.index(pos_label)
 
     def column(self, feature: int) -> Column:
         """Return a column's name, kind and levels."""
@@ -126,8 +137,7 @@ class TreeView(View):
 
     def walk(self, max_depth: int | None = None) -> Iterator[int]:
         """Return the nodes down to `max_depth`, each before its subtree."""
-        if max_depth is not None and not (isinstance(max_depth, Integral) and max_depth >= 0):
-            raise ValueError(f"max_depth must be None or an integer >= 0, got {max_depth!r}.")
+        check_limit("max_depth", max_depth, 0)
         stack = [0]
         while stack:
             yield (node := stack.pop())
@@ -135,9 +145,22 @@ class TreeView(View):
                 stack += reversed(self.tree.children(node))
 
 
+class ForestView(View):
+    """A fitted tree, or an ensemble of them."""
+
+    def _check_model(self) -> None:
+        self.trees = [self.model.tree_]
+
+
 def tested_features(trees: Sequence[Tree]) -> np.ndarray:
     """Return the positions of the columns that some tree tests, in order."""
     return np.unique(np.concatenate([tree.feature[tree.kind != Kind.LEAF] for tree in trees]))
+
+
+def check_limit(parameter: str, limit: Any, least: int) -> None:
+    """Raise unless a limit is None or a large enough integer."""
+    if limit is not None and not (isinstance(limit, Integral) and int(limit) >= least):
+        raise ValueError(f"{parameter} must be None or an integer >= {least}, got {limit!r}.")
 
 
 def _names_out(transformers: list[Any]) -> Any:

@@ -1,0 +1,56 @@
+"""SHAP values."""
+
+from typing import Any
+
+import numpy as np
+
+from imbtree._nodes import Tree
+from imbtree._threads import count_threads
+from imbtree.export._shap import add_shapley_values
+from imbtree.export._view import ForestView, tested_features
+
+
+def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the exact Shapley value of each column for each row and class.
+
+    A column is absent from a coalition when its value is missing. So a value that is already
+    missing gets 0, and the base is the answer to a row of nothing but missing values.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree or `FoldVotingClassifier`, or a pipeline or search that ends in one. Its
+        `n_jobs` sets the threads.
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+        The rows, as `predict` takes them.
+
+    Returns
+    -------
+    values : ndarray of shape (n_samples, n_features, n_classes)
+        The features are the columns that the model itself gets, in the order of its training table.
+    base : ndarray of shape (n_classes,)
+        For a tree, `base + values.sum(axis=1)` is `predict_proba(X)`.
+    """
+    view = ForestView(model)
+    features, n_classes = tested_features(view.trees), len(view.classes)
+    columns = view.encode(view.transform(X), features)
+    # Probabilities sum to 1, so the last class follows from the others.
+    parts = np.zeros((len(features), max(n_classes - 1, 1), columns.shape[1]))
+    n_threads = count_threads(view.model.n_jobs)
+    for tree in view.trees:
+        answers = np.ascontiguousarray(tree.probabilities[:, : parts.shape[1]])
+        add_shapley_values(tree, answers, features, columns, parts, n_threads)
+    parts /= len(view.trees)
+    values = np.zeros((columns.shape[1], view.schema.n_features, n_classes))
+    values[:, features, :-1] = parts[:, : n_classes - 1].transpose(2, 0, 1)
+    values[:, :, -1] -= values[:, :, :-1].sum(axis=2)
+    return values, np.mean([_base(tree) for tree in view.trees], axis=0)
+
+
+def _base(tree: Tree) -> np.ndarray:
+    """Return a tree's probabilities for a row that follows every branch."""
+    reach = tree.share.tolist()
+    reach[0] = 1.0
+    for node, parent in enumerate(tree.parent[1:].tolist(), start=1):
+        reach[node] *= reach[parent]
+    return (reach * (tree.n_children == 0)) @ tree.probabilities

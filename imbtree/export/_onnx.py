@@ -1,0 +1,189 @@
+"""A fitted model as an ONNX graph."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import imbtree
+from imbtree._schema import Column, repeated
+from imbtree.export._graph import OPSETS, Graph, declare, onnx
+from imbtree.export._view import FeatureNames, ForestView, tested_features
+from imbtree.export._walk import Walk, decide
+
+MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
+_BYTES_PER_NODE, _BYTES_PER_LEVEL = 44, 10
+_OUTPUTS = ["label", "probabilities"]
+
+
+class Input(NamedTuple):
+    """A tensor of shape (n_samples, width) that holds some of the model's columns."""
+
+    name: str
+    type: Any
+    width: int
+
+
+def to_onnx(model: Any, *, dtype: Any = np.float64, feature_names: FeatureNames = None) -> Any:
+    """Return an ONNX model whose outputs `label` and `probabilities` equal the model's own.
+
+    A model fitted on an array has the one input `X`. One fitted on a frame has an input of shape
+    (n_samples, 1) for each column. Text is a string, where any unseen value is missing. The rest
+    are numbers, with NaN for missing and dates in seconds since 1970. `onnx_inputs` makes them.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree or `FoldVotingClassifier`. For a pipeline see `register_skl2onnx`.
+    dtype : {float64, float32}, default=float64
+        Of the numeric inputs. The graph itself always computes in float64.
+    feature_names : sequence of str, optional
+        Names for the inputs of a model fitted on a frame.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Save it with `onnx.save`.
+    """
+    view = _open(model, feature_names)
+    types = _input_types(view, dtype)
+    prefix = "imbtree_"
+    while any(name.startswith(prefix) for name in types):
+        prefix += "_"
+    g, width = Graph(prefix), view.schema.n_features // len(types)
+    labels = class_labels(view)
+    add_model(g, view, [Input(name, type_, width) for name, type_ in types.items()], _OUTPUTS)
+    graph = onnx().helper.make_graph(
+        g.nodes,
+        type(view.model).__name__,
+        [declare(name, type_, ["N", width]) for name, type_ in types.items()],
+        list(map(declare, _OUTPUTS, [labels.dtype, float], [["N"], ["N", len(labels)]])),
+        g.constants,
+    )
+    return onnx().helper.make_model_gen_version(
+        graph,
+        opset_imports=[onnx().helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        producer_name="imbtree",
+        producer_version=imbtree.__version__,
+    )
+
+
+def onnx_inputs(
+    model: Any, X: Any, *, dtype: Any = np.float64, feature_names: FeatureNames = None
+) -> dict[str, np.ndarray]:
+    """Return a table as the inputs of `to_onnx(model)`, given the same options."""
+    view = _open(model, feature_names)
+    types, features = _input_types(view, dtype), np.arange(view.schema.n_features)
+    columns = []
+    for column, values in zip(view.schema, view.encode(X, features), strict=True):
+        type_ = types["X"] if view.schema.frame_names is None else _input_type(column, dtype)
+        if column.kind == "nominal":
+            keys = _keys(column, type_)
+            gap = "?" * (1 + max(map(len, keys), default=0)) if type_ is object else np.nan
+            values = np.array([*keys, gap], type_)[np.nan_to_num(values, nan=-1).astype(int)]
+        elif type_ is object:
+            values = np.array(list(map(repr, values.tolist())), object)
+        columns.append(values.astype(type_)[:, None])
+    return dict(zip(types, columns if len(types) > 1 else [np.hstack(columns)], strict=True))
+
+
+def add_model(g: Graph, view: ForestView, inputs: Sequence[Input], outputs: Sequence[str]) -> None:
+    """Add the nodes that lead from the inputs to the label and the probabilities."""
+    tree, k = view.trees[0], len(view.classes)
+    values = [tree.probabilities for tree in view.trees]
+    if tree.probabilities is not tree.scores:
+        values = [np.hstack([tree.probabilities, tree.scores]) for tree in view.trees]
+    _check_size(view, values)
+    features = tested_features(view.trees)
+    walk = Walk(g, view.trees, values, features)
+    means = walk.run(
+        g, _read(g, view, inputs, features), lambda g, answers: g.Squeeze(answers, [1])
+    )
+    best = decide(g, g.Slice(means, [-k], [2 * k], [1]), tree.costs, tree.tie_order)
+    results = g.Gather(class_labels(view), best), g.Slice(means, [0], [k], [1])
+    for result, name in zip(results, outputs, strict=True):
+        g.nodes.append(onnx().helper.make_node("Identity", [result], [name]))
+
+
+def class_labels(view: ForestView) -> np.ndarray:
+    """Return the classes as booleans, int64, float64 or strings."""
+    labels = np.array(view.classes)
+    return labels if labels.dtype.kind in "bif" else np.array(view.class_names, object)
+
+
+def _open(model: Any, feature_names: FeatureNames) -> ForestView:
+    view = ForestView(model, feature_names)
+    view.refuse_transformers("imbtree", "Call register_skl2onnx(), then skl2onnx.to_onnx.")
+    return view
+
+
+def _check_size(view: ForestView, values: list[np.ndarray]) -> None:
+    n_bytes = sum(table.nbytes + _BYTES_PER_NODE * len(table) for table in values)
+    n_bytes += _BYTES_PER_LEVEL * sum(len(tree.listed_levels) for tree in view.trees)
+    if n_bytes > MAX_BYTES:
+        raise ValueError(
+            f"This model is too large for ONNX: it needs {n_bytes:,} bytes, and a file holds "
+            f"{MAX_BYTES:,}. Fit fewer or smaller trees."
+        )
+
+
+def _input_types(view: ForestView, dtype: Any) -> dict[str, Any]:
+    """Return the type of each input, by its name."""
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
+    types = [_input_type(column, dtype) for column in view.schema]
+    if view.schema.frame_names is None:
+        return {"X": object if object in types else np.result_type(*set(types))}
+    names = [view.column(j).name for j in range(len(types))]
+    if duplicates := repeated(names):
+        raise ValueError(f"feature_names has duplicates: {duplicates}.")
+    taken = {"", *_OUTPUTS, *names}
+    for j, name in enumerate(names):
+        while name in ("", *_OUTPUTS) and names[j] in taken:
+            names[j] += "_"
+    return dict(zip(names, types, strict=True))
+
+
+def _input_type(column: Column, dtype: Any) -> Any:
+    """Return the first of `dtype`, float64 and string that holds a column exactly."""
+    if column.kind != "nominal":
+        return dtype if column.kind == "numeric" else np.float64
+    if column.levels and str not in map(type, column.levels):
+        for type_ in dtype, np.float64:
+            if tuple(np.array(column.levels, type_).tolist()) == column.levels:
+                return type_
+    return object
+
+
+def _keys(column: Column, type_: Any) -> np.ndarray:
+    """Return a column's levels as they are looked up in an input of some type."""
+    if type_ is object:
+        keys = [str(level) for level in column.levels]
+        if duplicates := repeated(keys):
+            raise ValueError(
+                f"Column {column.name!r} has {duplicates} both as text and as a number, which one "
+                "ONNX tensor cannot tell apart."
+            )
+        return np.array(keys, object)
+    if str in map(type, column.levels):
+        raise ValueError(f"Column {column.name!r} has text levels, so its input must be a string.")
+    return np.array(column.levels, np.int64 if type_ == np.int64 else np.float64)
+
+
+def _read(g: Graph, view: ForestView, inputs: Sequence[Input], features: np.ndarray) -> str:
+    """Return the tested columns as one float64 matrix of numbers, level codes and NaN."""
+    if not len(features):
+        return g.zeros(g.Concat(g.Shape(inputs[0].name, end=1), [1], axis=0), np.float64)
+    if len(inputs) == 1 and (view.schema.n_levels[features] < 0).all():
+        return g.cast(g.Gather(inputs[0].name, features, axis=1), np.float64)
+    ends, columns = np.cumsum([x.width for x in inputs]), []
+    for feature in features:
+        i, column = np.searchsorted(ends, feature, "right"), view.column(feature)
+        values = g.Gather(inputs[i].name, [feature - ends[i]], axis=1)
+        if column.kind == "nominal":
+            keys = _keys(column, inputs[i].type)
+            codes = g.find(keys, g.cast(values, float) if keys.dtype == float else values)
+            columns.append(g.Where(g.Less(codes, 0), np.nan, g.cast(codes, np.float64)))
+        else:
+            columns.append(g.cast(values, np.float64))
+    return g.Concat(*columns, axis=1)

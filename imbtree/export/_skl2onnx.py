@@ -1,0 +1,70 @@
+"""Lets skl2onnx convert a pipeline that ends in one of our models."""
+
+from typing import Any
+
+import imbtree
+from imbtree._extras import import_extra
+from imbtree.export._graph import OPSETS, Graph, onnx
+from imbtree.export._onnx import Input, add_model, class_labels
+from imbtree.export._view import ForestView
+
+
+def register_skl2onnx() -> None:
+    """Teach skl2onnx the trees and `FoldVotingClassifier`, with the outputs of `to_onnx`."""
+    for name in ["C45Classifier", "ImbTreeClassifier"]:
+        import_extra("skl2onnx", "onnx").update_registered_converter(
+            getattr(imbtree, name),
+            f"Imbtree{name}",
+            _set_shapes,
+            _convert,
+            parser=_parse,
+            options={"zipmap": [False]},
+        )
+
+
+# skl2onnx checks the names of these functions' parameters.
+
+
+def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
+    types = import_extra("skl2onnx.common.data_types", "onnx")
+    label_type = {
+        "b": types.BooleanTensorType,
+        "i": types.Int64TensorType,
+        "f": types.DoubleTensorType,
+        "O": types.StringTensorType,
+    }[class_labels(ForestView(model)).dtype.kind]
+    operator = scope.declare_local_operator(f"Imbtree{type(model).__name__}", model)
+    operator.inputs = inputs
+    operator.outputs.append(scope.declare_local_variable("label", label_type()))
+    operator.outputs.append(scope.declare_local_variable("probabilities", types.DoubleTensorType()))
+    return operator.outputs
+
+
+def _set_shapes(operator: Any) -> None:
+    n_rows = operator.inputs[0].get_first_dimension()
+    operator.outputs[0].type.shape = [n_rows]
+    operator.outputs[1].type.shape = [n_rows, len(operator.raw_operator.classes_)]
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    view = ForestView(operator.raw_operator)
+    g = Graph(scope.get_unique_variable_name("imbtree") + "_")
+    inputs = [_input(variable, view.schema.n_features) for variable in operator.inputs]
+    if (width := sum(x.width for x in inputs)) != view.schema.n_features:
+        raise ValueError(f"The model takes {view.schema.n_features} columns, but gets {width}.")
+    add_model(g, view, inputs, [variable.full_name for variable in operator.outputs])
+    for constant in g.constants:
+        container.add_node("Constant", [], constant.name, op_version=OPSETS[""], value=constant)
+    for node in g.nodes:
+        options = {a.name: onnx().helper.get_attribute_value(a) for a in node.attribute}
+        names = list(node.input), list(node.output)
+        container.add_node(node.op_type, *names, node.domain, OPSETS[node.domain], **options)
+    container.node_domain_version_pair_sets.update(OPSETS.items())  # it does not look inside loops
+
+
+def _input(variable: Any, n_features: int) -> Input:
+    """Describe a variable. One whose width its transformer left open is taken as the whole table."""
+    element = variable.type.to_onnx_type().tensor_type.elem_type
+    dtype = onnx().helper.tensor_dtype_to_np_dtype(element)
+    width = variable.type.shape[-1] or n_features
+    return Input(variable.full_name, object if dtype.kind == "O" else dtype, width)

@@ -1,0 +1,197 @@
+"""A tree as one SQL query.
+
+A node's value is the sum over its branches of
+
+    CASE WHEN the row takes another branch THEN 0 ELSE the branch's value END
+    * CASE WHEN the row takes this branch THEN 1 ELSE the branch's share END
+
+NULL takes no branch, so it follows them all in part. Each subtree is written once, and is computed
+only for the rows that enter it. Engines limit nesting, so in a deep tree one term spans several
+tests.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from imbtree._nodes import Kind
+from imbtree.export._conditions import Interval
+from imbtree.export._dialects import DIALECTS, Dialect
+from imbtree.export._view import DECISION_MARGIN, FeatureNames, TreeView, tested_features
+
+MAX_TESTS = 200_000
+MAX_COLUMNS = 1600  # PostgreSQL allows 1,664 in a SELECT, and SQLite 2,000
+MAX_CLASSES = 100  # each adds a subquery, and engines limit how deep those go
+_MAX_NESTING = 6  # SQLite before 3.46 parses with a stack of 100 symbols
+_MAX_CHAIN = 32  # a + b + c is nested too, and SQLite and DuckDB stop at a depth of 1,000
+
+
+def to_sql(
+    model: Any,
+    table: str | Sequence[str] = "data",
+    dialect: str = "sqlite",
+    *,
+    keep: str | Sequence[str] = (),
+    feature_names: FeatureNames = None,
+) -> str:
+    """Return a query that selects `prediction` and each `p_<class>` for every row of a table.
+
+    They equal `predict` and `predict_proba`, also for NULL, NaN and unseen levels.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree, or a search or a pipeline without transformers that ends in one.
+    table : str or sequence of str, default="data"
+        The name of a table or view, or its parts, such as `("sales", "loans")`.
+    dialect : {"sqlite", "duckdb", "postgresql"}, default="sqlite"
+        The engine.
+    keep : str or sequence of str, optional
+        Columns to select too, such as a key. SQL does not promise the order of rows.
+    feature_names : sequence of str, optional
+        The table's column names, if they are not those of the training table.
+    """
+    view = TreeView(model, feature_names)
+    view.refuse_transformers("SQL", "Fit the tree on the table's own columns.")
+    if (engine := DIALECTS.get(str(dialect).lower())) is None:
+        raise ValueError(f"dialect must be 'sqlite', 'duckdb' or 'postgresql', got {dialect!r}.")
+    tree, kept = view.tree, [engine.identifier(name) for name in _listed(keep)]
+    keys = [f"k{i}" for i in range(len(kept))]
+    # The qualifier makes SQLite refuse a column that is not there, and not take it for a string.
+    inputs = [f"t.{name} AS {key}" for name, key in zip(kept, keys, strict=True)]
+    for feature in tested_features([tree]):
+        column = view.column(feature)
+        inputs.append(f"{engine.read('t.' + engine.identifier(column.name), column)} AS x{feature}")
+
+    values = {f"p{c}": column for c, column in enumerate(tree.probabilities.T)}
+    score = "p" if np.array_equal(tree.scores, tree.probabilities) else "s"
+    values |= {f"{score}{c}": column for c, column in enumerate(tree.scores.T)}
+    _check_size(view, len(values), len(inputs))
+    terms = _Terms(view, engine)
+    sums = [f"{terms.total(column)} AS {name}" for name, column in values.items()]
+    standings, prediction = _decision(view, engine, score)
+    outputs = [f"{key} AS {name}" for name, key in zip(kept, keys, strict=True)]
+    outputs.append(f"{prediction} AS prediction")
+    outputs += [f"p{c} AS {engine.identifier(f'p_{y}')}" for c, y in enumerate(view.class_names)]
+    source = ".".join(map(engine.identifier, _listed(table) or [""]))
+    return _query(engine, f"{source} AS t", [inputs or ["1"], keys + sums, *standings], outputs)
+
+
+class _Terms:
+    """The tests that lead from each nested sum to its terms."""
+
+    def __init__(self, view: TreeView, engine: Dialect) -> None:
+        self.view, self.engine, tree = view, engine, view.tree
+        span = _span(tree.max_depth)
+        tests = [("", ""), *map(self._tests, range(1, tree.node_count))]
+        parent, depth = tree.parent.tolist(), tree.depth.tolist()
+        self.terms = []
+        for node in np.flatnonzero((tree.kind == Kind.LEAF) | (tree.depth % span == 0))[::-1]:
+            path, top = [], int(node)
+            while top and (not path or depth[top] % span):
+                path.append(tests[top])
+                top = parent[top]
+            if path:
+                elsewhere, factors = zip(*reversed(path), strict=True)
+                self.terms.append((node, top, _chain(elsewhere, " OR "), _chain(factors, " * ")))
+
+    def total(self, values: np.ndarray) -> str:
+        """Return the expression that averages `values` over the leaves that a row reaches."""
+        tree, below = self.view.tree, defaultdict(list)
+        for node, top, elsewhere, factors in self.terms:  # children before their parents
+            margin = "\n    " + "  " * (tree.depth[top] // _span(tree.max_depth))
+            if tree.kind[node] == Kind.LEAF and values[node]:
+                value = self.engine.double(float(values[node]))
+            elif node in below:
+                value = _chain(below.pop(node)[::-1], " +")
+            else:
+                continue
+            below[top].append(f"{margin}CASE WHEN {elsewhere} THEN 0 ELSE {value} END * {factors}")
+        return _chain(below[0][::-1], " +").lstrip() or self.engine.double(float(values[0]))
+
+    def _tests(self, node: int) -> tuple[str, str]:
+        """Return the test that a row takes another branch, and the factor if it does not."""
+        tree = self.view.tree
+        parent, here = tree.parent[node], self._test(node)
+        elsewhere = f"NOT {here}"
+        if tree.n_children[parent] == 2:
+            elsewhere = self._test(2 * tree.first_child[parent] + 1 - node)
+        share = self.engine.double(float(tree.share[node]))
+        return elsewhere, f"CASE WHEN {here} THEN 1 ELSE {share} END"
+
+    def _test(self, node: int) -> str:
+        parent, condition = self.view.tree.parent[node], self.view.condition(node)
+        name, column = f"x{self.view.tree.feature[parent]}", self.view.tested(parent)
+        if isinstance(condition, Interval):
+            bound = self.engine.bound(float(self.view.tree.threshold[parent]), column)
+            return f"{name} {'>' if condition.high == np.inf else '<='} {bound}"
+        codes = ", ".join(map(str, sorted(condition.codes)))
+        return f"{name} {'NOT IN' if condition.negated else 'IN'} ({codes})"
+
+
+def _span(depth: int) -> int:
+    """Return how many tests one term must span to keep within the nesting."""
+    return max(1, -(-depth // _MAX_NESTING))
+
+
+def _check_size(view: TreeView, n_sums: int, n_inputs: int) -> None:
+    tree, span = view.tree, _span(view.tree.max_depth)
+    depths = tree.depth[(tree.kind == Kind.LEAF) | (tree.depth % span == 0)]
+    n_tests = n_sums * int(((depths - 1) % span + 1).sum())
+    for what, amount, limit in [
+        ("classes", len(view.classes), MAX_CLASSES),
+        ("columns", n_inputs + 2 * n_sums, MAX_COLUMNS),
+        ("tests", n_tests, MAX_TESTS),
+    ]:
+        if amount > limit:
+            raise ValueError(
+                f"This tree is too large for SQL: its query needs {amount:,} {what}, and engines "
+                f"fail or stall above {limit:,}. Fit a smaller tree, or use to_onnx."
+            )
+
+
+def _decision(view: TreeView, engine: Dialect, score: str) -> tuple[list[list[str]], str]:
+    """Return the subqueries that track the best cost x score so far, and the winning class."""
+    tree, margin = view.tree, engine.double(DECISION_MARGIN)
+    standing, standings, wins = "0", [], []
+    for c in tree.tie_order:
+        gain = f"{engine.double(float(tree.costs[c]))} * {score}{c}"
+        overtakes = f"WHEN {gain} - {standing} > {margin} THEN"
+        standings.append(["*", f"CASE {overtakes} {gain} ELSE {standing} END AS best{c}"])
+        wins.append(f"{overtakes} {_label(view, engine, c)}")
+        standing = f"best{c}"
+    first = _label(view, engine, tree.tie_order[0])
+    cases = " ".join(reversed(wins[1:]))
+    return standings[:-1], f"CASE {cases} ELSE {first} END" if cases else first
+
+
+def _label(view: TreeView, engine: Dialect, c: int) -> str:
+    label = view.classes[c]
+    return engine.literal(label if isinstance(label, int | float) else str(label))
+
+
+def _query(engine: Dialect, source: str, stages: list[list[str]], outputs: list[str]) -> str:
+    """Chain subqueries, each of which selects a stage's columns from the one before."""
+    subqueries = []
+    for i, stage in enumerate(stages, start=1):
+        columns = ",\n    ".join(stage)
+        subqueries.append(
+            f"imbtree_{i} AS (\n  SELECT\n    {columns}\n  FROM {source} {engine.fence}\n)"
+        )
+        source = f"imbtree_{i}"
+    columns = ",\n  ".join(outputs)
+    return f"WITH {', '.join(subqueries)}\nSELECT\n  {columns}\nFROM {source}\n"
+
+
+def _chain(parts: Sequence[str], operator: str) -> str:
+    """Join parts with an operator, in brackets of brackets if there are many."""
+    while len(parts) > _MAX_CHAIN:
+        starts = range(0, len(parts), _MAX_CHAIN)
+        parts = [f"({operator.join(parts[start : start + _MAX_CHAIN])})" for start in starts]
+    return operator.join(parts)
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

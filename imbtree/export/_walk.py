@@ -1,0 +1,139 @@
+"""Prediction as ONNX tensor operations.
+
+The stock tree operators send a missing value down one branch. Here a list of walkers, each a part
+of a row in one tree, goes down a level at each turn of a loop. A walker that lacks the tested value
+becomes one for each branch, so the work is what `predict` does and not rows x nodes.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from imbtree._nodes import Kind, Tree
+from imbtree.export._graph import Graph
+from imbtree.export._view import DECISION_MARGIN
+
+_BLOCK_WALKERS = 8192  # at the roots: enough to repay each operator's call, and still in cache
+_MAX_CELLS = 2**22  # walkers x outputs in a block whose values are all missing
+
+
+class Walk:
+    """The nodes of all the trees, numbered in one sequence, as constants of a graph."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        trees: Sequence[Tree],
+        values: Sequence[np.ndarray],
+        features: np.ndarray,
+    ) -> None:
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([getattr(tree, name) for tree in trees])
+
+        sizes = [tree.node_count for tree in trees]
+        self.roots = np.cumsum([0, *sizes[:-1]])
+        self.n_trees, self.n_outputs = len(trees), values[0].shape[1]
+        self.n_turns = 1 + max(tree.max_depth for tree in trees)
+        self.kinds = joined("kind")
+        n_cells = sum(tree.n_leaves for tree in trees) * self.n_outputs
+        self.block_rows = max(1, min(_BLOCK_WALKERS // self.n_trees, _MAX_CELLS // n_cells))
+        self.values = graph.constant(np.concatenate(values))
+        self.is_leaf = graph.constant(self.kinds == Kind.LEAF)
+        self.slot = np.searchsorted(features, joined("feature"))
+        self.threshold, self.share = joined("threshold"), joined("share")
+        self.first_child = joined("first_child") + np.repeat(self.roots, sizes)
+        self.n_children = joined("n_children").astype(np.int64)
+        self.stride = max(1, int(trees[0].n_levels.max()))
+        listers = np.repeat(np.arange(sum(sizes)), joined("n_listed"))
+        self.listed = listers * self.stride + joined("listed_levels"), joined("listed_branches")
+
+    def run(self, g: Graph, X: str, combine: Callable[[Graph, str], str]) -> str:
+        """Return rows x outputs. `combine` makes that of rows x trees x outputs, block by block."""
+        n_rows = g.Gather(g.Shape(X), 0)
+        n_blocks = g.Div(g.Add(n_rows, self.block_rows - 1), self.block_rows)
+
+        def block(g: Graph, turn: str) -> list[str]:
+            # Stacked blocks must be of one size, so the last repeats its last row.
+            size = g.Add(g.Div(g.Sub(n_rows, 1), n_blocks), 1)
+            rows = g.Min(g.Add(g.Range(0, size, 1), g.Mul(turn, size)), g.Sub(n_rows, 1))
+            return [g.constant(True), combine(g, self._sum_leaves(g, g.Gather(X, rows), size))]
+
+        (blocks,) = g.loop(n_blocks, [], block)
+        return g.Slice(g.Reshape(blocks, [-1, self.n_outputs]), [0], g.Unsqueeze(n_rows, [0]))
+
+    def _sum_leaves(self, g: Graph, X: str, n_rows: str) -> str:
+        """Return each tree's answer to each row. Walkers add to the `owner` that they began as."""
+        n_owners = g.Mul(n_rows, [self.n_trees])
+        owner = g.Range(0, g.Squeeze(n_owners), 1)
+        cells, width = g.Reshape(X, [-1]), g.Gather(g.Shape(X), 1)
+        row_start = g.Mul(g.Div(owner, self.n_trees), width)
+
+        def level(g: Graph, _: str, sums: str, *walkers: str) -> list[str]:
+            at_leaf = g.take(self.is_leaf, walkers[1])
+            sums = self._collect(g, sums, *_select(g, at_leaf, walkers))
+            owner, node, weight = _select(g, g.Not(at_leaf), walkers)
+            value = g.take(cells, g.Add(g.take(row_start, owner), g.take(self.slot, node)))
+            walkers = self._advance(g, self._branch(g, node, value), owner, node, weight)
+            return [g.Greater(g.Size(node), 0), sums, *walkers]
+
+        state = [
+            (g.zeros(g.Concat(n_owners, [self.n_outputs], axis=0), np.float64), np.float64),
+            (owner, np.int64),
+            (g.Tile(self.roots, g.Unsqueeze(n_rows, [0])), np.int64),
+            (g.Expand([1.0], n_owners), np.float64),
+        ]
+        return g.Reshape(g.loop(self.n_turns, state, level)[0], [-1, self.n_trees, self.n_outputs])
+
+    def _collect(self, g: Graph, sums: str, owner: str, node: str, weight: str) -> str:
+        parts = g.Mul(g.Gather(self.values, node), g.column(weight))
+        places = g.Expand(g.column(owner), [1, self.n_outputs])
+        return g.ScatterElements(sums, places, parts, reduction="add")
+
+    def _branch(self, g: Graph, node: str, value: str) -> str:
+        """Return the branch that each value takes, and -1 for all of them."""
+        threshold, missing = g.take(self.threshold, node), g.IsNaN(value)
+        branch = g.cast(g.Greater(value, threshold), np.int64)
+        for kind in sorted(set(self.kinds.tolist()) - {Kind.LEAF, Kind.THRESHOLD}):
+            applies = g.And(g.take(self.kinds == kind, node), g.Not(missing))
+            code = g.cast(g.Where(applies, value, 0.0), np.int64)
+            if kind == Kind.EQUALS:
+                code = g.cast(g.Not(g.Equal(value, threshold)), np.int64)
+            elif kind == Kind.SUBSET:
+                code = g.look_up(*self.listed, g.Add(g.Mul(node, self.stride), code))
+            branch = g.Where(applies, code, branch)
+        return g.Where(missing, -1, branch)
+
+    def _advance(
+        self, g: Graph, branch: str, owner: str, node: str, weight: str
+    ) -> tuple[str, ...]:
+        """Move each walker to its child, or copy it to every child."""
+        splits = g.Less(branch, 0)
+        first = g.Add(g.take(self.first_child, node), g.Max(branch, 0))
+        source, rank = _repeat(g, g.Where(splits, g.take(self.n_children, node), 1))
+        child = g.Add(g.take(first, source), rank)
+        share = g.Where(g.take(splits, source), g.take(self.share, child), 1.0)
+        return g.take(owner, source), child, g.Mul(g.take(weight, source), share)
+
+
+def decide(g: Graph, scores: str, costs: np.ndarray, tie_order: np.ndarray) -> str:
+    """Return what `Tree.decide` does for scores that have the classes on their last axis."""
+    gains = g.Mul(scores, costs)
+    standing, best = g.constant(0.0), g.constant(np.int64(tie_order[0]))
+    for c in tie_order.tolist():
+        gain = g.Gather(gains, c, axis=-1)
+        overtakes = g.Greater(g.Sub(gain, standing), DECISION_MARGIN)
+        standing, best = g.Where(overtakes, gain, standing), g.Where(overtakes, c, best)
+    return best
+
+
+def _select(g: Graph, mask: str, vectors: Sequence[str]) -> list[str]:
+    positions = g.Reshape(g.NonZero(mask), [-1])
+    return [g.take(vector, positions) for vector in vectors]
+
+
+def _repeat(g: Graph, counts: str) -> tuple[str, str]:
+    """Return, for `counts[i]` >= 1 copies of each i, the i and the number of the copy."""
+    starts, total = g.CumSum(counts, 0, exclusive=1), g.ReduceSum(counts)
+    marks = g.ScatterElements(g.zeros(total, np.int64), starts, g.Expand([1], g.Shape(counts)))
+    source = g.Sub(g.CumSum(marks, 0), 1)
+    return source, g.Sub(g.Range(0, g.Squeeze(total), 1), g.take(starts, source))

@@ -1,0 +1,142 @@
+"""Fitted trees that reach the corners of the exports, each with rows to try on it."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.data import load
+from imbtree import C45Classifier, ImbTreeClassifier
+from tests.tables import blank_cells, random_table
+
+AWKWARD = [
+    *["a,a", "", "3 speed", "it's", "é", '"; DROP TABLE data;--', "<b>&amp;", "$x^$", "a\nb"],
+    *["\\N\\", " padded ", "{%s?}", "None"],
+]
+TREES = [
+    lambda: C45Classifier(pruning=None, collapse=False, min_samples_leaf=1),
+    lambda: C45Classifier(binary_splits=True, laplace=True, class_weight="balanced"),
+    lambda: ImbTreeClassifier(pruning=None, criterion="gini"),
+    ImbTreeClassifier,
+]
+
+
+def spoiled(X, seed=0):
+    """The rows, then the same with shuffled columns, gaps and unseen levels, then an empty row."""
+    rng = np.random.default_rng(seed)
+    other = X.apply(lambda column: column.sample(frac=1, random_state=rng).set_axis(X.index))
+    for name, column in other.items():
+        if isinstance(column.dropna().astype(object).head(1).sum(), str):
+            other[name] = column.astype(object).mask(rng.random(len(X)) < 0.1, "unseen")
+    parts = [X, blank_cells(other, rng), blank_cells(X[:1], rng, 1)]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _random(seed):
+    X, y, weights = random_table(seed, weights=[None, "fractional", None][seed % 3])
+    return TREES[seed % len(TREES)]().fit(X, y, weights), spoiled(X, seed)
+
+
+def _real(name, tree):
+    X, y = load(name)
+    return tree.fit(blank_cells(X, 0, 0.05), y), spoiled(X.sample(150, random_state=0))
+
+
+def _awkward(tree):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(len(AWKWARD), size=400)
+    names = [name for name in AWKWARD if name]
+    X = pd.DataFrame(rng.integers(2, size=(400, len(names))) * 0.1, columns=names)
+    X[names[0]] = np.array(AWKWARD, object)[codes]
+    y = np.array(AWKWARD)[(codes + (X[names[1:]] > 0).to_numpy().argmax(axis=1)) % len(AWKWARD)]
+    return tree.fit(X, y), spoiled(X[:100])
+
+
+def _typed(tree, labels):
+    """Every type of column, with noise for classes so that each is tested."""
+    rng, n = np.random.default_rng(1), 250
+    moments = pd.to_datetime(rng.integers(-(10**15), 2 * 10**15, n), unit="us")
+    X = pd.DataFrame(
+        {
+            "single": rng.normal(size=n).astype(np.float32),
+            "extreme": rng.normal(size=n) * 10.0 ** rng.integers(-300, 300, n),
+            "flag": pd.array(rng.random(n) < 0.5, "boolean"),
+            "code": pd.array(rng.choice([-3, 0, 7, 2**40], n), "Int64"),
+            "size": rng.choice([0.1, 0.0, 1 / 3], n),
+            "day": moments.floor("D"),
+            "moment": pd.to_datetime(1_700_000_000_999_900 + rng.integers(200, size=n), unit="us"),
+            "local": moments[::-1].tz_localize("UTC").tz_convert("Asia/Tokyo"),
+        }
+    )
+    tree.set_params(categorical_features=["code", "size"], criterion="gini", random_state=0)
+    return tree.set_params(max_features=2).fit(X, rng.choice(labels, n)), spoiled(X)
+
+
+def chain(depth, n_features=1):
+    """A tree of this depth, in which each test peels off one value; and a row for each leaf."""
+    X = np.repeat(np.arange(depth + 1.0)[:, None], n_features, axis=1)
+    model = C45Classifier(min_samples_leaf=1).fit(X[[0, 0, -1, -1]], [0, 0, 1, 1])
+    nodes = np.arange(2 * depth + 1, dtype=np.int32)
+    is_test = (nodes % 2 == 0) & (nodes < 2 * depth)
+    sizes = np.where(is_test, depth + 1.0 - nodes // 2, 1)
+    rates = np.random.default_rng(0).random(len(nodes))
+    scores = np.column_stack([rates, 1 - rates])
+    model.tree_ = replace(
+        model.tree_,
+        kind=is_test.astype(np.int32),
+        feature=np.where(is_test, nodes // 2 % n_features, -2),
+        threshold=np.where(is_test, nodes // 2, -2.0),
+        first_child=np.where(is_test, nodes + 1, -1),
+        n_children=2 * is_test.astype(np.int32),
+        n_listed=0 * nodes,
+        counts=scores * sizes[:, None],
+        weighted_n_node_samples=sizes,
+        impurity=0 * sizes,
+        share=np.append(1, sizes[1:] / np.repeat(sizes[is_test], 2)),
+        probabilities=scores,
+        scores=scores,
+    )
+    return model, X
+
+
+def _deep():
+    model, X = chain(60, 3)
+    return model, spoiled(pd.DataFrame(X, columns=["x0", "x1", "x2"]))
+
+
+def _leaf():
+    X = pd.DataFrame({"a": [1.0, 1.0, 1.0]})
+    return C45Classifier().fit(X, ["p", "q", "q"]), spoiled(X)
+
+
+def _near_ties():
+    """Each class is within the margin of the next, but the third is not within that of the first."""
+    X = pd.DataFrame({"a": np.repeat([0.0, 1.0], 3)})
+    weights = 1e7 + np.array([0, 20, 40, 0, 20, -1e6])
+    return C45Classifier(pruning=None, collapse=False).fit(X, [0, 1, 2] * 2, weights), spoiled(X)
+
+
+CASES = {f"random {seed}": lambda seed=seed: _random(seed) for seed in range(16)} | {
+    "hypothyroid": lambda: _real("hypothyroid", C45Classifier()),
+    "german": lambda: _real("german", C45Classifier()),
+    "stroke": lambda: _real("stroke", ImbTreeClassifier(pruning=None)),
+    "awkward multiway": lambda: _awkward(TREES[0]()),
+    "awkward subsets": lambda: _awkward(ImbTreeClassifier(pruning=None, max_depth=6)),
+    "typed multiway": lambda: _typed(TREES[0](), [False, True]),
+    "typed subsets": lambda: _typed(TREES[2](), [-1.0, 2.0]),
+    "deep": _deep,
+    "leaf": _leaf,
+    "near ties": _near_ties,
+}
+
+
+@cache
+def case(name):
+    """The model, and the rows to try."""
+    return CASES[name]()
+
+
+def assert_same_answers(model, X, labels, probabilities):
+    np.testing.assert_allclose(probabilities, model.predict_proba(X), rtol=0, atol=1e-12)
+    assert list(labels) == model.predict(X).tolist()

@@ -1,0 +1,128 @@
+"""The graph, run in onnxruntime, equals the model."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import skl2onnx
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from imbtree import C45Classifier
+from imbtree.export import _onnx, onnx_inputs, register_skl2onnx, to_onnx
+from tests.export.models import CASES, TREES, assert_same_answers, case, chain
+from tests.tables import blank_cells
+
+
+def run(graph, inputs):
+    onnx.checker.check_model(graph, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    return session.run(["label", "probabilities"], inputs)
+
+
+def check(model, X, **options):
+    answers = run(to_onnx(model, **options), onnx_inputs(model, X, **options))
+    assert_same_answers(model, X, *answers)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_graph_equals_the_model(name):
+    check(*case(name))
+
+
+def test_a_frame_has_an_input_for_each_column(loans, tree_class):
+    X, y = loans
+    model = tree_class().fit(X, y)
+    X = X.assign(grade=X["grade"].replace("A", "unseen"))
+    inputs = {
+        "income": X["income"].to_numpy(),
+        "grade": X["grade"].fillna("").to_numpy(object),
+        "owner": X["owner"].to_numpy(float),
+        "opened": (X["opened"] - pd.Timestamp(0)).dt.total_seconds().to_numpy(),
+    }
+    answers = run(to_onnx(model), {name: values[:, None] for name, values in inputs.items()})
+    assert_same_answers(model, X, *answers)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_array_is_one_input_and_meets_float64_thresholds(dtype):
+    values = np.arange(1, 41) / 10
+    model = TREES[0]().set_params(criterion="gini").fit(values[:, None], np.arange(40) % 2)
+    X = np.append(values, np.nan).astype(dtype)[:, None]
+    assert_same_answers(model, X, *run(to_onnx(model, dtype=dtype), {"X": X}))
+
+
+def test_an_array_of_objects(loans, tree_class):
+    X, y = loans
+    check(tree_class().fit(X.to_numpy(), y), X.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "levels", [[2**60, 2**60 + 1, 3], [2**24, 2**24 + 1, -0.0], [1, "one", 2.5], [0.5, 1.0, 2.0]]
+)
+def test_levels_stay_apart(levels):
+    X = pd.DataFrame({"a": pd.Series([*levels * 5, None], dtype=object)})
+    model = C45Classifier(categorical_features=["a"]).fit(X[:-1], [0, 1, 2] * 5)
+    check(model, X, dtype=np.float32)
+
+
+def test_columns_may_have_the_names_of_the_outputs():
+    X = pd.DataFrame(np.eye(5).repeat(3, axis=0))
+    X.columns = ["label", "label_", "probabilities", "", "imbtree_1"]
+    check(TREES[0]().fit(X, np.arange(15) // 3), X)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 20_001])
+def test_any_number_of_rows(n_rows):
+    model, X = chain(4)
+    rows = np.arange(n_rows) % len(X)
+    labels, probabilities = run(to_onnx(model), {"X": X[rows]})
+    np.testing.assert_array_equal(labels, model.predict(X)[rows], strict=True)
+    np.testing.assert_array_equal(probabilities, model.predict_proba(X)[rows], strict=True)
+
+
+def test_a_tree_thousands_of_levels_deep():
+    model, X = chain(3000, 2)
+    check(model, np.vstack([X[::500], [np.nan, 2000]]))
+
+
+def test_the_last_step_of_a_pipeline(loans, tree_class):
+    X, y = loans
+    X = X[["income", "grade"]].fillna({"grade": "none"})
+    steps = (StandardScaler(), ["income"]), (OneHotEncoder(), ["grade"])
+    pipeline = make_pipeline(make_column_transformer(*steps), tree_class(pruning=None)).fit(X, y)
+    with pytest.raises(ValueError, match="register_skl2onnx"):
+        to_onnx(pipeline)
+    register_skl2onnx()
+    X = blank_cells(X, 0, [0.2, 0]).assign(income=lambda X: X["income"].round())
+    answers = run(skl2onnx.to_onnx(pipeline, X), {name: X[[name]].to_numpy() for name in X})
+    assert_same_answers(pipeline, X, *answers)
+
+
+def test_skl2onnx_takes_raw_columns_and_its_usual_option(loans, tree_class):
+    X, y = loans
+    X = X[["grade", "income"]].assign(grade=X["grade"].fillna("none").astype(object), n=X.index % 3)
+    model = make_pipeline(tree_class(pruning=None, categorical_features=["n"])).fit(X, y)
+    register_skl2onnx()
+    graph = skl2onnx.to_onnx(model, X, options={"zipmap": False})
+    assert_same_answers(model, X, *run(graph, {name: X[[name]].to_numpy() for name in X}))
+
+
+def test_the_size_limit_is_checked_before_the_graph_is_built(monkeypatch):
+    model, _ = chain(3000)
+    monkeypatch.setattr(_onnx, "MAX_BYTES", int(0.9 * to_onnx(model).ByteSize()))
+    with pytest.raises(ValueError, match="too large for ONNX"):
+        to_onnx(model)
+
+
+def test_what_a_tensor_cannot_hold_is_refused():
+    X = pd.DataFrame({"a": pd.Series([1, "1"] * 4, dtype=object)})
+    model = C45Classifier(categorical_features=["a"]).fit(X, [0, 1] * 4)
+    with pytest.raises(ValueError, match="both as text and as a number"):
+        to_onnx(model)
+    with pytest.raises(ValueError, match="dtype must be"):
+        to_onnx(model, dtype=int)

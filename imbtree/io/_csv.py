@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import clevercsv
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree.io._blocks import (

@@ -208,10 +208,10 @@ FUZZ_SEEDS = {
 
 
 @pytest.mark.parametrize("form", FUZZ_SEEDS)
-def test_fuzzing_raises_only_value_errors(write, form, n_files=120):
+def test_fuzzing_raises_only_value_errors(write, form):
     rng = random.Random(0)
     refusals = []
-    for _ in range(n_files):
+    for _ in range(120):
         data = bytearray(FUZZ_SEEDS[form])
         for _ in range(rng.randint(1, 4)):
             start, size = rng.randrange(len(data)), rng.randrange(3)

@@ -97,7 +97,7 @@ def average(Forest forest not None, Table table not None, int n_threads, tie_ord
 
     if n_threads > 1 and table.n_rows * <Py_ssize_t>forest.roots.size() >= MIN_THREAD_WORK:
         # Ranges of whole blocks keep the order of every sum the same for any number of threads.
-        map_ranges(fill, table.n_rows, n_threads, watch, Walk(forest, table, watch).block_rows)
+        map_ranges(fill, table.n_rows, n_threads, watch, forest.block_rows)
     elif table.n_rows:
         fill(0, table.n_rows)
     return out

@@ -59,6 +59,13 @@ cdef inline double from_bits(uint64_t bits) noexcept nogil:
     return value
 
 
+cdef inline uint64_t ordered_bits(double value) noexcept nogil:
+    """An integer that sorts as the value does, with NaN last and its low zero bits kept."""
+    cdef uint64_t sign = 1ULL << 63, bits = bits_of(value)
+    bits = -bits if value < 0 else bits | sign
+    return bits if value == value else 0xFFF8000000000000ULL
+
+
 cdef inline uint64_t derive_seed(uint64_t seed, uint64_t key) noexcept nogil:
     """SplitMix64. Each draw depends on its node and key alone, not on the order of work."""
     cdef uint64_t bits = seed + (key + 1) * 0x9E3779B97F4A7C15ULL

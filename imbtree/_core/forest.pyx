@@ -1,14 +1,21 @@
 """Fitted trees, checked and laid out for prediction. Nothing else trusts a tree's arrays."""
 
 cimport cython
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport isfinite
+from libc.stdint cimport UINT64_MAX
+from libc.string cimport memcpy
 
 from .common cimport EQUALS, LEAF, MULTIWAY, SUBSET, THRESHOLD
 
 import numpy as np
 
 cdef enum:
-    MAX_TABLED_LEVELS = 64  # a binary test on more levels searches its list instead
+    # One tree is fastest when its block stays in the first-level cache. A forest gains more from
+    # reading each tree's nodes less often.
+    TREE_BLOCK_ROWS = 512
+    FOREST_BLOCK_ROWS = 4096
+    MAX_BLOCK_CELLS = 1 << 17
+    MAX_TABLED_LEVELS = 128  # a binary test on more levels searches its list instead
     MAX_PLACE = 1 << 30
 
 
@@ -24,6 +31,7 @@ cdef class Forest:
         self.n_outputs = values[0].shape[1]
         for tree, tree_values in zip(trees, values):
             self.add_tree(tree, tree_values)
+        self.link()
         self.needed = np.zeros(n_levels.shape[0], bool)
         self.needed[list(self.columns)] = True
 
@@ -47,12 +55,12 @@ cdef class Forest:
             require(i < n_numbered, "a node has no parent")
             require(0 <= share[i] <= 1 + 1e-6, "a branch's share is not between 0 and 1")
             self.shares.push_back(share[i])
-            fork = Fork(base + n_numbered, n_children[i], kind[i], 0, self.listed.size(), 0)
+            fork = Fork(base + n_numbered, n_children[i], kind[i], self.listed.size(), 0)
             require(kind[i] == SUBSET or n_listed[i] == 0, "a node lists levels that it cannot")
             if kind[i] == LEAF:
                 require(n_children[i] == 0, "a leaf has children")
                 self.forks.push_back(fork)
-                self.places.push_back(~(2 * (base + i)))
+                memcpy(self.add_step(self.n_outputs) + 1, &values[i, 0], self.n_outputs * 8)
                 continue
 
             require(0 <= feature[i] < <int>self.n_levels.size(), "a test names no column")
@@ -69,50 +77,61 @@ cdef class Forest:
             n_read += n_listed[i]
             if kind[i] == EQUALS:
                 self.listed.push_back(2 * <int>threshold[i])
-            if self.slots[feature[i]] < 0:
-                self.slots[feature[i]] = self.columns.size()
-                self.columns.push_back(feature[i])
-            fork.slot, fork.n_listed = self.slots[feature[i]], self.listed.size() - fork.first_listed
+            fork.n_listed = self.listed.size() - fork.first_listed
             self.forks.push_back(fork)
-            self.add_step(base + i, threshold[i])
+            self.add_test(feature[i], threshold[i])
         require(n_read == levels.shape[0], "it lists levels that no test uses")
-
-        for i in range(n):
-            if kind[i] != LEAF:
-                self.link_step(base + i)
         self.roots.push_back(self.places[base])
-        self.values.insert(self.values.end(), &values[0, 0], &values[0, 0] + n * self.n_outputs)
         return 0
 
-    cdef int add_step(self, int node, double threshold) except -1 nogil:
-        cdef Fork* fork = &self.forks[node]
-        cdef Py_ssize_t place = self.steps.size(), n_levels = self.n_levels[self.columns[fork.slot]]
-        cdef bint tabled = fork.kind == MULTIWAY or 0 <= n_levels <= MAX_TABLED_LEVELS
-        cdef Py_ssize_t n_words = 3 + (n_levels if tabled else 2) // 2
-        require(place + n_words < MAX_PLACE, "it has too many nodes")
-        self.steps.resize(place + n_words)
+    cdef Step* add_step(self, Py_ssize_t n_more_words) except NULL nogil:
+        cdef Py_ssize_t place = self.steps.size()
+        require(place + n_more_words < MAX_PLACE, "it has too many nodes")
+        self.steps.resize(place + sizeof(Step) // 8 + n_more_words)
+        cdef Step* step = self.step_at(place)
+        step.threshold, step.node, step.targets[0] = UINT64_MAX, self.places.size(), place
         self.places.push_back(place)
-        cdef Step* step = <Step*>&self.steps[place]
-        step.threshold = threshold if fork.kind == THRESHOLD else INFINITY
-        step.slot, step.level_mask = fork.slot, 0xFFFFFFFFU if tabled else 0
+        return step
+
+    cdef int add_test(self, int column, double threshold) except -1 nogil:
+        cdef int kind = self.forks.back().kind, n_levels = self.n_levels[column]
+        cdef int n_tabled = n_levels if kind == MULTIWAY or n_levels <= MAX_TABLED_LEVELS else 0
+        cdef Step* step = self.add_step(1 if kind == THRESHOLD else (<Py_ssize_t>n_tabled + 1) // 2)
+        if self.slots[column] < 0:
+            self.slots[column] = self.columns.size()
+            self.columns.push_back(column)
+        step.offset, step.cap, step.node = self.slots[column], n_tabled, ~step.node
+        if kind == THRESHOLD:
+            step.threshold, step.cap = numeric_key(threshold), 1
         return 0
 
-    cdef void link_step(self, int node) noexcept nogil:
-        cdef Fork* fork = &self.forks[node]
-        cdef Step* step = <Step*>&self.steps[self.places[node]]
-        cdef int* branches = targets_of(step)
-        cdef const int* children = &self.places[fork.first_child]
-        cdef Py_ssize_t i
-        cdef int stuck = ~(2 * node + 1)
-        (branches - 1)[0] = branches[0] = stuck
-        if fork.kind == THRESHOLD or fork.kind == MULTIWAY:
-            for i in range(fork.n_children):
-                branches[i] = children[i]
-        elif step.level_mask:
-            for i in range(self.n_levels[self.columns[fork.slot]]):
-                branches[i] = children[1] if fork.kind == EQUALS else stuck
+    cdef int link(self) except -1 nogil:
+        """Size the blocks, and point each test at its column and its children."""
+        cdef Py_ssize_t node, i, n_slots = max(<Py_ssize_t>self.columns.size(), 1)
+        cdef const uint32_t* children
+        cdef uint32_t* targets
+        cdef Fork* fork
+        cdef Step* step
+        self.block_rows = TREE_BLOCK_ROWS if self.roots.size() == 1 else FOREST_BLOCK_ROWS
+        while self.block_rows > 16 and self.block_rows * n_slots > MAX_BLOCK_CELLS:
+            self.block_rows //= 2
+        # An odd number of cache lines keeps the columns from competing for one cache set.
+        self.stride = self.block_rows + 8
+        require(n_slots * self.stride < MAX_PLACE, "it tests too many columns")
+        for node in range(<Py_ssize_t>self.forks.size()):
+            fork, step = &self.forks[node], self.step_at(self.places[node])
+            step.offset *= self.stride
+            if step.cap == 0:
+                continue
+            targets, children = targets_of(step) + 1, &self.places[fork.first_child]
+            if fork.kind == THRESHOLD or fork.kind == MULTIWAY:
+                memcpy(targets, children, fork.n_children * sizeof(uint32_t))
+                continue
+            for i in range(step.cap):
+                targets[i] = children[1] if fork.kind == EQUALS else self.places[node]
             for i in range(fork.first_listed, fork.first_listed + fork.n_listed):
-                branches[self.listed[i] >> 1] = children[self.listed[i] & 1]
+                targets[self.listed[i] >> 1] = children[self.listed[i] & 1]
+        return 0
 
     cdef int check(self, Table table) except -1:
         """Refuse a table whose level codes could lead outside a step."""

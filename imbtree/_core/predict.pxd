@@ -1,14 +1,17 @@
 cimport cython
+from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from .forest cimport Forest
+from .forest cimport Forest, Step
 from .table cimport Table
 from .watch cimport Watch
 
+cdef enum:
+    POOL = 128  # walkers under way at a time; their rows stay in the first-level cache
 
 cdef struct Walker:  # a row, or a fragment of one, on its way down
-    int place
-    int row
+    uint32_t place
+    uint32_t row
     double weight
 
 
@@ -17,10 +20,9 @@ cdef class Walk:
     cdef Forest forest
     cdef Table table
     cdef Watch watch
-    cdef Py_ssize_t block_rows, stride
-    cdef vector[double] block  # [slot][stride]
-    cdef vector[Walker] walkers, waiting
-    cdef vector[int] active
+    cdef bytearray memory
+    cdef uint64_t* block
+    cdef vector[Walker] waiting
 
     cdef int average(
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
@@ -29,6 +31,7 @@ cdef class Walk:
     cdef int reach(self, vector[Walker]& found) except -1 nogil
     cdef int load(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
     cdef void scatter(self, Py_ssize_t start, Py_ssize_t n, bint erase) noexcept nogil
-    cdef int walk(self, int root, Py_ssize_t n, double* out, vector[Walker]* found) except -1 nogil
-    cdef void descend(self, Py_ssize_t n) noexcept nogil
-    cdef int fork(self, Walker walker) except -1 nogil
+    cdef int walk(
+        self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Walker]* found
+    ) except -1 nogil
+    cdef int fork(self, const Step* step, Walker walker) except -1 nogil

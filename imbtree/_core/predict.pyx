@@ -1,19 +1,18 @@
-"""Walks blocks of rows down trees in step, so that their memory reads overlap and none branches."""
+"""Walks many rows down a tree in step, so that their memory reads overlap and none branches."""
 
 cimport cython
-from libc.stdint cimport uint32_t
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libcpp.algorithm cimport lower_bound
 
 from .common cimport EQUALS, bits_of, earliest_best
-from .forest cimport Fork, Step, targets_of
+from .forest cimport Fork, numeric_key, targets_of
+from .simd cimport prefetch, simd_level, vectorised
 
-cdef double LEVEL_OFFSET = 4503599627370496.0  # adding 2^52 leaves a level in the low bits
 cdef enum:
-    # One tree is fastest when its block stays in the first-level cache. A forest gains more from
-    # reading each tree's nodes less often.
-    TREE_BLOCK_ROWS = 256
-    FOREST_BLOCK_ROWS = 2048
-    MAX_BLOCK_CELLS = 1 << 17
+    READ_ROWS = 256
+    STEPS_PER_ROUND = 4
+
+cdef int SIMD_LEVEL = simd_level()
 
 
 @cython.final
@@ -23,16 +22,13 @@ cdef class Walk:
     def __cinit__(self, Forest forest not None, Table table not None, Watch watch not None):
         forest.check(table)
         self.forest, self.table, self.watch = forest, table, watch
-        self.block_rows = min(
-            TREE_BLOCK_ROWS if forest.roots.size() == 1 else FOREST_BLOCK_ROWS,
-            max(<Py_ssize_t>(MAX_BLOCK_CELLS // (forest.columns.size() + 1)), 64),
-            max(table.n_rows, 1),
-        )
-        # An odd number of cache lines keeps the columns from competing for one cache set.
-        self.stride = self.block_rows if self.block_rows < 64 else (self.block_rows + 7) & -8 | 8
-        self.block.resize(forest.columns.size() * self.stride)
-        self.walkers.resize(self.block_rows)
-        self.active.resize(self.block_rows)
+        cdef Py_ssize_t slot, i, n_slots = forest.columns.size()
+        # Not cleared: one row must not pay for a whole block.
+        self.memory = PyByteArray_FromStringAndSize(NULL, max(n_slots, 1) * forest.stride * 8)
+        self.block = <uint64_t*><char*>self.memory
+        for slot in range(max(n_slots, 1) if table.is_sparse or n_slots == 0 else 0):
+            for i in range(min(forest.block_rows, table.n_rows)):
+                self.block[slot * forest.stride + i] = numeric_key(0)
 
     cdef int average(
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
@@ -42,10 +38,10 @@ cdef class Walk:
         cdef Py_ssize_t start, n, i, k = self.forest.n_outputs, n_trees = self.forest.roots.size()
         cdef vector[double] scores
         cdef double* sums
-        cdef int root
+        cdef uint32_t root
         start = first
         while start < stop:
-            n, sums = min(self.block_rows, stop - start), out + start * k
+            n, sums = min(self.forest.block_rows, stop - start), out + start * k
             self.load(start, n)
             for i in range(n * k):
                 sums[i] = 0
@@ -64,108 +60,92 @@ cdef class Walk:
         return 0
 
     cdef int reach(self, vector[Walker]& found) except -1 nogil:
-        """List every leaf that a row reaches in the first tree, as the walker's place."""
+        """List every leaf that a row reaches in the first tree, with its node as the place."""
         cdef Py_ssize_t n, i, n_before, start = 0
         while start < self.table.n_rows:
-            n, n_before = min(self.block_rows, self.table.n_rows - start), found.size()
+            n, n_before = min(self.forest.block_rows, self.table.n_rows - start), found.size()
             self.load(start, n)
             self.walk(self.forest.roots[0], n, NULL, &found)
             for i in range(n_before, <Py_ssize_t>found.size()):
                 found[i].row += start
+                found[i].place = self.forest.step_at(found[i].place).node
             self.scatter(start, n, True)
             start += n
         return 0
 
     cdef int load(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil:
-        """Copy the tested columns of some rows into the block."""
-        cdef Py_ssize_t slot, i
-        cdef double* values
+        """Put the keys of some rows' tested columns in the block."""
+        cdef Py_ssize_t first, size, slot
+        cdef double values[READ_ROWS]
+        cdef int column
         self.watch.poll()
-        self.table.check_finite(start, n)
+        for first from 0 <= first < n by READ_ROWS:
+            size = min(<Py_ssize_t>READ_ROWS, n - first)
+            self.table.check_finite(start + first, size)
+            for slot in range(0 if self.table.is_sparse else <Py_ssize_t>self.forest.columns.size()):
+                column = self.forest.columns[slot]
+                self.table.read(column, start + first, size, values)
+                vectorised(SIMD_LEVEL, make_keys(
+                    values, size, self.table.n_levels[column] >= 0,
+                    self.block + slot * self.forest.stride + first,
+                ))
         self.scatter(start, n, False)
-        for slot in range(<Py_ssize_t>self.forest.columns.size()):
-            values = &self.block[slot * self.stride]
-            if self.table.n_levels[self.forest.columns[slot]] >= 0:
-                self.table.read(self.forest.columns[slot], start, n, values)
-                for i in range(n):
-                    values[i] = values[i] + LEVEL_OFFSET
-            elif not self.table.is_sparse:
-                self.table.read(self.forest.columns[slot], start, n, values)
         return 0
 
     cdef void scatter(self, Py_ssize_t start, Py_ssize_t n, bint erase) noexcept nogil:
         """Write a sparse table's stored values into the block, or zero them again."""
+        cdef const Py_ssize_t* starts = self.table.row_starts
         cdef Py_ssize_t row, i, slot
         for row in range(n if self.table.is_sparse else 0):
-            for i in range(self.table.row_starts[start + row], self.table.row_starts[start + row + 1]):
+            for i in range(starts[start + row], starts[start + row + 1]):
                 slot = self.forest.slots[self.table.entry_columns[i]]
                 if slot >= 0:
-                    self.block[slot * self.stride + row] = 0 if erase else self.table.entry(i)
+                    self.block[slot * self.forest.stride + row] = numeric_key(
+                        0 if erase else self.table.entry(i)
+                    )
 
-    cdef int walk(self, int root, Py_ssize_t n, double* out, vector[Walker]* found) except -1 nogil:
+    cdef int walk(
+        self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Walker]* found
+    ) except -1 nogil:
         """Add the values of the leaves that the block's rows reach to `out`, or list the leaves."""
-        cdef Py_ssize_t i, c, k = self.forest.n_outputs
-        cdef Walker* walkers = self.walkers.data()
+        cdef Py_ssize_t i, c, n_stopped, n = 0, row = 0, n_rounds = 0, k = self.forest.n_outputs
+        cdef const uint64_t* steps = self.forest.steps.data()
+        cdef Walker[POOL] walkers, stopped
         cdef const double* values
-        cdef Walker walker
-        for i in range(n):
-            walkers[i] = Walker(root, i, 1)
-        while n:
-            self.descend(n)
-            for i in range(n):
-                walker = walkers[i]
-                walker.place = ~walker.place >> 1
-                if ~walkers[i].place & 1:
-                    self.fork(walker)
+        cdef const Step* step
+        while n or row < n_rows or not self.waiting.empty():
+            while n < POOL and not self.waiting.empty():  # the newest first, so that few wait
+                walkers[n] = self.waiting.back()
+                self.waiting.pop_back()
+                n += 1
+            while n < POOL and row < n_rows:
+                walkers[n] = Walker(root, row, 1)
+                n, row = n + 1, row + 1
+            n_stopped = advance(steps, self.block, walkers, n, stopped)
+            n -= n_stopped
+            for i in range(n_stopped):
+                step = <const Step*>(steps + stopped[i].place)
+                if step.node < 0:
+                    self.fork(step, stopped[i])
                 elif out == NULL:
-                    found.push_back(walker)
+                    found.push_back(stopped[i])
                 else:
-                    values = &self.forest.values[walker.place * k]
+                    values = <const double*>(step + 1)
                     for c in range(k):
-                        out[walker.row * k + c] += walker.weight * values[c]
-            # Taking the newest fragments first bounds how many wait.
-            n = min(<Py_ssize_t>self.waiting.size(), self.block_rows)
-            for i in range(n):
-                walkers[i] = self.waiting[self.waiting.size() - n + i]
-            self.waiting.resize(self.waiting.size() - n)
-            if n >= 64:
+                        out[stopped[i].row * k + c] += stopped[i].weight * values[c]
+            n_rounds += 1
+            if n_rounds % 128 == 0:
                 self.watch.poll()
         return 0
 
-    cdef void descend(self, Py_ssize_t n) noexcept nogil:
-        """Advance the first `n` walkers until each is at a leaf or a fork."""
-        cdef const double* steps = self.forest.steps.data()
-        cdef const double* block = self.block.data()
-        cdef Walker* walkers = self.walkers.data()
-        cdef int* active = self.active.data()
-        cdef Py_ssize_t i, branch, n_active = 0, stride = self.stride
-        cdef const Step* step
-        cdef double value
-        cdef int index, place
-        for i in range(n):
-            active[n_active] = i
-            n_active += walkers[i].place >= 0
-        while n_active:
-            n, n_active = n_active, 0
-            for i in range(n):
-                index = active[i]
-                step = <const Step*>(steps + walkers[index].place)
-                value = block[step.slot * stride + walkers[index].row]
-                branch = <uint32_t>bits_of(value) & step.level_mask
-                branch += (value > step.threshold) - (value != value)
-                walkers[index].place = place = targets_of(step)[branch]
-                active[n_active] = index
-                n_active += place >= 0
-
-    cdef int fork(self, Walker walker) except -1 nogil:
+    cdef int fork(self, const Step* step, Walker walker) except -1 nogil:
         """Look a level up in a long list. Without an answer, follow every branch in part."""
-        cdef const Fork* fork = &self.forest.forks[walker.place]
-        cdef double value = self.block[fork.slot * self.stride + walker.row]
+        cdef const Fork* fork = &self.forest.forks[~step.node]
         cdef const int* listed = self.forest.listed.data() + fork.first_listed
         cdef const int* entry
-        cdef int child = -1, level = <uint32_t>bits_of(value)
-        if value == value:
-            entry = lower_bound(listed, listed + fork.n_listed, 2 * level)
+        cdef int child = -1, level = self.block[step.offset + walker.row] - 1
+        if step.cap == 0 and level >= 0:
+            entry = lower_bound(listed, listed + fork.n_listed, 2 * <Py_ssize_t>level)
             if entry != listed + fork.n_listed and entry[0] >> 1 == level:
                 child = fork.first_child + (entry[0] & 1)
             elif fork.kind == EQUALS:
@@ -179,3 +159,49 @@ cdef class Walk:
                     self.forest.places[child], walker.row, walker.weight * self.forest.shares[child]
                 ))
         return 0
+
+
+cdef inline int make_keys(
+    const double* values, Py_ssize_t n, bint nominal, uint64_t* keys
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if nominal:  # adding 2^52 leaves a whole number in the low bits
+        for i in range(n):
+            keys[i] = <uint32_t>bits_of(
+                (values[i] + 1 if values[i] == values[i] else 0) + 4503599627370496.0
+            )
+    else:
+        for i in range(n):
+            keys[i] = numeric_key(values[i])
+
+
+cdef inline uint32_t take_step(
+    const uint64_t* steps, uint32_t place, const uint64_t* keys
+) noexcept nogil:
+    cdef const Step* step = <const Step*>(steps + place)
+    cdef uint64_t key = keys[step.offset], cap = step.cap
+    return targets_of(step)[min(key, cap) + (key > step.threshold)]
+
+
+cdef Py_ssize_t advance(
+    const uint64_t* steps, const uint64_t* block, Walker* walkers, Py_ssize_t n, Walker* stopped
+) noexcept nogil:
+    """Take a few steps with each walker, and move those that stood still to `stopped`.
+
+    A walker's next node is fetched while all the others take their step.
+    """
+    cdef Py_ssize_t i, _, n_moving = 0, n_stopped = 0
+    cdef uint32_t place
+    cdef Walker walker
+    for _ in range(STEPS_PER_ROUND - 1):
+        for i in range(n):
+            walkers[i].place = place = take_step(steps, walkers[i].place, block + walkers[i].row)
+            prefetch(steps + place)
+    for i in range(n):
+        place, walker.row, walker.weight = walkers[i].place, walkers[i].row, walkers[i].weight
+        walker.place = take_step(steps, place, block + walker.row)
+        prefetch(steps + walker.place)
+        walkers[n_moving] = stopped[n_stopped] = walker
+        n_moving += walker.place != place
+        n_stopped += walker.place == place
+    return n_stopped

@@ -5,7 +5,7 @@ from libc.math cimport NAN
 from libcpp.algorithm cimport sort
 from libcpp.utility cimport pair
 
-from .common cimport MAX_CELLS, bits_of
+from .common cimport MAX_CELLS, bits_of, ordered_bits
 from .table cimport Table
 
 import numpy as np
@@ -280,13 +280,6 @@ cdef class Survey:
                 self.ranks.crowded_values[place].swap(values)
                 break
         return 0
-
-
-cdef inline uint64_t ordered_bits(double value) noexcept nogil:
-    """An integer that sorts as the value does, with NaN last and its low zero bits kept."""
-    cdef uint64_t sign = 1ULL << 63, bits = bits_of(value)
-    bits = -bits if value < 0 else bits | sign
-    return bits if value == value else 0xFFF8000000000000ULL
 
 
 cdef inline Numbered* find_slot(Numbered* slots, int shift, double value) noexcept nogil:

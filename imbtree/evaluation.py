@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from imbtree._confusion import Confusion
 from imbtree._dataset import Dataset
+from imbtree._schema import Schema
+from imbtree._scorer import _class_scores
 from imbtree._targets import rarest, read_targets
-from imbtree.metrics import score_all
+from imbtree.metrics import imbalance_ratio, instances_per_attribute, score_all
 
 N_FOLDS = 10
 
@@ -24,6 +28,20 @@ class Result(NamedTuple):
     confusion: np.ndarray
 
 
+class Summary(NamedTuple):
+    """What a data set holds, and how hard it is."""
+
+    target: str
+    n_rows: int
+    n_unlabelled: int
+    weighted: bool
+    class_sizes: dict[Any, float]
+    imbalance_ratio: float
+    instances_per_attribute: float
+    schema: Schema
+    n_missing: list[int]
+
+
 class Evaluation(NamedTuple):
     """Each model's result. `n_folds` is None if there was a test set."""
 
@@ -31,6 +49,21 @@ class Evaluation(NamedTuple):
     pos_label: Any
     n_folds: int | None
     results: dict[str, Result]
+
+
+def summarize(data: Dataset) -> Summary:
+    """Describe a data set. Class sizes and the IR count the rows' weights."""
+    return Summary(
+        str(data.y.name),
+        len(data.y),
+        data.n_unlabelled,
+        data.weights is not None,
+        data.class_sizes(),
+        imbalance_ratio(data.y, sample_weight=data.weights),
+        instances_per_attribute(data.X),
+        data.schema(),
+        data.X.isna().sum().tolist(),
+    )
 
 
 def evaluate(
@@ -48,7 +81,7 @@ def evaluate(
     Parameters
     ----------
     models : mapping
-        Classifiers with `predict_proba`, by name. They are cloned.
+        Classifiers, by name. They are cloned.
     data, test : Dataset
         Row weights count in both fitting and scoring.
     n_folds : int, optional
@@ -86,8 +119,13 @@ def evaluate(
 
 def fit(model: Any, data: Dataset) -> Any:
     """Return a fitted clone of a model."""
-    weights = {} if data.weights is None else {"sample_weight": data.weights}
-    return clone(model).fit(data.X, data.y, **weights)
+    if data.weights is None:
+        return clone(model).fit(data.X, data.y)
+    step, learner = model.steps[-1] if isinstance(model, Pipeline) else (None, model)
+    if not has_fit_parameter(learner, "sample_weight"):
+        raise ValueError(f"{type(learner).__name__} cannot use the rows' weights; drop the weights")
+    name = f"{step}__sample_weight" if step else "sample_weight"
+    return clone(model).fit(data.X, data.y, **{name: data.weights})
 
 
 def _split(data: Dataset, n_folds: int | None, random_state: int) -> list[Any]:
@@ -112,7 +150,8 @@ def _split(data: Dataset, n_folds: int | None, random_state: int) -> list[Any]:
 
 
 def _predict(model: Any, X: Any, classes: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return labels, and probabilities with a column for each class, seen in training or not."""
-    scores = np.zeros((len(X), len(classes)))
-    scores[:, [classes.index(label) for label in model.classes_.tolist()]] = model.predict_proba(X)
+    """Return labels, and scores with a column for each class, seen in training or not."""
+    known = _class_scores(model, X)
+    scores = np.full((len(X), len(classes)), known.min(initial=0))
+    scores[:, [classes.index(label) for label in model.classes_.tolist()]] = known
     return model.predict(X), scores

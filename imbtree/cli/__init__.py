@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from imbtree.cli._commands import commands
-from imbtree.cli._terminal import describe_error, note, prepare_streams
+from imbtree.cli._terminal import describe_error, name_flags, note, prepare_streams
 
 
 def main(args: Sequence[str] | None = None) -> int:
@@ -15,7 +15,7 @@ def main(args: Sequence[str] | None = None) -> int:
     prepare_streams()
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: note(f"warning: {message}")
+            warnings.showwarning = lambda message, *_: note(f"warning: {name_flags(str(message))}")
             return commands.main(args, "imbtree", standalone_mode=False) or 0
     except (click.Abort, KeyboardInterrupt):
         return 128 + signal.SIGINT

@@ -1,22 +1,37 @@
-"""The commands."""
+"""The commands. Each imports what it needs, so that help comes at once."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from imbtree import __version__
-from imbtree.cli._terminal import progress
+from imbtree.cli import _options as options
+from imbtree.cli import _show
+from imbtree.cli._options import FILE, LEARNERS, PEER_LEARNERS, SAVED_LEARNERS
+from imbtree.cli._terminal import check_outputs, note, open_output, progress
+
+if TYPE_CHECKING:
+    from imbtree._dataset import Dataset
 
 _DEMO_STORY = """\
 The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), bundled with scikit-learn.
 It scores how far each patient's disease progressed in a year. Here the worst tenth of the scores
-is called "severe", which makes the rare class. No row is dropped, copied or invented.
-"""
+is called "severe", which makes the rare class. No row is dropped, copied or invented."""
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="%(prog)s %(version)s")
 @click.pass_context
 def commands(context: click.Context) -> None:
-    """Decision trees that find the rare class."""
+    """Decision trees that find the rare class, for CSV, Parquet, ARFF and KEEL files.
+
+    \b
+    imbtree evaluate loans.csv --target status
+    imbtree fit loans.csv --target status --model loans.imbtree
+    imbtree predict loans.imbtree applicants.csv
+    imbtree show loans.imbtree --output tree.png
+    """
     if context.invoked_subcommand is None:
         click.echo(context.get_help())
 
@@ -28,7 +43,7 @@ def demo() -> None:
 
     from imbtree import C45Classifier, ImbTreeClassifier, evaluation
     from imbtree._dataset import load_demo
-    from imbtree.cli import _report
+    from imbtree.cli._report import rows_text, scores_text
     from imbtree.export import export_text
 
     data = load_demo()
@@ -37,8 +52,234 @@ def demo() -> None:
         "C4.5": C45Classifier(),
         "scikit-learn's tree": DecisionTreeClassifier(random_state=0),
     }
-    tree = export_text(evaluation.fit(models["ImbTreeClassifier"], data))
-    scores = _report.scores_text(evaluation.evaluate(models, data, progress=progress))
-    click.echo(
-        f"{_DEMO_STORY}\nImbTreeClassifier, fitted to all {len(data.y)} rows\n\n{tree}\n{scores}"
+    _print_sections(
+        _DEMO_STORY,
+        rows_text(evaluation.summarize(data)),
+        "ImbTreeClassifier, fitted to all the rows",
+        export_text(evaluation.fit(models["ImbTreeClassifier"], data)),
+        scores_text(evaluation.evaluate(models, data, progress=progress)),
     )
+
+
+@commands.command()
+@options.learners(LEARNERS, ",".join(SAVED_LEARNERS))
+@click.option("--test", type=FILE, help="Fit to all of FILE, and score on this file.")
+@click.option(
+    "--folds",
+    metavar="N",
+    type=click.IntRange(2),
+    help="For cross-validation.  [default: 10, or the size of a smaller class]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@options.data
+def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -> None:
+    """Score learners side by side on FILE.
+
+    The metrics are those of the pooled predictions of stratified cross-validation.
+    """
+    if test and folds:
+        raise click.UsageError("--folds is for cross-validation, which --test replaces")
+    from imbtree import evaluation
+    from imbtree._dataset import read_test_set
+    from imbtree.cli import _report
+    from imbtree.export import export_text
+
+    data, learners, positive = _prepare(given, SAVED_LEARNERS)
+    held_out = read_test_set(test, data, **_reading(given)) if test else None
+    scores = evaluation.evaluate(
+        learners,
+        data,
+        held_out,
+        n_folds=folds,
+        pos_label=positive,
+        random_state=given["seed"],
+        progress=progress,
+    )
+    tree = export_text(evaluation.fit(learners["j48"], data), "weka") if "j48" in learners else None
+    summary, tested = evaluation.summarize(data), held_out and evaluation.summarize(held_out)
+    if as_json:
+        click.echo(_report.evaluation_json(summary, tested, scores, tree))
+        return
+    _print_sections(
+        _report.summary_text(summary),
+        tree,
+        tested and f"Tested on {_report.rows_text(tested)}",
+        _report.scores_text(scores),
+        _report.confusion_text(scores),
+    )
+
+
+@commands.command()
+@click.option("-m", "--model", "path", type=FILE, required=True, help="The model file to write.")
+@options.learners(SAVED_LEARNERS, "imbtree")
+@options.data
+def fit(path: str, **given: Any) -> None:
+    """Fit a learner to FILE and save the model."""
+    if len(given["names"]) + (given["j48"] is not None) > 1:
+        raise click.UsageError("fit takes one --learner, or --j48")
+    check_outputs([path], given["file"])
+    from imbtree import evaluation
+    from imbtree.cli._report import rows_text
+    from imbtree.io._model import save
+
+    data, learners, positive = _prepare(given, ["imbtree"])
+    model = evaluation.fit(*learners.values(), data)
+    if positive is not None:
+        model.pos_label_ = positive
+    save(model, path)
+    note(rows_text(evaluation.summarize(data)))
+    note(f"saved {_show.title(model)} to {path}")
+
+
+@commands.command()
+@click.argument("path", metavar="MODEL", type=FILE)
+@click.argument("file", type=FILE)
+@options.output("Write here, in place of standard output.")
+@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy, such as a key. Repeatable.")
+@options.layout
+def predict(path: str, file: str, output: str | None, keep: Sequence[str], **layout: Any) -> None:
+    """Predict the rows of FILE, as CSV.
+
+    The columns are prediction, and p_<class> for each class. FILE's columns are matched to the
+    model's by name, and any others are disregarded. FILE may be larger than memory.
+    """
+    check_outputs([output], path, file)
+    from imbtree.io._model import load
+    from imbtree.io._predictions import write_predictions
+
+    model = load(path)
+    with open_output(output) as out, progress(unit=" rows", hidden=out.isatty()) as bar:
+        for n_rows in write_predictions(model, file, out, keep, **layout):
+            bar.update(n_rows)
+
+
+@commands.command()
+@click.argument("path", metavar="MODEL", type=FILE)
+@click.option(
+    "-f",
+    "--format",
+    "form",
+    metavar="NAME",
+    type=click.Choice(list(_show.FORMATS), case_sensitive=False),
+    help=f"Among {', '.join(_show.FORMATS)}.  [default: the suffix of --output, else text]",
+)
+@options.output("Write here, in place of standard output.")
+@click.option("--member", metavar="N", type=click.IntRange(1), help="One tree of an ensemble.")
+@click.option("--max-depth", metavar="N", type=click.IntRange(0), help="Fold deeper subtrees.")
+@click.option("--max-leaves", metavar="N", type=click.IntRange(1), help="For pictures.")
+@options.positive
+@click.option("--dialect", metavar="NAME", help="For SQL: sqlite (default), duckdb or postgresql.")
+@click.option("--table", metavar="NAME", help="For SQL: the table to read.  [default: data]")
+@click.option("--keep", metavar="COLUMN", multiple=True, help="For SQL: select too. Repeatable.")
+def show(path: str, form: str | None, output: str | None, member: int | None, **given: Any) -> None:
+    """Print, draw or export a saved model."""
+    check_outputs([output], path)
+    form = form or _show.format_of(output)
+    settings = _show.check_settings(form, given)
+    from imbtree.io._model import load
+
+    model = _show.pick_member(load(path), member)
+    with open_output(output) as out:
+        if form in _show.BINARY and out.isatty():
+            raise click.UsageError(f"{form} is not for a terminal; pass --output")
+        out.write(_show.render(model, form, settings))
+
+
+@commands.command()
+@options.learners(LEARNERS, "all but auto")
+@click.option(
+    "--ratios",
+    metavar="IR,...",
+    multiple=True,
+    callback=options.comma_lists(click.FLOAT),
+    help="The imbalance ratios.  [default: the file's own, up to 100]",
+)
+@click.option("--folds", metavar="N", type=click.IntRange(2), default=10, help="[default: 10]")
+@click.option("--jobs", metavar="N", type=int, help="Processes, or -1 for one on each core.")
+@options.output("Write every fold's metrics here, as CSV.")
+@click.option("--plot", type=FILE, help="Draw the curves here, as .png, .svg or .pdf.")
+@click.option(
+    "--metric",
+    "metrics",
+    metavar="NAME",
+    multiple=True,
+    default=["tpr,precision,gmean"],
+    callback=options.comma_lists(click.Choice(_show.METRICS, case_sensitive=False)),
+    help="The panels of --plot.  [default: tpr,precision,gmean]",
+)
+@options.data
+def study(output: str | None, plot: str | None, **given: Any) -> None:
+    """Show how learners fare as the positive class gets rarer.
+
+    Rows of FILE are dropped to reach each imbalance ratio (IR), and the rest are cross-validated.
+    """
+    check_outputs([output, plot], given["file"])
+    if plot and _show.format_of(plot) not in _show.PICTURES:
+        raise click.UsageError("--plot must end in .png, .svg or .pdf")
+    if plot:
+        _show.start_drawing()
+    from imbtree.cli._report import rows_text, sweep_text
+    from imbtree.evaluation import summarize
+    from imbtree.io._predictions import csv_text
+    from imbtree.study import plot_sweep, pool_folds
+
+    data, learners, positive = _prepare(given, [*PEER_LEARNERS, *SAVED_LEARNERS])
+    results = _sweep(learners, data, positive, given)
+    note(rows_text(summarize(data)))
+    pooled = pool_folds(results)
+    if output:
+        with open_output(output) as out:
+            out.write(csv_text(results).encode())
+    if plot:
+        with open_output(plot) as out:
+            out.write(_show.picture(plot_sweep(pooled, given["metrics"]), _show.format_of(plot)))
+    if output != "-":
+        click.echo(sweep_text(pooled))
+
+
+def _sweep(learners: dict[str, Any], data: "Dataset", positive: Any, given: dict[str, Any]) -> Any:
+    from imbtree.study import ir_sweep
+
+    if data.weights is not None:
+        raise ValueError("a study counts rows and cannot use their weights; drop the weights")
+    with progress() as bar:
+
+        def advance(n_done: int, n_fits: int) -> None:
+            bar.total = n_fits
+            bar.update(n_done - bar.n)
+
+        return ir_sweep(
+            learners,
+            data.X,
+            data.y,
+            ratios=given["ratios"] or None,
+            n_folds=given["folds"],
+            pos_label=positive,
+            n_jobs=given["jobs"],
+            random_state=given["seed"],
+            progress=advance,
+        )
+
+
+def _prepare(
+    given: dict[str, Any], default: Sequence[str]
+) -> tuple["Dataset", dict[str, Any], Any]:
+    """Return the data, the learners and the positive class that the shared options describe."""
+    from imbtree._dataset import find_label, read_training_set
+    from imbtree._learners import make_learners
+
+    columns = {name: given[name] for name in ("target", "ignore", "types")}
+    data = read_training_set(given["file"], **columns, **_reading(given))
+    classes = list(data.class_sizes())
+    names = given["names"] or (default if given["j48"] is None else [])
+    learners = make_learners(names, given["j48"], given["params"], given["seed"], classes)
+    positive = None if given["positive"] is None else find_label(given["positive"], classes)
+    return data, learners, positive
+
+
+def _reading(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: given[name] for name in options.LAYOUT} | {"weighted": not given["no_weights"]}
+
+
+def _print_sections(*sections: str | None) -> None:
+    click.echo("\n\n".join(section.rstrip("\n") for section in sections if section))

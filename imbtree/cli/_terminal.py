@@ -1,9 +1,11 @@
-"""Standard error and the encoding of standard output: notes, progress and one-line errors."""
+"""Where output goes: results to a file or standard output, and all else to standard error."""
 
 import io
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
 
 import click
 
@@ -17,6 +19,8 @@ _ADVICE = {
     "ignore the column": "--ignore the column",
     "set its type to nominal": "pass --type COLUMN=nominal",
     "choose one as the target": "choose one with --target",
+    "choose another as the target": "choose another with --target",
+    "drop the weights": "pass --no-weights",
 }
 
 
@@ -28,16 +32,45 @@ def prepare_streams() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
+@contextmanager
+def open_output(path: str | None) -> Iterator[IO[bytes]]:
+    """Open a file to be written atomically, or standard output for None or "-"."""
+    if path is None or path == "-":
+        yield sys.stdout.buffer
+        sys.stdout.flush()  # a closed pipe must be met here, not as the interpreter exits
+        return
+    from imbtree.io._atomic import write_atomically
+
+    with write_atomically(path) as file:
+        yield file
+
+
+def check_outputs(outputs: Iterable[str | None], *inputs: str) -> None:
+    """Refuse, before any long work, an output that has no folder or would replace another file."""
+    taken = [Path(name).expanduser().resolve() for name in inputs]
+    for name in outputs:
+        if name is None or name == "-":
+            continue
+        path = Path(name).expanduser().resolve()
+        if not path.parent.is_dir():
+            raise click.UsageError(f"cannot write {name}: there is no folder {path.parent}")
+        if path in taken or (
+            path.is_file() and any(p.exists() and p.samefile(path) for p in taken)
+        ):
+            raise click.UsageError(f"cannot write {name}: the command uses that file already")
+        taken.append(path)
+
+
 def note(message: str) -> None:
     """Write one line to standard error."""
     click.echo(f"imbtree: {' '.join(map(str.strip, message.splitlines()))}", err=True)
 
 
-def progress(steps: Iterable[Any] | None = None, unit: str = "fit") -> Any:
+def progress(steps: Iterable[Any] | None = None, unit: str = "fit", hidden: bool = False) -> Any:
     """Return a progress bar that shows only on a terminal, and only if the work takes a while."""
     from tqdm import tqdm
 
-    return tqdm(steps, unit=unit, disable=None, leave=False, delay=0.5)
+    return tqdm(steps, unit=unit, disable=hidden or None, leave=False, delay=0.5)
 
 
 def describe_error(error: Exception) -> str:
@@ -48,7 +81,11 @@ def describe_error(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}"
     if not isinstance(error, ValueError | OSError | ImportError):
         return f"{type(error).__name__}: {error}"
-    message = str(error)
+    return name_flags(str(error))
+
+
+def name_flags(message: str) -> str:
+    """Reword the library's advice for the command line."""
     for parameter, flag in _ADVICE.items():
         message = message.replace(parameter, flag)
     return message

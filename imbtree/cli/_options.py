@@ -1,0 +1,132 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+SAVED_LEARNERS = ("imbtree", "c45", "ensemble")
+PEER_LEARNERS = ("knn", "cart", "svm", "mlp", "nb", "adaboost")
+LEARNERS = (*SAVED_LEARNERS, "auto", *PEER_LEARNERS)
+LAYOUT = ("encoding", "delimiter", "header_line", "decimal", "dayfirst")
+FILE = click.Path(dir_okay=False)
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Return one decorator that adds the options in the order given."""
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def comma_lists(kind: click.ParamType) -> Callable[..., list[Any]]:
+    """Return a callback for an option that may be repeated, or list its values between commas."""
+
+    def split(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[Any]:
+        words = [word.strip() for value in values for word in value.split(",")]
+        return [kind.convert(word, option, context) for word in words]
+
+    return split
+
+
+def _pairs(cut: Callable[[str, str], tuple[str, str, str]]) -> Callable[..., dict[str, str]]:
+    def parse(_: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+        parts = [cut(value, "=") for value in values]
+        if not all(name and equals for name, equals, _ in parts):
+            raise click.BadParameter(f"write it as {option.metavar}")
+        return {name.strip(): value.strip() for name, _, value in parts}
+
+    return parse
+
+
+def _delimiter(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    return "\t" if value in ("tab", r"\t") else value
+
+
+layout = together(
+    click.option("--encoding", metavar="NAME", help="UTF-8, UTF-16 and cp1252 are detected."),
+    click.option(
+        "--delimiter",
+        metavar="CHAR",
+        callback=_delimiter,
+        help="Between cells. Comma, semicolon, tab and bar are detected.",
+    ),
+    click.option(
+        "--header-line",
+        metavar="N",
+        type=click.IntRange(0),
+        help="The line of the column names, or 0 if there is none.",
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option(
+        "--day-first/--month-first", "dayfirst", default=None, help="How to read 01/02/2024."
+    ),
+)
+
+data = together(
+    click.argument("file", type=FILE),
+    click.option(
+        "-t",
+        "--target",
+        metavar="COLUMN",
+        help="The class column.  [default: the declared output, else the last]",
+    ),
+    click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave out. Repeatable."),
+    click.option(
+        "--type",
+        "types",
+        metavar="COLUMN=KIND",
+        multiple=True,
+        callback=_pairs(str.rpartition),
+        help="Read as numeric, nominal, datetime or duration. Repeatable.",
+    ),
+    click.option("--no-weights", is_flag=True, help="Disregard an ARFF file's row weights."),
+    layout,
+)
+
+positive = click.option(
+    "--positive", metavar="CLASS", help="The class to report on.  [default: the rarest]"
+)
+
+
+def output(help: str) -> Decorator:
+    return click.option("-o", "--output", type=FILE, help=help)
+
+
+def learners(choices: Sequence[str], default: str) -> Decorator:
+    """Return the options that choose and set learners. `default` is only for the help."""
+    return together(
+        click.option(
+            "-l",
+            "--learner",
+            "names",
+            metavar="NAME",
+            multiple=True,
+            callback=comma_lists(click.Choice(choices, case_sensitive=False)),
+            help=f"Among {', '.join(choices)}.  [default: {default}]",
+        ),
+        click.option("--j48", metavar="FLAGS", help='Weka\'s J48 tree, as in --j48 "-C 0.1 -M 5".'),
+        click.option(
+            "-p",
+            "--param",
+            "params",
+            metavar="NAME=VALUE",
+            multiple=True,
+            callback=_pairs(str.partition),
+            help="Set a parameter of each learner that has it, as in max_depth=4. Repeatable.",
+        ),
+        click.option(
+            "--seed",
+            metavar="N",
+            type=click.IntRange(0, 2**32 - 1),
+            default=0,
+            help="Seeds everything random.  [default: 0]",
+        ),
+        positive,
+    )

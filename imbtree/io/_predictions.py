@@ -1,0 +1,96 @@
+"""From a model and a table file to a CSV file of predictions, in constant memory."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import repeat
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imbtree._schema import Schema, repeated
+from imbtree.io._blocks import BLOCK_CELLS, MAX_COLUMNS
+from imbtree.io._column import Kind
+from imbtree.io._table import iter_table
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]")
+# Semicolons and tabs too, since a spreadsheet may split on them and so start a new cell.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+def schema_kinds(schema: Schema) -> dict[str, Kind]:
+    """Return the `kinds` that make the readers type a file as a model's training table was."""
+    if schema.n_features > MAX_COLUMNS:
+        raise ValueError(
+            f"the model has more columns than the {MAX_COLUMNS:,} that a file may have"
+        )
+    return {c.name: c.levels if c.kind == "nominal" else c.kind for c in schema}
+
+
+def write_predictions(
+    model: Any,
+    path: str | os.PathLike[str],
+    out: IO[bytes],
+    keep: Sequence[str] = (),
+    **reading: Any,
+) -> Iterator[int]:
+    """Write the columns in `keep`, `prediction` and each `p_<class>`. Yield each batch's size."""
+    names = [*keep, "prediction", *(f"p_{label}" for label in model.classes_.tolist())]
+    if clashes := repeated(names):
+        raise ValueError(f"the output would have two columns named {clashes[0]!r}")
+    header = csv_line(names).encode()
+    labels = _cells(model.classes_.tolist())
+    # Kept columns are read apart and as text, because the model may read them as numbers.
+    as_text = iter_table(path, dict.fromkeys(keep, "nominal"), **reading)
+    batch = max(BLOCK_CELLS // (8 * len(names)), 1)
+    with closing(as_text):  # type: ignore[type-var]
+        frames = iter_table(path, schema_kinds(model.schema_), **reading)
+        for frame, kept in zip(frames, as_text if keep else repeat(pd.DataFrame()), strict=False):
+            copies = [_cells(c.cat.categories).take(_codes(c)) for _, c in kept.items()]
+            out.write(header)  # only now, so that a file of the wrong columns gives no output
+            header = b""
+            for start in range(0, len(frame), batch):
+                X = frame.iloc[start : start + batch]
+                X = X if model.schema_.named else X.set_axis(range(X.shape[1]), axis=1)
+                predicted = labels.take(np.searchsorted(model.classes_, model.predict(X)))
+                chances = [pa.array(p).cast(pa.string()) for p in model.predict_proba(X).T]
+                out.write(
+                    _lines([*(c[start : start + batch] for c in copies), predicted, *chances])
+                )
+                yield len(X)
+
+
+def csv_line(values: Sequence[Any]) -> str:
+    """Return a row of a CSV file, in which no text can run as a spreadsheet formula."""
+    return ",".join(map(_cell, values)) + "\n"
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """Return a small frame as a CSV file, without its index."""
+    return "".join(map(csv_line, [list(frame.columns), *frame.itertuples(index=False)]))
+
+
+def _cell(value: Any) -> str:
+    text = "" if pd.isna(value) else str(value)
+    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        text = f"'{text}"
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+
+
+def _cells(values: Any) -> pa.Array:
+    return pa.array([_cell(value) for value in values], pa.string())
+
+
+def _codes(column: pd.Series) -> pa.Array:
+    codes = column.cat.codes.to_numpy()
+    return pa.array(codes, mask=codes < 0)
+
+
+def _lines(columns: list[pa.Array]) -> bytes:
+    lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
+    return "\n".join([*lines.to_pylist(), ""]).encode()

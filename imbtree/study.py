@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -94,19 +94,18 @@ def ir_sweep(
     if not ratios:
         raise ValueError("ratios is empty. Give at least one IR, or None for the default.")
     folds = {ir: sampler.folds(ir, n_folds) for ir in ratios}
-    seed, labels = int(rng.integers(2**31)), targets.classes[targets.codes]
-    keys = [(name, ir, k) for name in models for ir in ratios for k in range(folds[ir].max() + 1)]
-    jobs = (
-        delayed(_score_fold)(models[name], table, labels, sampler.label, folds[ir], k, seed)
-        for name, ir, k in keys
-    )
+    judge = _Judge(table, targets.classes[targets.codes], sampler.label, int(rng.integers(2**31)))
+    jobs = [
+        delayed(judge.run)(name, model, ir, folds[ir], k)
+        for name, model in models.items()
+        for ir in ratios
+        for k in range(folds[ir].max() + 1)
+    ]
     rows = []
-    for (name, ir, k), scores in zip(
-        keys, Parallel(n_jobs, return_as="generator")(jobs), strict=True
-    ):
-        rows.append({"model": name, "ir": ir, "fold": k, **scores})
+    for row in Parallel(n_jobs, return_as="generator")(jobs):
+        rows.append(row)
         if progress:
-            progress(len(rows), len(keys))
+            progress(len(rows), len(jobs))
     return pd.DataFrame(rows)
 
 
@@ -181,6 +180,10 @@ class _Sampler:
             raise ValueError(f"pos_label={pos_label!r} is not one of the classes {classes}.")
         shuffled = [rng.permutation(rows) for rows in group_rows(targets.codes)]
         self.positives = shuffled.pop(classes.index(self.label))
+        if len(self.positives) < _MIN_ROWS:
+            raise ValueError(
+                f"The positive class {self.label!r} has only one row, too few to cross-validate."
+            )
         self.negatives = np.concatenate(shuffled)
         self.ir = len(self.negatives) / len(self.positives)
 
@@ -214,6 +217,35 @@ class _Sampler:
         return len(self.positives), round(len(self.positives) * ir)
 
 
+class _Judge(NamedTuple):
+    """Fits and scores models on folds of one table."""
+
+    table: Any
+    y: np.ndarray
+    label: Any
+    seed: int
+
+    def run(self, name: str, template: Any, ir: float, folds: np.ndarray, k: int) -> dict[str, Any]:
+        train, test = np.flatnonzero((folds >= 0) & (folds != k)), np.flatnonzero(folds == k)
+        unseeded = [key for key in _seed_names(template) if template.get_params()[key] is None]
+        model = clone(template).set_params(**dict.fromkeys(unseeded, self.seed + k))
+        try:
+            model.fit(select_rows(self.table, train), self.y[train])
+            return {"model": name, "ir": ir, "fold": k, **self._score(model, test)}
+        except Exception as error:
+            error.add_note(f"In the model {name!r} at an IR of {ir:g}, fold {k}.")
+            raise
+
+    def _score(self, model: Any, rows: np.ndarray) -> dict[str, float]:
+        X, ranks = select_rows(self.table, rows), None
+        truth, found = self.y[rows] == self.label, np.asarray(model.predict(X)) == self.label
+        if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+            ranks = _class_scores(model, X)[:, list(model.classes_).index(self.label)]
+        counts = np.bincount(2 * ~truth + ~found, minlength=4).tolist()
+        scores = score_all(truth, found, ranks, pos_label=True, zero_division=math.nan)
+        return scores | dict(zip(_COUNTS, counts, strict=True))
+
+
 def _check_arguments(models: Any, n_folds: Any) -> None:
     if not (isinstance(models, Mapping) and models):
         raise ValueError('models must be a dict of classifiers, such as {"tree": C45Classifier()}.')
@@ -222,22 +254,6 @@ def _check_arguments(models: Any, n_folds: Any) -> None:
             raise ValueError(f"The model {name!r} must be {params.CLASSIFIER.description}.")
     if not params.integer(2).contains(n_folds):
         raise ValueError(f"n_folds must be an integer of at least 2. Got {n_folds!r} instead.")
-
-
-def _score_fold(
-    template: Any, table: Any, y: np.ndarray, label: Any, folds: np.ndarray, k: int, seed: int
-) -> dict[str, float]:
-    train, test = np.flatnonzero((folds >= 0) & (folds != k)), np.flatnonzero(folds == k)
-    unseeded = [name for name in _seed_names(template) if template.get_params()[name] is None]
-    model = clone(template).set_params(**dict.fromkeys(unseeded, seed + k))
-    model.fit(select_rows(table, train), y[train])
-    X_test, ranks = select_rows(table, test), None
-    truth, found = y[test] == label, np.asarray(model.predict(X_test)) == label
-    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
-        ranks = _class_scores(model, X_test)[:, list(model.classes_).index(label)]
-    counts = np.bincount(2 * ~truth + ~found, minlength=4).tolist()
-    scores = score_all(truth, found, ranks, pos_label=True, zero_division=math.nan)
-    return scores | dict(zip(_COUNTS, counts, strict=True))
 
 
 def _pooled(sums: np.ndarray, n_folds: int) -> dict[str, float]:

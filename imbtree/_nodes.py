@@ -41,7 +41,8 @@ class Tree:
     weighted_n_node_samples, impurity : ndarray of shape (node_count,)
         The node's weight and its entropy or Gini impurity, with class weights as in growth.
     share : ndarray of shape (node_count,)
-        The node's part of its parent's rows; 0 for an empty leaf.
+        The part of a row with a missing value that the node gets from its parent. It is the node's
+        part of the parent's rows, or under `missing="majority"` 1 for the heavier branch and 0.
     probabilities, scores : ndarray of shape (node_count, n_classes)
         What `predict_proba` reports, and what `predict` decides on. They differ only under
         Laplace smoothing.

@@ -35,7 +35,8 @@ class Rules(TypedDict, total=False):
     gini: bool
     random_cuts: bool
     nominal_test: Kind
-    mdl: bool
+    mdl: float  # the part of log2(admissible cuts) that a cut is charged
+    whole_missing: bool  # a missing value takes the heavier of two branches, not both
     tie: float  # by how much a later test must win
     min_gap: float
     many_levels: float  # columns with this many levels stay out of the mean gain
@@ -46,8 +47,11 @@ class Rules(TypedDict, total=False):
     coverage: float  # a branch weighs at least this x sqrt(all rare rows) rare rows
     level_bits: float  # the gain that each level beyond two shows by chance
     side_share: float  # of the known weight, on each side of a numeric cut, up to 25
-    shift: float  # how many common rows a threshold may move past
-    shift_by_factors: bool  # multiply that by the node's ratio of class factors
+    # A threshold may move past shift x (shift_ratio x f ^ shift_locality - 1) common rows, where
+    # f is the node's ratio of class factors.
+    shift: float
+    shift_ratio: float
+    shift_locality: float
     min_decrease: float  # of weight x impurity
     max_depth: int
     max_features: int
@@ -61,15 +65,17 @@ class Rules(TypedDict, total=False):
     cost_bits: float  # coverage pruning: the price of a unit of cost
     leaf_bits: float  # and of a leaf
     ccp_alpha: float
-    snap: bool
-    smoothing: float  # rows by which a node's estimate leans toward its parent's
+    snap: bool  # lower each threshold to a value in the data
+    tidy: bool  # or just round off its floating-point noise
+    smoothing: float  # extra rows of each class that divide at a test as all rows do
     laplace: bool
     seed: int
 
 
 # The rules that only one of the two trees uses, switched off.
 PLAIN = Rules(
-    mdl=False,
+    mdl=0,
+    whole_missing=False,
     tie=1e-10,
     min_gap=0,
     many_levels=math.inf,
@@ -78,13 +84,15 @@ PLAIN = Rules(
     level_bits=0,
     side_share=0,
     shift=0,
-    shift_by_factors=False,
+    shift_ratio=1,
+    shift_locality=0,
     cost_bits=0,
     leaf_bits=0,
     collapse=False,
     n_folds=2,
     raising=False,
     snap=False,
+    tidy=False,
     smoothing=0,
     laplace=False,
 )

@@ -145,7 +145,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         self.estimators_, self.estimators_samples_ = members, samples
         self.minority_share_, self.search_results_ = search.share, search.results
         # A member saw 1 / n_parts of each class, which scales that class's odds by as much.
-        self.vote_exponent_, self.vote_factors_ = 1.0, n_parts.astype(float)
+        self.vote_exponent_, self.vote_factors_ = 1.05, n_parts.astype(float)
         self.class_costs_ = ratios ** COST_EXPONENTS[self.objective]
         self.tie_order_ = targets.tie_order
         self._courtroom = Courtroom()
@@ -183,7 +183,8 @@ def default_member(n_rare: float) -> ImbTreeClassifier:
         pruning=None,
         min_samples_leaf=1,
         min_samples_split=int(np.clip(n_rare, 2, 5)),
-        balance=0.5,
+        balance=0,
+        missing="majority",
         coverage=0,
         smoothing=0.5,
     )

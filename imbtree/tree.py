@@ -11,7 +11,7 @@ from imbtree._base import BaseTree, unit_costs
 from imbtree._nodes import Kind
 from imbtree._rules import UNLIMITED, Pruning, Rules
 from imbtree._schema import Schema
-from imbtree._targets import Targets
+from imbtree._targets import Targets, rarest
 from imbtree._weka_options import parse_weka_options
 
 COST_EXPONENTS = {"gmean": 1.0, "f2": 0.75, "f1": 0.5}
@@ -205,6 +205,7 @@ class ImbTreeClassifier(BaseTree):
         "coverage": params.real(0),
         "boundary_shift": params.real(0),
         "smoothing": params.real(0),
+        "missing": params.one_of("fractional", "majority"),
     }
 
     def __init__(
@@ -217,7 +218,8 @@ class ImbTreeClassifier(BaseTree):
         balance: float = 0.75,
         coverage: float = 0.35,
         boundary_shift: float = 1.5,
-        smoothing: float = 5.0,
+        smoothing: float = 4.0,
+        missing: str = "fractional",
         class_weight: dict | str | None = None,
         criterion: str = "gain_ratio",
         splitter: str = "best",
@@ -237,6 +239,7 @@ class ImbTreeClassifier(BaseTree):
         self.coverage = coverage
         self.boundary_shift = boundary_shift
         self.smoothing = smoothing
+        self.missing = missing
         self.confidence = confidence
         self.min_samples_leaf = min_samples_leaf
         self.pruning = pruning
@@ -257,21 +260,31 @@ class ImbTreeClassifier(BaseTree):
     def _own_rules(
         self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
     ) -> tuple[Rules, np.ndarray, np.ndarray]:
-        ratios = targets.totals.max() / targets.totals
-        costs = ratios ** COST_EXPONENTS[self.objective] if class_weights is None else class_weights
+        totals, exponent = targets.totals, COST_EXPONENTS[self.objective]
+        costs = (totals.max() / totals) ** exponent if class_weights is None else class_weights
+        relative = unit_costs(costs)
+        by_ratio = self.criterion == "gain_ratio"
         rules = Rules(
             nominal_test=Kind.SUBSET,
-            gini=self.criterion in ("gini", "gain_ratio"),
+            gini=by_ratio or self.criterion == "gini",
+            mdl=0.25 * by_ratio,
+            whole_missing=self.missing == "majority",
             balance=self.balance,
-            coverage=self.coverage,
-            level_bits=0.5,
+            level_bits=1,
             pruning=Pruning.COVERAGE if self.pruning else Pruning.NONE,
-            cost_bits=3 / unit_costs(costs).max(),
-            leaf_bits=0.25 * math.sqrt(targets.totals.min()),
+            cost_bits=4.3 / relative.max(),
+            leaf_bits=0.39 * math.sqrt(totals.min()) * math.log(self.confidence, 0.25),
+            tidy=True,
             smoothing=self.smoothing,
         )
         if len(costs) == 2:
-            by_factors = self.objective == "f1"
-            rules["shift"] = self.boundary_shift * (1 if by_factors else ratios.max() ** 0.75 - 1)
-            rules["shift_by_factors"] = by_factors
+            if class_weights is not None:
+                exponent = 1
+            locality = 2 - 2 * exponent
+            rules |= Rules(
+                coverage=self.coverage,
+                shift=self.boundary_shift,
+                shift_ratio=relative[rarest(totals)] ** (0.75 * (1 - locality) / exponent),
+                shift_locality=locality,
+            )
         return rules, np.ones(len(costs)), costs

@@ -109,6 +109,7 @@ cdef class Forest:
         """Size the blocks, and point each test at its column and its children."""
         cdef Py_ssize_t node, i, n_slots = max(<Py_ssize_t>self.columns.size(), 1)
         cdef const uint32_t* children
+        cdef const double* shares
         cdef uint32_t* targets
         cdef Fork* fork
         cdef Step* step
@@ -124,11 +125,14 @@ cdef class Forest:
             if step.cap == 0:
                 continue
             targets, children = targets_of(step) + 1, &self.places[fork.first_child]
+            shares = &self.shares[fork.first_child]
+            if fork.n_children == 2 and shares[0] + shares[1] == 1 and shares[0] * shares[1] == 0:
+                step.targets[0] = children[shares[1] == 1]  # a missing value has one way to go
             if fork.kind == THRESHOLD or fork.kind == MULTIWAY:
                 memcpy(targets, children, fork.n_children * sizeof(uint32_t))
                 continue
             for i in range(step.cap):
-                targets[i] = children[1] if fork.kind == EQUALS else self.places[node]
+                targets[i] = children[1] if fork.kind == EQUALS else step.targets[0]
             for i in range(fork.first_listed, fork.first_listed + fork.n_listed):
                 targets[self.listed[i] >> 1] = children[self.listed[i] & 1]
         return 0

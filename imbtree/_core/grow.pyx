@@ -9,7 +9,8 @@ from .common cimport EPSILON, derive_seed, exceeds, total
 from .crew cimport Crew, Worker
 from .draft cimport Test
 from .lists cimport ListDealer
-from .problem cimport Problem
+from .problem cimport COVERAGE, Problem
+from .risk cimport leaf_risk
 from .route cimport Bundle, Router, add_rows
 from .split cimport Splitter
 from .tally cimport Counter
@@ -47,6 +48,9 @@ cdef bint may_split(Problem problem, const double* counts, int depth) noexcept n
         depth >= problem.rules.max_depth
         or exceeds(problem.rules.min_split, total(counts, problem.n_classes))
         or problem.error(counts) < EPSILON
+        # Two leaves risk at least their price, so pruning would undo any split of this node.
+        or problem.rules.pruning == COVERAGE
+        and leaf_risk(problem, counts) <= 2 * problem.rules.leaf_bits
     )
 
 

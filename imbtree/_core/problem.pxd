@@ -11,7 +11,8 @@ cdef struct Rules:  # documented in imbtree._rules.Rules
     bint gini
     bint random_cuts
     int nominal_test
-    bint mdl
+    double mdl
+    bint whole_missing
     double tie
     double min_gap
     double many_levels
@@ -23,7 +24,8 @@ cdef struct Rules:  # documented in imbtree._rules.Rules
     double level_bits
     double side_share
     double shift
-    bint shift_by_factors
+    double shift_ratio
+    double shift_locality
     double min_decrease
     int max_depth
     int max_features
@@ -38,6 +40,7 @@ cdef struct Rules:  # documented in imbtree._rules.Rules
     double leaf_bits
     double ccp_alpha
     bint snap
+    bint tidy
     double smoothing
     bint laplace
     uint64_t seed

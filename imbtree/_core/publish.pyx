@@ -54,33 +54,53 @@ cdef dict describe_counts(Draft draft, vector[int]& nodes, vector[int]& parents)
     cdef double[:, ::1] measures = fields
     cdef double[:, :, ::1] by_class = tables
     cdef const double* counts
-    cdef double weight, size, smoothing
+    cdef const double* above
+    cdef double weight, size
     with nogil:
         for i in range(n):
-            counts = draft.counts(nodes[i])
+            counts, above = draft.counts(nodes[i]), draft.counts(nodes[parents[i]])
             measures[0, i] = weight = problem.weigh(counts)
-            if weight >= EPSILON:
-                measures[2, i] = problem.impurity(counts) / weight
-            size, smoothing = total(counts, k), problem.rules.smoothing
+            measures[1, i] = share_of_missing(draft, nodes[i], nodes[parents[i]])
+            measures[2, i] = problem.impurity(counts) / weight if weight >= EPSILON else 0
             for c in range(k):
-                by_class[0, i, c] = counts[c]
-            if size < EPSILON:  # an empty leaf answers as its parent does
-                for c in range(k):
-                    by_class[1, i, c] = by_class[1, parents[i], c]
-                    if problem.rules.laplace:
-                        by_class[2, i, c] = by_class[2, parents[i], c]
-                continue
-            measures[1, i] = size / total(draft.counts(nodes[parents[i]]), k)
+                by_class[0, i, c] = by_class[1, i, c] = counts[c]
+            if total(counts, k) < EPSILON:  # an empty leaf answers as its parent does
+                counts = above
+            if i and (counts == above or problem.rules.smoothing):
+                pass_masses(problem, above, counts, &by_class[1, parents[i], 0], &by_class[1, i, 0])
+            for c in range(k if problem.rules.laplace else 0):
+                by_class[2, i, c] = (counts[c] + 1) / (total(counts, k) + k)
+        for i in range(n):
+            size = total(&by_class[1, i, 0], k)
             for c in range(k):
-                by_class[1, i, c] = counts[c] / size
-                if i:
-                    by_class[1, i, c] = (
-                        (counts[c] + smoothing * by_class[1, parents[i], c]) / (size + smoothing)
-                    )
-                if problem.rules.laplace:
-                    by_class[2, i, c] = (counts[c] + 1) / (size + k)
+                by_class[1, i, c] /= size
     scores = tables[1]
     return dict(
         weighted_n_node_samples=fields[0], share=fields[1], impurity=fields[2], counts=tables[0],
         scores=scores, probabilities=tables[2] if problem.rules.laplace else scores,
     )
+
+
+cdef double share_of_missing(Draft draft, int node, int parent) noexcept nogil:
+    cdef double size = total(draft.counts(node), draft.n_classes), first_size, second_size
+    cdef int first = draft.first_child(parent)
+    if draft.problem.rules.whole_missing and node != parent:
+        first_size = total(draft.counts(first), draft.n_classes)
+        second_size = total(draft.counts(first + 1), draft.n_classes)
+        return node == first + (second_size > first_size)
+    return size / total(draft.counts(parent), draft.n_classes) if size >= EPSILON else 0
+
+
+cdef void pass_masses(
+    Problem problem, const double* above, const double* counts, const double* masses, double* out
+) noexcept nogil:
+    """Give a node its part of each class's mass at its parent.
+
+    Each class has `smoothing` extra rows that divide as all rows do. So a class with few rows at
+    the parent is trusted little, and no class's total mass changes.
+    """
+    cdef double extra = problem.rules.smoothing
+    cdef double share = total(counts, problem.n_classes) / total(above, problem.n_classes)
+    cdef int c
+    for c in range(problem.n_classes):
+        out[c] = masses[c] * (counts[c] + extra * share) / (above[c] + extra) if masses[c] else 0

@@ -37,6 +37,7 @@ cdef class Router:
     cdef int divide(self, const Test* test, const int* listed, Bundle* items) except -1 nogil
     cdef int list_missing(self, Bundle* items, vector[int]& rows) except -1 nogil
     cdef int share_missing(self) except -1 nogil
+    cdef void join_missing(self, int branch) noexcept nogil
     cdef Py_ssize_t size_of(self, int branch) noexcept nogil
     cdef int deal(self, Bundle* items, Bundle** children) except -1 nogil
     cdef void deal_side(self, Bundle* items, Bundle* child, int branch) noexcept nogil

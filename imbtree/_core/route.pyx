@@ -120,6 +120,8 @@ cdef class Router:
         self.shares.resize(self.n_branches)
         for branch in range(self.n_branches):
             self.shares[branch] = total(&self.counts[branch * k], k)
+        if self.problem.rules.whole_missing and self.sizes[self.n_branches]:
+            self.join_missing(self.shares[1] > self.shares[0])
         cdef double share, known = total(self.shares.data(), self.n_branches)
         for branch in range(self.n_branches):
             share = self.shares[branch] / known if known >= EPSILON else 1.0 / self.n_branches
@@ -127,6 +129,18 @@ cdef class Router:
             for c in range(k):
                 self.counts[branch * k + c] += share * missing[c]
         return 0
+
+    cdef void join_missing(self, int branch) noexcept nogil:
+        """Send the rows that lack a binary test's value down one branch whole."""
+        cdef Py_ssize_t c, i, k = self.problem.n_classes
+        cdef int* branches = self.branches.data()
+        cdef double* counts = self.counts.data()
+        for i in range(self.sizes[0] + self.sizes[1] + self.sizes[2]):
+            branches[i] = branch if branches[i] == 2 else branches[i]
+        self.sizes[branch], self.sizes[2] = self.sizes[branch] + self.sizes[2], 0
+        for c in range(k):
+            counts[branch * k + c] += counts[2 * k + c]
+            counts[2 * k + c] = 0
 
     cdef Py_ssize_t size_of(self, int branch) noexcept nogil:
         """How many items a branch receives, fragments included."""

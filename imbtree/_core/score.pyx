@@ -66,7 +66,7 @@ cdef class Scorer:
             - x_log_x(self.bud.weight - offer.sides[0] - offer.sides[1])
         )
         if self.problem.rules.mdl and n_cuts > 1:
-            offer.gain -= x_log_x(n_cuts) / n_cuts / self.bud.weight
+            offer.gain -= self.problem.rules.mdl * x_log_x(n_cuts) / n_cuts / self.bud.weight
             if offer.gain < self.problem.rules.tie:
                 offer.verdict = NO_TEST
 

@@ -5,9 +5,9 @@ The threshold therefore moves on past some rows of the common class, but never p
 """
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, pow
 
-from .common cimport EPSILON, between
+from .common cimport EPSILON
 from .route cimport weights_of
 
 cdef enum:
@@ -21,7 +21,8 @@ cdef class Shifter:
     def __cinit__(self, Problem problem not None):
         self.problem = problem
 
-    cdef int shift(self, Bud* bud, const Offer* offer, Test* test) except -1 nogil:
+    cdef int shift(self, Bud* bud, const Offer* offer, int column, double* gap) except -1 nogil:
+        """Move `gap`, the two neighbouring values that the threshold lies between."""
         cdef const double* weights = weights_of(&bud.items)
         cdef double[2] rare_rows = [0, 0], nearest_rare = [INFINITY, INFINITY], signs = [-1, 1]
         cdef double values[BLOCK]
@@ -29,30 +30,28 @@ cdef class Shifter:
         cdef int side
         for start from bud.items.starts[bud.rare] <= start < stop by BLOCK:
             size = min(<Py_ssize_t>BLOCK, stop - start)
-            self.problem.table.gather(test.column, &bud.items.rows[start], size, values)
+            self.problem.table.gather(column, &bud.items.rows[start], size, values)
             for i in range(size):
                 if values[i] == values[i]:
-                    side = values[i] > test.threshold
+                    side = values[i] > gap[0]
                     rare_rows[side] += weights[start + i] if weights != NULL else 1
                     nearest_rare[side] = min(nearest_rare[side], signs[side] * values[i])
 
         side = rare_rows[1] * offer.rows[0] < rare_rows[0] * offer.rows[1]  # the poorer one
-        cdef double limit = self.problem.rules.shift
-        if self.problem.rules.shift_by_factors:
-            limit *= bud.factors[bud.rare] / bud.factors[1 - bud.rare]
+        cdef double ratio = self.problem.rules.shift_ratio * pow(
+            bud.factors[bud.rare] / bud.factors[1 - bud.rare], self.problem.rules.shift_locality
+        )
+        cdef double limit = self.problem.rules.shift * max(ratio - 1, 0)
         limit = min(limit, offer.rows[side] - self.problem.rules.min_leaf) + EPSILON
-        cdef double kept = self.pass_rows(bud, test, signs[side], limit, nearest_rare[side])
+        cdef double kept = self.pass_rows(bud, column, gap[0], signs[side], limit, nearest_rare[side])
         while not self.nearest.empty() and self.nearest.top().first == kept:
             self.nearest.pop()
         if not self.nearest.empty() and kept < INFINITY:
-            if side:
-                test.threshold = between(self.nearest.top().first, kept, 0.5)
-            else:
-                test.threshold = between(-kept, -self.nearest.top().first, 0.5)
+            gap[1 - side], gap[side] = signs[side] * self.nearest.top().first, signs[side] * kept
         return 0
 
     cdef double pass_rows(
-        self, Bud* bud, const Test* test, double sign, double limit, double barrier
+        self, Bud* bud, int column, double low, double sign, double limit, double barrier
     ) except? -1 nogil:
         """Find the nearest value, times `sign`, that the threshold may not pass.
 
@@ -66,9 +65,9 @@ cdef class Shifter:
             self.nearest.pop()
         for start from bud.items.starts[1 - bud.rare] <= start < stop by BLOCK:
             size = min(<Py_ssize_t>BLOCK, stop - start)
-            self.problem.table.gather(test.column, &bud.items.rows[start], size, values)
+            self.problem.table.gather(column, &bud.items.rows[start], size, values)
             for i in range(size):
-                if not ((values[i] > test.threshold) == (sign > 0)) & (sign * values[i] < barrier):
+                if not ((values[i] > low) == (sign > 0)) & (sign * values[i] < barrier):
                     continue
                 weight = weights[start + i] if weights != NULL else 1
                 self.nearest.push(pair[double, double](sign * values[i], weight))

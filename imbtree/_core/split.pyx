@@ -1,7 +1,7 @@
 """Chooses a node's test: each column makes one offer, and C4.5's rules pick among them."""
 
 cimport cython
-from libc.math cimport pow, sqrt
+from libc.math cimport fabs, pow, rint, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
@@ -194,11 +194,22 @@ cdef class Splitter:
                 values = [self.ranks.bin_values[offer.below], self.ranks.bin_values[offer.above]]
             else:
                 self.problem.table.gather(column, rows, 2, values)
-            test.threshold = between(values[0], values[1], 0.5)
             if self.problem.rules.shift > 0:
-                self.shifter.shift(self.bud, offer, test)
+                self.shifter.shift(self.bud, offer, column, values)
+            test.threshold = between(values[0], values[1], 0.5)
+            if self.problem.rules.tidy:
+                test.threshold = tidied(test.threshold, values[0], values[1])
         return 0
 
 
 cdef int search_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil:
     return (<Splitter>worker.splitter).search_part(<Splitter>owner, index)
+
+
+cdef double tidied(double midpoint, double low, double high) noexcept nogil:
+    """Round to 14 digits, so that half-way from 0.46 to 0.47 reads 0.465, not 0.46499999999999997."""
+    cdef double scale = 1
+    while fabs(midpoint) * scale < 1e13 and scale < 1e22:  # larger powers of ten are not exact
+        scale *= 10
+    cdef double rounded = rint(midpoint * scale) / scale
+    return rounded if low <= rounded < high and fabs(midpoint) * scale >= 1e13 else midpoint

@@ -9,7 +9,8 @@ def import_extra(module: str, extra: Literal["plot", "onnx", "dask"]) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        package = module.partition(".")[0]
         raise ModuleNotFoundError(
-            f"This needs {module.partition('.')[0]}. Install it with: pip install 'imbtree[{extra}]'",
+            f"This needs {package}. Install it with: pip install 'imbtree[{extra}]'",
             name=error.name,
         ) from error

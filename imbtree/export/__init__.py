@@ -5,6 +5,7 @@ from imbtree.export._graphviz import export_graphviz
 from imbtree.export._onnx import onnx_inputs, to_onnx
 from imbtree.export._paths import explain, rules
 from imbtree.export._plot import plot_tree
+from imbtree.export._search import plot_search
 from imbtree.export._skl2onnx import register_skl2onnx
 from imbtree.export._sql import to_sql
 from imbtree.export._text import export_text
@@ -14,6 +15,7 @@ __all__ = [
     "export_graphviz",
     "export_text",
     "onnx_inputs",
+    "plot_search",
     "plot_tree",
     "register_skl2onnx",
     "rules",

@@ -29,7 +29,9 @@ def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     values : ndarray of shape (n_samples, n_features, n_classes)
         The features are the columns that the model itself gets, in the order of its training table.
     base : ndarray of shape (n_classes,)
-        For a tree, `base + values.sum(axis=1)` is `predict_proba(X)`.
+        For a tree, `base + values.sum(axis=1)` is `predict_proba(X)`. For the ensemble it is
+        `vote(X)`, the members' mean before the correction to the base rate. Under hard voting a row
+        that a missing value splits counts as a part of a vote in each of its leaves.
     """
     view = ForestView(model)
     features, n_classes = tested_features(view.trees), len(view.classes)
@@ -37,20 +39,25 @@ def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     # Probabilities sum to 1, so the last class follows from the others.
     parts = np.zeros((len(features), max(n_classes - 1, 1), columns.shape[1]))
     n_threads = count_threads(view.model.n_jobs)
+    base = np.zeros(n_classes)
     for tree in view.trees:
-        answers = np.ascontiguousarray(tree.probabilities[:, : parts.shape[1]])
-        add_shapley_values(tree, answers, features, columns, parts, n_threads)
+        answers = tree.probabilities
+        if view.is_hard:
+            answers = (tree.label[:, None] == np.arange(n_classes)).astype(float)
+        explained = np.ascontiguousarray(answers[:, : parts.shape[1]])
+        add_shapley_values(tree, explained, features, columns, parts, n_threads)
+        base += _leaf_shares_if_missing(tree) @ answers
     parts /= len(view.trees)
     values = np.zeros((columns.shape[1], view.schema.n_features, n_classes))
     values[:, features, :-1] = parts[:, : n_classes - 1].transpose(2, 0, 1)
     values[:, :, -1] -= values[:, :, :-1].sum(axis=2)
-    return values, np.mean([_base(tree) for tree in view.trees], axis=0)
+    return values, base / len(view.trees)
 
 
-def _base(tree: Tree) -> np.ndarray:
-    """Return a tree's probabilities for a row that follows every branch."""
+def _leaf_shares_if_missing(tree: Tree) -> np.ndarray:
+    """Return the part of a row without values that ends in each node."""
     reach = tree.share.tolist()
     reach[0] = 1.0
     for node, parent in enumerate(tree.parent[1:].tolist(), start=1):
         reach[node] *= reach[parent]
-    return (reach * (tree.n_children == 0)) @ tree.probabilities
+    return reach * (tree.n_children == 0)

@@ -12,7 +12,6 @@ _MICROSECONDS = 10**6
 class Dialect:
     """The standard's way, where an engine does not depart from it."""
 
-    name: ClassVar[str]
     # Ends a subquery so that it is computed once a row, and not copied into each of its uses.
     fence: ClassVar[str] = "OFFSET 0"
     microseconds: ClassVar[str]
@@ -36,6 +35,9 @@ class Dialect:
     def threshold(self, value: float) -> str:
         """Write a number whose last bit matters."""
         return self.double(value)
+
+    def among(self, name: str, codes: str) -> str:
+        return f"{name} IN ({codes})"
 
     def number(self, source: str) -> str:
         return f"NULLIF(CAST({source} AS DOUBLE PRECISION), 'NaN')"
@@ -72,16 +74,18 @@ class Dialect:
 
 
 class DuckDB(Dialect):
-    name = "DuckDB"
     microseconds = "epoch_us({})"
 
     def double(self, value: float) -> str:
         # Without an exponent it would be a DECIMAL.
         return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
+    def among(self, name: str, codes: str) -> str:
+        # It would turn each long IN, or list_contains, into a join over all rows.
+        return f"list_position([{codes}], {name}) > 0" if "," in codes else f"{name} = {codes}"
+
 
 class PostgreSQL(Dialect):
-    name = "PostgreSQL"
     microseconds = "CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT)"
 
     def text(self, value: str) -> str:
@@ -96,7 +100,6 @@ class PostgreSQL(Dialect):
 
 
 class SQLite(Dialect):
-    name = "SQLite"
     fence = "LIMIT -1 OFFSET 0"
     # strftime keeps only milliseconds, so the fraction is cut out of the text and read apart.
     microseconds = (

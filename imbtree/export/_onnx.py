@@ -1,5 +1,6 @@
 """A fitted model as an ONNX graph."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,8 +12,6 @@ from imbtree.export._graph import OPSETS, Graph, declare, onnx
 from imbtree.export._view import FeatureNames, ForestView, tested_features
 from imbtree.export._walk import Walk, decide
 
-MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
-_BYTES_PER_NODE, _BYTES_PER_LEVEL = 44, 10
 _OUTPUTS = ["label", "probabilities"]
 
 
@@ -57,7 +56,10 @@ def to_onnx(model: Any, *, dtype: Any = np.float64, feature_names: FeatureNames 
         g.nodes,
         type(view.model).__name__,
         [declare(name, type_, ["N", width]) for name, type_ in types.items()],
-        list(map(declare, _OUTPUTS, [labels.dtype, float], [["N"], ["N", len(labels)]])),
+        [
+            declare("label", labels.dtype, ["N"]),
+            declare("probabilities", float, ["N", len(labels)]),
+        ],
         g.constants,
     )
     return onnx().helper.make_model_gen_version(
@@ -89,18 +91,10 @@ def onnx_inputs(
 
 def add_model(g: Graph, view: ForestView, inputs: Sequence[Input], outputs: Sequence[str]) -> None:
     """Add the nodes that lead from the inputs to the label and the probabilities."""
-    tree, k = view.trees[0], len(view.classes)
-    values = [tree.probabilities for tree in view.trees]
-    if tree.probabilities is not tree.scores:
-        values = [np.hstack([tree.probabilities, tree.scores]) for tree in view.trees]
-    _check_size(view, values)
     features = tested_features(view.trees)
-    walk = Walk(g, view.trees, values, features)
-    means = walk.run(
-        g, _read(g, view, inputs, features), lambda g, answers: g.Squeeze(answers, [1])
-    )
-    best = decide(g, g.Slice(means, [-k], [2 * k], [1]), tree.costs, tree.tie_order)
-    results = g.Gather(class_labels(view), best), g.Slice(means, [0], [k], [1])
+    predict = _predict_by_vote if view.is_ensemble else _predict_by_tree
+    best, probabilities = predict(g, view, _read(g, view, inputs, features), features)
+    results = g.Gather(class_labels(view), best), probabilities
     for result, name in zip(results, outputs, strict=True):
         g.nodes.append(onnx().helper.make_node("Identity", [result], [name]))
 
@@ -117,14 +111,32 @@ def _open(model: Any, feature_names: FeatureNames) -> ForestView:
     return view
 
 
-def _check_size(view: ForestView, values: list[np.ndarray]) -> None:
-    n_bytes = sum(table.nbytes + _BYTES_PER_NODE * len(table) for table in values)
-    n_bytes += _BYTES_PER_LEVEL * sum(len(tree.listed_levels) for tree in view.trees)
-    if n_bytes > MAX_BYTES:
-        raise ValueError(
-            f"This model is too large for ONNX: it needs {n_bytes:,} bytes, and a file holds "
-            f"{MAX_BYTES:,}. Fit fewer or smaller trees."
-        )
+def _predict_by_tree(g: Graph, view: ForestView, X: str, features: np.ndarray) -> tuple[str, str]:
+    tree, k = view.trees[0], len(view.classes)
+    values = tree.scores
+    if not np.array_equal(tree.probabilities, tree.scores):
+        values = np.hstack([tree.probabilities, tree.scores])
+    answers = Walk(g, [tree], [values], features).run(g, X, _mean)
+    best = decide(g, g.Slice(answers, [-k], [2 * k], [1]), tree.costs, tree.tie_order)
+    return best, g.Slice(answers, [0], [k], [1])
+
+
+def _predict_by_vote(g: Graph, view: ForestView, X: str, features: np.ndarray) -> tuple[str, str]:
+    model, trees, k = view.model, view.trees, len(view.classes)
+
+    def count_votes(g: Graph, gains: str) -> str:
+        votes = g.Unsqueeze(decide(g, gains, np.ones(k), trees[0].tie_order), [2])
+        return _mean(g, g.cast(g.Equal(votes, np.arange(k)), np.float64))
+
+    values = [tree.scores * tree.costs if view.is_hard else tree.probabilities for tree in trees]
+    vote = Walk(g, trees, values, features).run(g, X, count_votes if view.is_hard else _mean)
+    odds = g.Mul(g.Pow(vote, float(model.vote_exponent_)), model.vote_factors_)
+    probabilities = g.Div(odds, g.ReduceSum(odds, [1]))
+    return decide(g, probabilities, model.class_costs_, model.tie_order_), probabilities
+
+
+def _mean(g: Graph, answers: str) -> str:
+    return g.ReduceMean(answers, [1], keepdims=0)
 
 
 def _input_types(view: ForestView, dtype: Any) -> dict[str, Any]:
@@ -178,7 +190,7 @@ def _read(g: Graph, view: ForestView, inputs: Sequence[Input], features: np.ndar
         return g.cast(g.Gather(inputs[0].name, features, axis=1), np.float64)
     ends, columns = np.cumsum([x.width for x in inputs]), []
     for feature in features:
-        i, column = np.searchsorted(ends, feature, "right"), view.column(feature)
+        i, column = bisect_right(ends, feature), view.column(feature)
         values = g.Gather(inputs[i].name, [feature - ends[i]], axis=1)
         if column.kind == "nominal":
             keys = _keys(column, inputs[i].type)

@@ -13,8 +13,8 @@ from imbtree.export._words import percent_text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_INCHES = 300  # a canvas is limited to 65,536 pixels a side
-PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+MAX_BOXES = 500  # a deep tree of more could need gigabytes of pixels
+_PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LINE_WIDTH, _LEVELS_WIDTH = 26, 20  # characters
 # Lengths are in points, on a figure of the tree's own size.
 _FONT, _SMALL_FONT = 9, 7.5
@@ -49,14 +49,15 @@ def plot_tree(
         The text is scaled to fit it. By default a new figure takes the size that the tree needs.
     """
     view = TreeView(model, feature_names, class_names)
-    drawing = _Drawing(Sketch(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH))
+    sketch = Sketch(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
+    if len(sketch.boxes) > MAX_BOXES:
+        raise ValueError(
+            f"The picture would have {len(sketch.boxes):,} boxes, over the limit of {MAX_BOXES}. "
+            "Lower max_leaves or max_depth, or use export_graphviz."
+        )
+    drawing = _Drawing(sketch)
     if ax is None:
         inches = drawing.width / 72, drawing.height / 72
-        if max(inches) > MAX_INCHES:
-            raise ValueError(
-                f"The picture would be {max(inches):,.0f} inches long. Lower max_leaves or "
-                "max_depth, or use export_graphviz."
-            )
         ax = import_extra("matplotlib.pyplot", "plot").figure(figsize=inches).add_axes((0, 0, 1, 1))
     drawing.draw(ax)
     return ax
@@ -104,8 +105,8 @@ class _Drawing:
     def draw(self, ax: "Axes") -> None:
         ax.set(xlim=(0, self.width), ylim=(self.height, 0))
         ax.set_axis_off()
-        room = ax.get_window_extent().size * 72 / ax.figure.dpi
-        self.ax, self.scale = ax, min(room[0] / self.width, room[1] / self.height)
+        room, self.ax = ax.get_window_extent(), ax
+        self.scale = min(room.width / self.width, room.height / self.height) * 72 / ax.figure.dpi
         for i, box in enumerate(self.sketch.boxes):
             self._draw_box(i, box)
             if i:
@@ -119,7 +120,7 @@ class _Drawing:
             self._write(2 * _PAD, self.height - (2 - i) * _LINE, line, _SMALL_FONT, color=GREY)
 
     def _write(self, x: float, y: float, text: str, size: float = _FONT, **style: Any) -> None:
-        style = {"color": INK, "va": "center_baseline"} | PLAIN_TEXT | style
+        style = {"color": INK, "va": "center_baseline"} | _PLAIN_TEXT | style
         self.ax.text(x, y, text, size=size * self.scale, **style)
 
     def _draw_box(self, i: int, box: Box) -> None:

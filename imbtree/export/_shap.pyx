@@ -156,7 +156,7 @@ cdef class Pass:
     cdef vector[Visit] path
     cdef vector[double] taken, known  # [depth][row]
     cdef vector[double] products, inverses  # [depth][point][row]
-    cdef vector[double] sums  # of product x value over the leaves below: [depth][output][point][row]
+    cdef vector[double] sums  # of product x value over the leaves: [depth][output][point][row]
 
     def __cinit__(self, Plan plan, values, X, out, Watch watch):
         self.plan, self.values, self.X, self.out, self.watch = plan, values, X, out, watch

@@ -10,7 +10,7 @@ import numpy as np
 from imbtree._nodes import Kind
 from imbtree.export._conditions import Interval, Levels
 from imbtree.export._view import TreeView, check_limit
-from imbtree.export._words import MISSING_LEGEND, count_text, name_text, percent_text
+from imbtree.export._words import count_text, name_text, percent_text
 
 RARE, COMMON, INK, GREY = "#d9541e", "#3274a1", "#1f2328", "#6e7781"
 _LEAST_DIGITS = 4
@@ -26,7 +26,6 @@ class Box:
     condition: str
     rows: float
     positives: float
-    share: float  # of a row that lacks the tested value
     n_leaves: int
     label: int | None  # None unless all its leaves predict one class
     parent: int
@@ -83,7 +82,6 @@ class Sketch:
             condition=self._condition(nodes)[:_LONGEST_NAME] if nodes[0] else "all rows",
             rows=tree.n_node_samples[nodes].sum(),
             positives=tree.counts[nodes, self.positive].sum(),
-            share=tree.share[nodes].sum(),
             n_leaves=sum(self._n_leaves[node] for node in nodes),
             label=labels.pop() if len(labels) == 1 else None,
             parent=parent,
@@ -99,9 +97,7 @@ class Sketch:
         return condition.text(self.view.tested(test), self._width)
 
     def counts(self, box: Box) -> str:
-        """Write a box's positive rows, all its rows, and its part of a missing value."""
-        counts = f"{_rounded(box.positives)} of {_rounded(box.rows)}"
-        return counts if box is self.root else f"{counts}  [{percent_text(box.share)}]"
+        return f"{_rounded(box.positives)} of {_rounded(box.rows)}"
 
     def verdict(self, box: Box) -> str:
         """Write what a box without children predicts."""
@@ -132,7 +128,7 @@ class Sketch:
         return [
             f"Counts are training rows: class {self.name} of all. Orange is above the base rate "
             f"of {self.rate(self.root)}, blue below. Thick lines carry most of the class.",
-            MISSING_LEGEND,
+            "A missing value or unlisted level follows every branch, in proportion to its rows.",
         ]
 
 

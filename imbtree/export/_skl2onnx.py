@@ -11,7 +11,7 @@ from imbtree.export._view import ForestView
 
 def register_skl2onnx() -> None:
     """Teach skl2onnx the trees and `FoldVotingClassifier`, with the outputs of `to_onnx`."""
-    for name in ["C45Classifier", "ImbTreeClassifier"]:
+    for name in ["C45Classifier", "ImbTreeClassifier", "FoldVotingClassifier"]:
         import_extra("skl2onnx", "onnx").update_registered_converter(
             getattr(imbtree, name),
             f"Imbtree{name}",
@@ -63,7 +63,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 
 
 def _input(variable: Any, n_features: int) -> Input:
-    """Describe a variable. One whose width its transformer left open is taken as the whole table."""
+    """Describe a variable. One of unknown width is taken to be the whole table."""
     element = variable.type.to_onnx_type().tensor_type.elem_type
     dtype = onnx().helper.tensor_dtype_to_np_dtype(element)
     width = variable.type.shape[-1] or n_features

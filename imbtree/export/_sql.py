@@ -21,7 +21,7 @@ from imbtree.export._conditions import Interval
 from imbtree.export._dialects import DIALECTS, Dialect
 from imbtree.export._view import DECISION_MARGIN, FeatureNames, TreeView, tested_features
 
-MAX_TESTS = 200_000
+MAX_TESTS = 50_000  # the time to prepare a query grows with their square in DuckDB and SQLite
 MAX_COLUMNS = 1600  # PostgreSQL allows 1,664 in a SELECT, and SQLite 2,000
 MAX_CLASSES = 100  # each adds a subquery, and engines limit how deep those go
 _MAX_NESTING = 6  # SQLite before 3.46 parses with a stack of 100 symbols
@@ -65,18 +65,18 @@ def to_sql(
         column = view.column(feature)
         inputs.append(f"{engine.read('t.' + engine.identifier(column.name), column)} AS x{feature}")
 
-    values = {f"p{c}": column for c, column in enumerate(tree.probabilities.T)}
-    score = "p" if np.array_equal(tree.scores, tree.probabilities) else "s"
-    values |= {f"{score}{c}": column for c, column in enumerate(tree.scores.T)}
-    _check_size(view, len(values), len(inputs))
-    terms = _Terms(view, engine)
-    sums = [f"{terms.total(column)} AS {name}" for name, column in values.items()]
-    standings, prediction = _decision(view, engine, score)
+    tables = {"p": tree.probabilities}
+    if not np.array_equal(tree.scores, tree.probabilities):
+        tables["s"] = tree.scores
+    _check_size(view, len(tables), len(inputs))
+    sums, remainders = _sums(_Terms(view, engine), tables, largest=int(tree.counts[0].argmax()))
+    standings, prediction = _decision(view, engine, score=list(tables)[-1])
     outputs = [f"{key} AS {name}" for name, key in zip(kept, keys, strict=True)]
     outputs.append(f"{prediction} AS prediction")
     outputs += [f"p{c} AS {engine.identifier(f'p_{y}')}" for c, y in enumerate(view.class_names)]
     source = ".".join(map(engine.identifier, _listed(table) or [""]))
-    return _query(engine, f"{source} AS t", [inputs or ["1"], keys + sums, *standings], outputs)
+    stages = [inputs or ["1"], keys + sums or ["1"], ["*", *remainders], *standings]
+    return _query(engine, f"{source} AS t", stages, outputs)
 
 
 class _Terms:
@@ -89,7 +89,8 @@ class _Terms:
         parent, depth = tree.parent.tolist(), tree.depth.tolist()
         self.terms = []
         for node in np.flatnonzero((tree.kind == Kind.LEAF) | (tree.depth % span == 0))[::-1]:
-            path, top = [], int(node)
+            path: list[tuple[str, str]] = []
+            top = int(node)
             while top and (not path or depth[top] % span):
                 path.append(tests[top])
                 top = parent[top]
@@ -99,7 +100,8 @@ class _Terms:
 
     def total(self, values: np.ndarray) -> str:
         """Return the expression that averages `values` over the leaves that a row reaches."""
-        tree, below = self.view.tree, defaultdict(list)
+        tree = self.view.tree
+        below: dict[Any, list[str]] = defaultdict(list)
         for node, top, elsewhere, factors in self.terms:  # children before their parents
             margin = "\n    " + "  " * (tree.depth[top] // _span(tree.max_depth))
             if tree.kind[node] == Kind.LEAF and values[node]:
@@ -128,7 +130,20 @@ class _Terms:
             bound = self.engine.bound(float(self.view.tree.threshold[parent]), column)
             return f"{name} {'>' if condition.high == np.inf else '<='} {bound}"
         codes = ", ".join(map(str, sorted(condition.codes)))
-        return f"{name} {'NOT IN' if condition.negated else 'IN'} ({codes})"
+        return "NOT " * condition.negated + self.engine.among(name, codes)
+
+
+def _sums(
+    terms: _Terms, tables: dict[str, np.ndarray], largest: int
+) -> tuple[list[str], list[str]]:
+    """Return a column for each class but the largest, and what they leave for that one."""
+    sums, remainders = [], []
+    for letter, table in tables.items():
+        others = {f"{letter}{c}": values for c, values in enumerate(table.T) if c != largest}
+        sums += [f"{terms.total(values)} AS {name}" for name, values in others.items()]
+        # ABS, since rounding could leave a trace below 0.
+        remainders.append(f"ABS({' - '.join(['1', *others])}) AS {letter}{largest}")
+    return sums, remainders
 
 
 def _span(depth: int) -> int:
@@ -136,13 +151,13 @@ def _span(depth: int) -> int:
     return max(1, -(-depth // _MAX_NESTING))
 
 
-def _check_size(view: TreeView, n_sums: int, n_inputs: int) -> None:
+def _check_size(view: TreeView, n_tables: int, n_inputs: int) -> None:
     tree, span = view.tree, _span(view.tree.max_depth)
     depths = tree.depth[(tree.kind == Kind.LEAF) | (tree.depth % span == 0)]
-    n_tests = n_sums * int(((depths - 1) % span + 1).sum())
+    n_tests = n_tables * (len(view.classes) - 1) * int(((depths - 1) % span + 1).sum())
     for what, amount, limit in [
         ("classes", len(view.classes), MAX_CLASSES),
-        ("columns", n_inputs + 2 * n_sums, MAX_COLUMNS),
+        ("columns", n_inputs + 3 * len(view.classes), MAX_COLUMNS),
         ("tests", n_tests, MAX_TESTS),
     ]:
         if amount > limit:

@@ -6,8 +6,10 @@ import numpy as np
 
 from imbtree._nodes import Kind
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
-from imbtree.export._words import MISSING_LEGEND, count_text, name_text, percent_text
+from imbtree.export._words import count_text, name_text, percent_text
 from imbtree.export.weka import weka_text
+
+_LEGEND = "A missing value or unlisted level follows every branch, in the [shares] shown."
 
 
 def export_text(
@@ -42,7 +44,7 @@ def export_text(
         raise ValueError(f"style must be 'plain' or 'weka', got {style!r}.")
     lines = [_line(view, node, max_depth) for node in view.walk(max_depth)]
     if len(lines) > 1:
-        lines += ["", MISSING_LEGEND]
+        lines += ["", _LEGEND]
     return "\n".join(lines) + "\n"
 
 

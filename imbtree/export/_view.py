@@ -1,6 +1,7 @@
 """The one view of a fitted tree that every export reads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,10 +11,12 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._base import BaseTree, TableClassifier
+from imbtree._base import BaseTree
 from imbtree._columns import encode_columns
+from imbtree._members import is_own_tree
 from imbtree._nodes import Kind, Tree
 from imbtree._schema import Column, repeated
+from imbtree.ensemble import FoldVotingClassifier
 from imbtree.export._conditions import Condition, Interval, Levels
 
 DECISION_MARGIN = 1e-6  # of Tree.decide
@@ -36,14 +39,14 @@ def unwrap(model: Any) -> tuple[Any, list[Any]]:
     return model, transformers
 
 
-class View:
+class View(ABC):
     """A fitted model's columns and classes, under the names that the user wants to see."""
 
     def __init__(
         self, model: Any, feature_names: FeatureNames = None, class_names: ClassNames = None
     ) -> None:
         self.model, self.transformers = unwrap(model)
-        self._check_model()
+        self._take_trees()
         self.schema = self.model.schema_
         self.classes = self.model.classes_.tolist()
         if feature_names is None and self.schema.frame_names is None:
@@ -57,9 +60,9 @@ class View:
         if duplicates := repeated(self.class_names):
             raise ValueError(f"class_names has duplicates: {duplicates}.")
 
-    def _check_model(self) -> None:
-        if not isinstance(self.model, TableClassifier):
-            raise TypeError(f"Expected a fitted imbtree model, got {type(self.model).__name__}.")
+    @abstractmethod
+    def _take_trees(self) -> None:
+        """Keep the model's trees, checked, or raise if it is another kind of model."""
 
     def position(self, pos_label: Any) -> int:
         """Return the index of the positive class, which by default is the rarest."""
@@ -85,6 +88,7 @@ class View:
         needed = np.zeros(self.schema.n_features, bool)
         needed[features] = True
         columns: Any = encode_columns(X, self.schema, needed, type(self.model).__name__)
+        picked: Any
         if isinstance(columns, list):
             picked = np.reshape([columns[j] for j in features], (len(features), len(columns[0])))
         else:
@@ -107,7 +111,7 @@ class View:
 class TreeView(View):
     """A single fitted tree."""
 
-    def _check_model(self) -> None:
+    def _take_trees(self) -> None:
         if not isinstance(self.model, BaseTree):
             advice = " Pass one of its estimators_." if hasattr(self.model, "estimators_") else ""
             raise TypeError(
@@ -146,10 +150,20 @@ class TreeView(View):
 
 
 class ForestView(View):
-    """A fitted tree, or an ensemble of them."""
+    """A fitted tree, or a vote of trees."""
 
-    def _check_model(self) -> None:
-        self.trees = [self.model.tree_]
+    def _take_trees(self) -> None:
+        self.is_ensemble = isinstance(self.model, FoldVotingClassifier)
+        members = self.model.estimators_ if self.is_ensemble else [self.model]
+        if not is_own_tree(members[0]) and not isinstance(self.model, BaseTree):
+            raise TypeError(
+                "Expected a fitted ImbTreeClassifier or C45Classifier, or a FoldVotingClassifier "
+                f"of them, got {type(members[0]).__name__}."
+            )
+        self.trees: list[Tree] = [member.tree_ for member in members]
+        self.is_hard = self.is_ensemble and self.model.voting == "hard"
+        for tree in self.trees:
+            tree.validate()
 
 
 def tested_features(trees: Sequence[Tree]) -> np.ndarray:
@@ -177,6 +191,6 @@ def _names_out(transformers: list[Any]) -> Any:
 def _checked(parameter: str, names: Any, expected: int) -> list[str] | None:
     if names is None:
         return None
-    if isinstance(names, str) or not np.iterable(names) or len(names) != expected:
+    if isinstance(names, str) or not isinstance(names, Collection) or len(names) != expected:
         raise ValueError(f"{parameter} must be a list of {expected} names, got {names!r}.")
     return [str(name) for name in names]

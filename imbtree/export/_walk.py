@@ -13,6 +13,8 @@ from imbtree._nodes import Kind, Tree
 from imbtree.export._graph import Graph
 from imbtree.export._view import DECISION_MARGIN
 
+MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
+_BYTES_PER_NODE, _BYTES_PER_LEVEL = 44, 10
 _BLOCK_WALKERS = 8192  # at the roots: enough to repay each operator's call, and still in cache
 _MAX_CELLS = 2**22  # walkers x outputs in a block whose values are all missing
 
@@ -30,6 +32,7 @@ class Walk:
         def joined(name: str) -> np.ndarray:
             return np.concatenate([getattr(tree, name) for tree in trees])
 
+        _check_size(trees, values)
         sizes = [tree.node_count for tree in trees]
         self.roots = np.cumsum([0, *sizes[:-1]])
         self.n_trees, self.n_outputs = len(trees), values[0].shape[1]
@@ -66,7 +69,8 @@ class Walk:
         n_owners = g.Mul(n_rows, [self.n_trees])
         owner = g.Range(0, g.Squeeze(n_owners), 1)
         cells, width = g.Reshape(X, [-1]), g.Gather(g.Shape(X), 1)
-        row_start = g.Mul(g.Div(owner, self.n_trees), width)
+        row_start = g.column(g.Range(0, g.Size(X), width))
+        row_start = g.Reshape(g.Tile(row_start, [1, self.n_trees]), [-1])
 
         def level(g: Graph, _: str, sums: str, *walkers: str) -> list[str]:
             at_leaf = g.take(self.is_leaf, walkers[1])
@@ -124,6 +128,16 @@ def decide(g: Graph, scores: str, costs: np.ndarray, tie_order: np.ndarray) -> s
         overtakes = g.Greater(g.Sub(gain, standing), DECISION_MARGIN)
         standing, best = g.Where(overtakes, gain, standing), g.Where(overtakes, c, best)
     return best
+
+
+def _check_size(trees: Sequence[Tree], values: Sequence[np.ndarray]) -> None:
+    n_bytes = sum(table.nbytes + _BYTES_PER_NODE * len(table) for table in values)
+    n_bytes += _BYTES_PER_LEVEL * sum(len(tree.listed_levels) for tree in trees)
+    if n_bytes > MAX_BYTES:
+        raise ValueError(
+            f"This model is too large for ONNX: it needs {n_bytes:,} bytes, and a file holds "
+            f"{MAX_BYTES:,}. Fit fewer or smaller trees."
+        )
 
 
 def _select(g: Graph, mask: str, vectors: Sequence[str]) -> list[str]:

@@ -8,8 +8,6 @@ import numpy as np
 
 from imbtree._schema import Kind
 
-MISSING_LEGEND = "A missing value or unlisted level follows every branch, in the [shares] shown."
-
 
 def name_text(value: object) -> str:
     """Write a name, level or class on one line, in quotes if it could be misread without them."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import load
-from imbtree import C45Classifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from tests.tables import blank_cells, random_table
 
 AWKWARD = [
@@ -100,6 +100,12 @@ def chain(depth, n_features=1):
     return model, X
 
 
+def _ensemble(seed, member, voting):
+    X, y, _ = random_table(seed, n_rows=200)
+    model = FoldVotingClassifier(member, minority_share=0.5, n_rounds=3, voting=voting)
+    return model.set_params(random_state=0).fit(X, y), spoiled(X, seed)
+
+
 def _deep():
     model, X = chain(60, 3)
     return model, spoiled(pd.DataFrame(X, columns=["x0", "x1", "x2"]))
@@ -111,7 +117,7 @@ def _leaf():
 
 
 def _near_ties():
-    """Each class is within the margin of the next, but the third is not within that of the first."""
+    """Each class is within the margin of the next, but the first and the third are not."""
     X = pd.DataFrame({"a": np.repeat([0.0, 1.0], 3)})
     weights = 1e7 + np.array([0, 20, 40, 0, 20, -1e6])
     return C45Classifier(pruning=None, collapse=False).fit(X, [0, 1, 2] * 2, weights), spoiled(X)
@@ -130,11 +136,18 @@ CASES = {f"random {seed}": lambda seed=seed: _random(seed) for seed in range(16)
     "near ties": _near_ties,
 }
 
+ENSEMBLES = {
+    "default members": lambda: _ensemble(5, None, "soft"),
+    "hard votes": lambda: _ensemble(7, ImbTreeClassifier(), "hard"),
+    "smoothed members": lambda: _ensemble(10, TREES[1](), "soft"),
+    "hard votes of smoothed members": lambda: _ensemble(10, TREES[1](), "hard"),
+}
+
 
 @cache
 def case(name):
     """The model, and the rows to try."""
-    return CASES[name]()
+    return (CASES | ENSEMBLES)[name]()
 
 
 def assert_same_answers(model, X, labels, probabilities):

@@ -10,9 +10,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from imbtree import C45Classifier
-from imbtree.export import _onnx, onnx_inputs, register_skl2onnx, to_onnx
-from tests.export.models import CASES, TREES, assert_same_answers, case, chain
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree.export import _walk, onnx_inputs, register_skl2onnx, to_onnx
+from tests.export.models import CASES, ENSEMBLES, TREES, assert_same_answers, case, chain
 from tests.tables import blank_cells
 
 
@@ -29,9 +29,10 @@ def check(model, X, **options):
     assert_same_answers(model, X, *answers)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_graph_equals_the_model(name):
+@pytest.mark.parametrize("name", CASES | ENSEMBLES)
+def test_graph_equals_the_model_and_loads_without_warnings(name, capfd):
     check(*case(name))
+    assert not capfd.readouterr().err
 
 
 def test_a_frame_has_an_input_for_each_column(loans, tree_class):
@@ -90,11 +91,14 @@ def test_a_tree_thousands_of_levels_deep():
     check(model, np.vstack([X[::500], [np.nan, 2000]]))
 
 
-def test_the_last_step_of_a_pipeline(loans, tree_class):
+@pytest.mark.parametrize(
+    "model", [TREES[0](), ImbTreeClassifier(), FoldVotingClassifier(n_rounds=1, random_state=0)]
+)
+def test_the_last_step_of_a_pipeline(loans, model):
     X, y = loans
     X = X[["income", "grade"]].fillna({"grade": "none"})
     steps = (StandardScaler(), ["income"]), (OneHotEncoder(), ["grade"])
-    pipeline = make_pipeline(make_column_transformer(*steps), tree_class(pruning=None)).fit(X, y)
+    pipeline = make_pipeline(make_column_transformer(*steps), model).fit(X, y)
     with pytest.raises(ValueError, match="register_skl2onnx"):
         to_onnx(pipeline)
     register_skl2onnx()
@@ -114,7 +118,7 @@ def test_skl2onnx_takes_raw_columns_and_its_usual_option(loans, tree_class):
 
 def test_the_size_limit_is_checked_before_the_graph_is_built(monkeypatch):
     model, _ = chain(3000)
-    monkeypatch.setattr(_onnx, "MAX_BYTES", int(0.9 * to_onnx(model).ByteSize()))
+    monkeypatch.setattr(_walk, "MAX_BYTES", int(0.9 * to_onnx(model).ByteSize()))
     with pytest.raises(ValueError, match="too large for ONNX"):
         to_onnx(model)
 

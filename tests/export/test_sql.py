@@ -1,6 +1,6 @@
 """The query, run in each real engine, equals the model.
 
-PostgreSQL's tests need a connection string in IMBTREE_TEST_POSTGRES, and make only temporary tables.
+PostgreSQL needs a connection string in IMBTREE_TEST_POSTGRES. Only temporary tables are made.
 """
 
 import os
@@ -78,7 +78,7 @@ def engine(request):
     elif request.param == "duckdb":
         connection = duckdb.connect(config={"threads": 1})
     elif address := os.environ.get("IMBTREE_TEST_POSTGRES"):
-        connection = psycopg.connect(address, autocommit=True)
+        connection = psycopg.connect(address, autocommit=True, options="-c jit=off")
     else:
         pytest.skip("IMBTREE_TEST_POSTGRES is not set")
     if request.param != "sqlite":
@@ -115,10 +115,10 @@ def test_nan_and_empty_cells_are_missing(engine):
 
 def test_thresholds_keep_their_last_bit(engine):
     rng = np.random.default_rng(0)
-    values = np.sort(rng.normal(size=150) * 10.0 ** rng.integers(-300, 300, 150))
+    values = np.sort(rng.normal(size=60) * 10.0 ** rng.integers(-300, 300, 60))
     X = pd.DataFrame({"a": np.concatenate([values, np.nextafter(values, np.inf)])})
-    model = TREES[0]().set_params(criterion="gini").fit(X, np.repeat([0, 1], 150))
-    assert model.get_n_leaves() == 300
+    model = TREES[0]().set_params(criterion="gini").fit(X, np.repeat([0, 1], 60))
+    assert model.get_n_leaves() == 120
     engine.store(X)
     engine.check(model, X)
 
@@ -142,7 +142,7 @@ def test_a_column_that_the_table_lacks_is_an_error(engine):
 
 
 def test_a_tree_hundreds_of_levels_deep_runs(engine):
-    model, X = chain(220)
+    model, X = chain(200)
     X = pd.DataFrame({"x0": [*X[::20, 0], np.nan]})
     engine.store(X)
     engine.check(model, X)

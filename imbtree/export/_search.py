@@ -1,0 +1,44 @@
+"""The ensemble's search for a class distribution, as a plot."""
+
+from typing import TYPE_CHECKING, Any
+
+from imbtree._extras import import_extra
+from imbtree.ensemble import FoldVotingClassifier
+from imbtree.export._sketch import COMMON, GREY, RARE
+from imbtree.export._view import unwrap
+from imbtree.export._words import percent_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the held-out AUC of each minority share that was tried, and return the Axes.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `FoldVotingClassifier`, or a pipeline or search that ends in one.
+    ax : Axes, optional
+        By default that of a new figure.
+    """
+    model, _ = unwrap(model)
+    if not isinstance(model, FoldVotingClassifier):
+        raise TypeError(f"Expected a fitted FoldVotingClassifier, got {type(model).__name__}.")
+    shares, scores = model.search_results_["minority_share"], model.search_results_["auc"]
+    if not len(shares):
+        raise ValueError(
+            "This model made no search: minority_share was not 'auto', or a class had too few rows."
+        )
+    if ax is None:
+        pyplot = import_extra("matplotlib.pyplot", "plot")
+        _, ax = pyplot.subplots(figsize=(6, 3.4), layout="constrained")
+    ax.plot(shares, scores, "o-", color=COMMON)
+    natural = 1 / (1 + model.imbalance_ratio_)
+    for name, share, colour in ("natural", natural, GREY), ("chosen", model.minority_share_, RARE):
+        ax.axvline(share, color=colour, linestyle="--", label=f"{name}: {percent_text(share)}")
+    ax.xaxis.set_major_formatter("{x:.0%}")
+    ax.set(xlabel="rare class's share of a fold", ylabel="AUC on held-out rows")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,131 @@
+"""SHAP values against their definition, and against the shap package."""
+
+import _thread
+import threading
+from copy import copy
+from dataclasses import replace
+from math import comb
+
+import numpy as np
+import pytest
+import shap
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from imbtree import C45Classifier, FoldVotingClassifier
+from imbtree.export import shap_values
+from tests.export.models import CASES, ENSEMBLES, TREES, case, chain
+
+SMALL = [name for name in CASES if name.startswith(("random", "typed", "deep", "leaf"))]
+
+
+def brute_force(answer, X):
+    """Shapley's formula, where the columns outside a coalition are blanked."""
+    n_rows, n = X.shape
+    coalitions = np.arange(2**n)
+    present = (coalitions[:, None] >> np.arange(n) & 1).astype(bool)
+    blanked = X.iloc[np.tile(np.arange(n_rows), 2**n)].where(present.repeat(n_rows, axis=0))
+    worth = answer(blanked).reshape(2**n, n_rows, -1)
+    values = np.zeros((n_rows, n, worth.shape[2]))
+    for coalition, j in np.argwhere(~present):
+        weight = 1 / (n * comb(n - 1, present[coalition].sum()))
+        values[:, j] += weight * (worth[coalition | 1 << j] - worth[coalition])
+    return values, worth[0, 0]
+
+
+def assert_close(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("name", [*SMALL, "default members", "smoothed members"])
+def test_values_are_shapleys(name):
+    model, X = case(name)
+    X = X.iloc[np.linspace(0, len(X) - 1, 37).astype(int)]
+    expected = brute_force(getattr(model, "vote", model.predict_proba), X)
+    for actual, wanted in zip(shap_values(model, X), expected, strict=True):
+        assert_close(actual, wanted)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_values_add_up_and_a_missing_value_gets_nothing(name):
+    model, X = case(name)
+    values, base = shap_values(model, X)
+    assert_close(base + values.sum(axis=1), model.predict_proba(X))
+    assert_close(values[X.isna().to_numpy()], 0)
+
+
+@pytest.mark.parametrize("name", [name for name in ENSEMBLES if "hard" in name])
+def test_hard_votes_add_up_where_no_member_splits_the_row(name):
+    model, X = case(name)
+    whole = np.all([m.leaf_shares(X).max(axis=1).toarray() == 1 for m in model.estimators_], axis=0)
+    values, base = shap_values(model, X[whole])
+    assert_close(base + values.sum(axis=1), model.vote(X[whole]))
+
+
+def test_values_equal_the_shap_packages_on_complete_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 20))
+    model = TREES[2]().fit(X, rng.integers(3, size=1000))
+    tree = model.tree_
+    arrays = {
+        "children_left": tree.children_left,
+        "children_right": tree.children_right,
+        "children_default": tree.children_left,
+        "features": tree.feature,
+        "thresholds": tree.threshold,
+        "values": tree.probabilities.copy(),
+        "node_sample_weight": tree.n_node_samples,
+    }
+    explainer = shap.TreeExplainer({"trees": [arrays], "input_dtype": np.float64})
+    values, base = shap_values(model, X[:50])
+    np.testing.assert_allclose(values, explainer.shap_values(X[:50]), atol=1e-7)
+    assert_close(base, explainer.expected_value)
+
+
+@pytest.mark.parametrize(("depth", "n_features"), [(5000, 3), (600, 600)])
+def test_deep_trees_lose_no_accuracy(depth, n_features):
+    model, X = chain(depth, n_features)
+    X = X[:: depth // 10]
+    values, base = shap_values(model, X)
+    assert_close(base + values.sum(axis=1), model.predict_proba(X))
+    assert np.abs(values).max() <= 1
+
+
+def test_threads_containers_and_pipelines_change_nothing():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(0.7, (300, 5)).astype(np.float32)
+    pipeline = make_pipeline(StandardScaler(with_mean=False), TREES[0]())
+    model = pipeline.fit(X, rng.integers(2, size=300))[-1]
+    scaled = pipeline[0].transform(X)
+    expected, _ = shap_values(model, scaled)
+    np.testing.assert_array_equal(shap_values(pipeline, X)[0], expected)
+    model.set_params(n_jobs=3)
+    np.testing.assert_array_equal(shap_values(model, sparse.csr_array(scaled))[0], expected)
+
+
+def test_one_class():
+    values, base = shap_values(C45Classifier().fit([[0], [1]], ["a", "a"]), [[0]])
+    assert (values.tolist(), base.tolist()) == ([[[0]]], [1])
+
+
+def test_ctrl_c_stops_the_work():
+    model, X = chain(2000, 400)
+    timer = threading.Timer(0.3, _thread.interrupt_main)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        shap_values(model, np.tile(X, (5, 1)))
+    assert "_shap.pyx" in "".join(str(entry.path) for entry in caught.traceback)
+
+
+def test_bad_input_is_refused():
+    model, X = chain(3)
+    with pytest.raises(ValueError, match="infinity"):
+        shap_values(model, X + np.inf)
+    with pytest.raises(TypeError, match="got LogisticRegression"):
+        shap_values(FoldVotingClassifier(LogisticRegression()).fit(X, [0, 0, 1, 1]), X)
+    corrupt = copy(model)
+    corrupt.tree_ = replace(model.tree_, first_child=model.tree_.first_child + 100)
+    with pytest.raises(ValueError, match="corrupt"):
+        shap_values(corrupt, X)

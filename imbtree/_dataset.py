@@ -48,7 +48,9 @@ def read_training_set(
     data = _labelled(path, read_table(path, **reading), target, weighted)
     y = data.y
     if not data.X.shape[1]:
-        raise ValueError(f"{path}: there is no column to learn from besides {y.name!r}")
+        raise ValueError(
+            f"{path}: the only column is {y.name!r:.60}; if there are more, set delimiter"
+        )
     if y.dtype.kind in "fmM" or _is_key(y):
         raise ValueError(
             f"{path}: the target {y.name!r} holds measurements or names such as {y.iloc[0]}, not "

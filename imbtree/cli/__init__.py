@@ -3,6 +3,7 @@
 import signal
 import warnings
 from collections.abc import Sequence
+from functools import cache
 
 import click
 
@@ -13,9 +14,12 @@ from imbtree.cli._terminal import describe_error, name_flags, note, prepare_stre
 def main(args: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     prepare_streams()
+    warn_once = cache(note)  # every fold would repeat a learner's warning
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: note(f"warning: {name_flags(str(message))}")
+            warnings.showwarning = lambda message, *_: warn_once(
+                f"warning: {name_flags(str(message))}"
+            )
             return commands.main(args, "imbtree", standalone_mode=False) or 0
     except (click.Abort, KeyboardInterrupt):
         return 128 + signal.SIGINT

@@ -266,7 +266,7 @@ def _prepare(
 ) -> tuple["Dataset", dict[str, Any], Any]:
     """Return the data, the learners and the positive class that the shared options describe."""
     from imbtree._dataset import find_label, read_training_set
-    from imbtree._learners import make_learners
+    from imbtree._short_names import make_learners
 
     columns = {name: given[name] for name in ("target", "ignore", "types")}
     data = read_training_set(given["file"], **columns, **_reading(given))

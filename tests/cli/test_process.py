@@ -1,0 +1,60 @@
+"""What shows only in a real process: imports, pipes, signals and locales."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import imbtree
+
+COMMAND = [sys.executable, "-m", "imbtree"]
+ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+
+def start(*args, **variables):
+    variables = os.environ | {"PYTHONPATH": str(Path(imbtree.__file__).parents[1])} | variables
+    pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen([*COMMAND, *args], env=variables, **pipes)
+
+
+@pytest.fixture
+def model(run):
+    """A model m, and a file t whose predictions are far more than a pipe holds."""
+    Path("t").write_text("größe,class\n" + "1,稀\n2,üblich\n" * 100_000, encoding="utf-8")
+    run("fit t -m m")
+
+
+def test_help_imports_no_scientific_library():
+    out, imports = start("evaluate", "--help", PYTHONPROFILEIMPORTTIME="1").communicate()
+    assert b"--j48" in out
+    assert b"click" in imports
+    assert b"numpy" not in imports
+
+
+def test_no_command_gives_help_and_a_wrong_one_an_error(run, fails):
+    assert "predict" in run("").out
+    assert run("--version").out == f"imbtree {imbtree.__version__}\n"
+    assert "No such command" in fails("train", 2)
+
+
+def test_a_closed_pipe_ends_quietly(model):
+    with start("predict", "m", "t") as process:
+        assert process.stdout.readline().startswith(b"prediction,")
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_ctrl_c_ends_quietly(model):
+    with start("predict", "m", "t") as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1].strip() == b""
+        assert process.returncode == 130
+
+
+def test_text_survives_an_ascii_locale(model):
+    out, _ = start("evaluate", "t", "--test", "t", "-l", "c45", **ASCII).communicate()
+    assert {"größe", "稀", "üblich"} <= set(out.decode().split())

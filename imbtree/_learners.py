@@ -1,74 +1,86 @@
-"""Learners by their short names, with parameters given as text."""
+"""The learners that the tuner tries, with the samplings and settings that suit each."""
 
-import ast
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from sklearn.pipeline import Pipeline
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import ParameterGrid
 
-import imbtree
-from imbtree._dataset import find_label
-from imbtree.tree import C45Classifier
+from imbtree._baselines import MAX_INDICATORS, on_raw_tables
+from imbtree._columns import learn_columns
+from imbtree._recipe import SAMPLINGS
+from imbtree.ensemble import FoldVotingClassifier
+from imbtree.tree import C45Classifier, ImbTreeClassifier
 
-_OWN = {
-    "imbtree": "ImbTreeClassifier",
-    "c45": "C45Classifier",
-    "ensemble": "FoldVotingClassifier",
-    "auto": "AutoImbalanceClassifier",
-}
-_WORDS = {"true": True, "false": False, "none": None}
+MAX_ENCODED_CELLS = 20_000_000  # past it, the linear learner's dense copy would set the memory
 
 
-def make_learners(
-    names: Sequence[str],
-    j48: str | None,
-    params: Mapping[str, str],
-    seed: int,
-    classes: Sequence[Any],
-) -> dict[str, Any]:
-    """Return unfitted learners by name, and last "j48" if there are options for it.
+class Learner(NamedTuple):
+    name: str
+    estimator: Any
+    samplings: tuple[str, ...]
+    settings: list[dict[str, Any]]
 
-    Each takes those of `params` that it has. A parameter that none has is an error.
-    """
-    learners = {name: _make(name) for name in names}
-    if j48 is not None:
-        learners["j48"] = C45Classifier.from_weka_options(j48)
-    estimators = [m[-1] if isinstance(m, Pipeline) else m for m in learners.values()]
-    for estimator in estimators:
-        if estimator.get_params().get("random_state", seed) is None:
-            estimator.set_params(random_state=seed)
-    # Sorted, so that `estimator` is in place before `estimator__confidence`.
-    for name, text in sorted(params.items()):
-        takers = [estimator for estimator in estimators if name in estimator.get_params()]
-        if not takers:
-            known = sorted({key for estimator in estimators for key in estimator.get_params()})
-            raise ValueError(
-                f"no chosen learner has the parameter {name!r}; try {', '.join(known)}"
-            )
-        for estimator in takers:
-            estimator.set_params(**{name: _parse(name, text, classes)})
+
+def gather_learners(baseline: Any, estimators: Any, grids: Any, table: Any) -> list[Learner]:
+    """Return the baseline followed by its rivals, from the tuner's parameters."""
+    first = "ensemble" if baseline is None else "baseline"
+    learners = [_learner(first, FoldVotingClassifier() if baseline is None else baseline)]
+    if estimators is None:
+        learners += _built_in(table)
+    elif isinstance(estimators, Mapping):
+        learners += [_learner(name, estimator) for name, estimator in estimators.items()]
+    else:
+        kinds = [type(estimator).__name__ for estimator in estimators]
+        for i, (kind, estimator) in enumerate(zip(kinds, estimators, strict=True)):
+            learners.append(_learner(f"{kind} {i}" if kinds.count(kind) > 1 else kind, estimator))
+
+    names = [learner.name for learner in learners]
+    for name, grid in (grids or {}).items():
+        if name not in names:
+            raise ValueError(f"param_grids names {name!r}, but the learners are {names}.")
+        at = names.index(name)
+        learners[at] = learners[at]._replace(settings=_expand(grid, learners[at].estimator))
     return learners
 
 
-def _make(name: str) -> Any:
-    if name in _OWN:
-        return getattr(imbtree, _OWN[name])()
-    from imbtree.study import paper_learners
-
-    counterparts = {key.lower(): model for key, model in paper_learners().items()}
-    if name not in counterparts:
-        raise ValueError(f"there is no learner {name!r}")
-    return counterparts[name]
+def _expand(grid: Any, estimator: Any) -> list[dict[str, Any]]:
+    settings = [setting for setting in ParameterGrid(grid) if setting]
+    for setting in settings:  # only a leader's are tried, so a misspelt name could pass unseen
+        clone(estimator).set_params(**clone(setting, safe=False))
+    return settings
 
 
-def _parse(name: str, text: str, classes: Sequence[Any]) -> Any:
-    """Read a Python literal. Anything else is a string, so that words need no quotes."""
-    if name == "estimator":
-        return _make(text)
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return _WORDS.get(text.lower(), text)
-    if name.endswith("class_weight") and isinstance(value, dict):
-        return {find_label(label, classes): weight for label, weight in value.items()}
-    return value
+def _built_in(table: Any) -> list[Learner]:
+    learners = [_learner("tree", ImbTreeClassifier()), _learner("C4.5", C45Classifier())]
+    if sparse.issparse(table):
+        return learners
+    width = np.clip(learn_columns(table)[0].n_levels, 1, MAX_INDICATORS).sum()
+    if table.shape[0] * width <= MAX_ENCODED_CELLS:
+        # Columns are scaled to [0, 1], for which the default penalty is too strong.
+        linear = on_raw_tables(LogisticRegression(C=30))
+        settings = [{"classifier__C": C} for C in (1, 1000)]
+        learners.append(Learner("linear", linear, ("none", "under"), settings))
+    return learners
+
+
+def _learner(name: str, estimator: Any) -> Learner:
+    # The ensemble does its own sampling, so only its share is searched.
+    samplings = ("none", "folds") if isinstance(estimator, FoldVotingClassifier) else SAMPLINGS
+    return Learner(name, estimator, samplings, _default_settings(estimator))
+
+
+def _default_settings(estimator: Any) -> list[dict[str, Any]]:
+    if isinstance(estimator, FoldVotingClassifier) and estimator.estimator is None:
+        unpruned = {"criterion": "entropy", "pruning": None, "coverage": 0, "smoothing": 0.5}
+        sharper = ImbTreeClassifier(max_features="sqrt", min_samples_leaf=1, **unpruned)
+        smoother = ImbTreeClassifier(splitter="random", min_samples_leaf=5, **unpruned)
+        return [{"estimator": sharper}, {"estimator": smoother}]
+    if isinstance(estimator, ImbTreeClassifier):
+        return [{"pruning": None}, {"min_samples_leaf": 10}, {"objective": "f1"}]
+    if isinstance(estimator, C45Classifier):
+        return [{"pruning": None, "laplace": True}, {"confidence": 0.05}, {"min_samples_leaf": 10}]
+    return []

@@ -1,0 +1,188 @@
+"""One model for each class."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn.utils import Tags
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from imbtree import _params as params
+from imbtree import _tree
+from imbtree._base import TableClassifier
+from imbtree._columns import align_table
+from imbtree._containers import select_rows
+from imbtree._holdout import (
+    CV,
+    Sample,
+    draw_small_seed,
+    fit_sample,
+    held_out_rows,
+    read_sample,
+    seeded,
+    split_rows,
+    with_input_of,
+)
+from imbtree._scaling import fit_scaling, log_scores, unscaled
+from imbtree.ensemble import FoldVotingClassifier
+from imbtree.tree import COST_EXPONENTS
+
+_INDUCER = params.Allowed(
+    lambda value: (
+        params.CLASSIFIER.contains(value)
+        and (is_classifier(value) or _one_class_method(value) is not None)
+    ),
+    "a classifier or a one-class learner with decision_function or score_samples",
+)
+_BY_CLASS = params.Allowed(
+    lambda value: isinstance(value, dict) and all(map(_INDUCER.contains, value.values())),
+    "a dict of them by class",
+)
+
+
+class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
+    """A model for each class, each with an inducer of its own if wanted.
+
+    A classifier learns its class against the rest. A one-class learner, such as `IsolationForest`
+    or `GaussianMixture`, sees only the rows of its class.
+
+    Parameters
+    ----------
+    estimators : estimator or dict, optional
+        The inducer of every class, or the inducers by class. The default, also for a class that
+        the dict leaves out, is `FoldVotingClassifier`. Inducers get the table as it was passed.
+    objective : {"gmean", "f2", "f1"}, default="gmean"
+        What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
+    cv : int, splitter or list of (train, test) rows, default=3
+        The folds on whose held-out rows the models' scores are made comparable.
+    n_jobs : int, optional
+        Threads for fitting. The model does not depend on it.
+    random_state : int or RandomState, optional
+        Seeds the folds, and any inducer whose own `random_state` is None.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The model of each class in `classes_`, fitted to all rows. A classifier's label 1 is its
+        class.
+    scaling_ : Scaling
+        The `slopes` and `intercepts` that turn the models' scores into log-probabilities.
+    class_costs_, tie_order_, imbalance_ratio_, pos_label_, classes_
+        As for `FoldVotingClassifier`.
+    """
+
+    _allowed: ClassVar = {
+        "estimators": params.NONE | _INDUCER | _BY_CLASS,
+        "objective": params.one_of(*COST_EXPONENTS),
+        "cv": CV,
+        "n_jobs": params.N_JOBS,
+        "random_state": params.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        objective: str = "gmean",
+        cv: Any = 3,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimators = estimators
+        self.objective = objective
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        given = self.estimators
+        inducers = given.values() if isinstance(given, dict) else [given]
+        return with_input_of(inducers, super().__sklearn_tags__())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a model to each class, and scale their scores on held-out rows.
+
+        `X`, `y` and `sample_weight` are as for the trees.
+        """
+        params.check_params(self, self._allowed)
+        schema, targets, sample = read_sample(X, y, sample_weight)
+        seed = draw_small_seed(self.random_state)
+        inducers = self._inducers(targets.classes.tolist())
+        seeds = np.random.default_rng(seed).integers(2**31, size=len(inducers)).tolist()
+
+        def fit_models(part: Sample) -> list[Any]:
+            return Parallel(self.n_jobs, prefer="threads")(
+                delayed(_fit_class)(seeded(inducers[label], own_seed), label, part)
+                for label, own_seed in zip(inducers, seeds, strict=True)
+            )
+
+        models, scaling = fit_models(sample), unscaled(len(inducers))
+        is_logarithm = np.array([_gives_probabilities(model) for model in models])
+        if splits := split_rows(self.cv, X, y, targets, seed):
+            scores = [
+                _score_classes(fit_models(sample.take(train)), select_rows(sample.table, test))
+                for train, test in splits
+            ]
+            scaling = fit_scaling(np.vstack(scores), targets, held_out_rows(splits), is_logarithm)
+        elif len(models) > 1 and not is_logarithm.all():
+            raise ValueError(
+                "Scores that are not probabilities can be compared only on held-out rows, and y "
+                "does not have two classes of at least 2 rows."
+            )
+
+        self._remember(schema, targets)
+        self.estimators_, self.scaling_, self.tie_order_ = models, scaling, targets.tie_order
+        ratios = targets.totals.max() / targets.totals
+        self.class_costs_ = ratios ** COST_EXPONENTS[self.objective]
+        return self
+
+    def _inducers(self, classes: list[Any]) -> dict[Any, Any]:
+        default = FoldVotingClassifier()
+        if not isinstance(self.estimators, dict):
+            return dict.fromkeys(classes, default if self.estimators is None else self.estimators)
+        unknown = [label for label in self.estimators if label not in classes]
+        # With every class named, a spare one is no typo: a fold of the data may just lack it.
+        if unknown and not self.estimators.keys() >= set(classes):
+            raise ValueError(f"estimators names {unknown}, but the classes of y are {classes}.")
+        return {label: self.estimators.get(label, default) for label in classes}
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability at the training data's base rate."""
+        check_is_fitted(self, "estimators_")
+        table = align_table(X, self.schema_, type(self).__name__)
+        return self.scaling_.probabilities(_score_classes(self.estimators_, table))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the greatest cost x probability for each row."""
+        probabilities = np.ascontiguousarray(self.predict_proba(X))
+        return self.classes_[_tree.decide(probabilities, self.class_costs_, self.tie_order_)]
+
+
+def _one_class_method(model: Any) -> Any:
+    # decision_function comes first because OneClassSVM's raw score grows with its number of rows.
+    return getattr(model, "decision_function", getattr(model, "score_samples", None))
+
+
+def _gives_probabilities(model: Any) -> bool:
+    return is_classifier(model) and hasattr(model, "predict_proba")
+
+
+def _fit_class(model: Any, label: Any, sample: Sample) -> Any:
+    is_member = sample.labels == label
+    against_rest = Sample(sample.table, is_member.astype(np.intp), sample.weights)
+    try:
+        if is_classifier(model):
+            return fit_sample(model, against_rest)
+        return fit_sample(model, against_rest.take(np.flatnonzero(is_member)))
+    except Exception as error:
+        error.add_note(f"This was raised by the {type(model).__name__} of the class {label!r}.")
+        raise
+
+
+def _score_classes(models: list[Any], table: Any) -> np.ndarray:
+    columns = [
+        log_scores(model, table)[:, -1] if is_classifier(model) else _one_class_method(model)(table)
+        for model in models
+    ]
+    return np.column_stack(columns)

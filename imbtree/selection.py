@@ -1,0 +1,198 @@
+"""Feature selection toward a ratio of instances to attributes."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from imbtree import _params as params
+from imbtree._base import TableClassifier
+from imbtree._columns import align_table
+from imbtree._containers import as_frame
+from imbtree._extras import import_extra
+from imbtree._holdout import (
+    CV,
+    Sample,
+    Split,
+    draw_small_seed,
+    fit_sample,
+    held_out_rows,
+    read_sample,
+    seeded,
+    split_rows,
+    take_columns,
+    with_input_of,
+)
+from imbtree._judge import SCORING, Judge, smooth, standard_error
+from imbtree._ranking import best_columns, score_columns
+from imbtree._scaling import class_scores
+from imbtree._targets import Targets
+from imbtree._values import plain_numbers
+from imbtree.tree import ImbTreeClassifier
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+N_SIZES = 16  # at most, on a geometric scale from one column to all
+
+
+class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
+    """Keep the best rows / IA columns, where IA is a ratio of instances to attributes.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        The classifier whose best IA is searched for. The default is `ImbTreeClassifier`.
+    target_ia : float or "auto", default="auto"
+        The IA to reach, with rows counted by their weights. "auto" cross-validates the classifier
+        from one column to all, and keeps all if no two classes have 2 rows.
+    scoring : str or scorer, default="gmean"
+        A name from `imbtree.metrics` or scikit-learn, or a scorer.
+    cv : int, splitter or list of (train, test) rows, default=5
+        The folds of the search. Each ranks the columns afresh, on its training rows.
+    n_jobs : int, optional
+        Threads for the folds. The selection does not depend on it.
+    random_state : int or RandomState, optional
+        Seeds the ranking, the folds, and the classifier if its own `random_state` is None.
+
+    Attributes
+    ----------
+    support_ : ndarray of bool
+        Whether each column is kept.
+    n_features_, ia_ : int, float
+        The number of columns kept, and the IA that they give.
+    scores_ : ndarray of shape (n_features_in_,)
+        What the columns are ranked by. Greater is better.
+    curve_ : dict of ndarray
+        For each `n_features` tried: its `ia`, its held-out `score`, that score's standard `error`,
+        and the `smoothed` score that the choice is made on. Empty columns if there was no search.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    _allowed: ClassVar = {
+        "estimator": params.NONE | params.CLASSIFIER,
+        "target_ia": params.one_of("auto") | params.real(0, ends="()"),
+        "scoring": SCORING,
+        "cv": CV,
+        "n_jobs": params.N_JOBS,
+        "random_state": params.RANDOM_STATE,
+    }
+    feature_names_in_ = TableClassifier.feature_names_in_
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        target_ia: float | str = "auto",
+        scoring: Any = "gmean",
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.target_ia = target_ia
+        self.scoring = scoring
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return with_input_of([self.estimator], tags)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Rank the columns, and find or take the IA.
+
+        `X`, `y` and `sample_weight` are as for the trees.
+        """
+        params.check_params(self, self._allowed)
+        schema, targets, sample = read_sample(X, y, sample_weight)
+        seed, n_rows = draw_small_seed(self.random_state), float(targets.totals.sum())
+        scores = score_columns(sample, seed)
+
+        n_kept, sizes, verdicts = schema.n_features, np.empty(0, np.intp), np.empty((0, 1))
+        if not isinstance(self.target_ia, str):
+            n_kept = max(round(min(n_rows / self.target_ia, n_kept)), 1)
+        elif splits := split_rows(self.cv, X, y, targets, seed):
+            sizes = np.unique(np.geomspace(1, n_kept, N_SIZES).round().astype(np.intp))
+            verdicts = self._judge_sizes(sizes, sample, targets, splits, seed)
+        smoothed = smooth(verdicts[:, 0], [1, 2, 1])
+        if len(sizes):
+            n_kept = int(sizes[smoothed.argmax()])
+
+        self.schema_, self.n_features_in_, self.scores_ = schema, schema.n_features, scores
+        self.support_ = np.isin(np.arange(len(scores)), best_columns(scores, n_kept))
+        self.n_features_, self.ia_ = n_kept, n_rows / n_kept
+        self.curve_ = {
+            "n_features": sizes,
+            "ia": n_rows / sizes,
+            "score": verdicts[:, 0],
+            "error": np.array([standard_error(verdict) for verdict in verdicts]),
+            "smoothed": smoothed,
+        }
+        return self
+
+    def _judge_sizes(
+        self, sizes: np.ndarray, sample: Sample, targets: Targets, splits: list[Split], seed: int
+    ) -> np.ndarray:
+        """Return the classifier's held-out verdict with each number of columns."""
+        judge = Judge(self.scoring, sample, targets, held_out_rows(splits))
+        template = ImbTreeClassifier() if self.estimator is None else self.estimator
+
+        def predict_fold(train: Sample, test: Sample) -> list[tuple[np.ndarray, np.ndarray]]:
+            ranks, outputs = score_columns(train, seed), []
+            for size in sizes:
+                columns = best_columns(ranks, size)
+                model = fit_sample(seeded(template, seed), train.narrow(columns))
+                table = take_columns(test.table, columns)
+                predicted = np.searchsorted(targets.classes, model.predict(table))
+                outputs.append(
+                    (predicted, class_scores(model, table) if judge.scorer else predicted)
+                )
+            return outputs
+
+        folds = Parallel(self.n_jobs, prefer="threads")(
+            delayed(predict_fold)(sample.take(train), sample.take(test)) for train, test in splits
+        )
+        by_size = (zip(*outputs, strict=True) for outputs in zip(*folds, strict=True))
+        return np.array([judge.verdict(*map(np.concatenate, parts)) for parts in by_size])
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def transform(self, X: Any) -> Any:
+        """Return the kept columns as they are. A frame stays a frame, with its types and gaps."""
+        columns = self.get_support(indices=True)
+        kept = take_columns(align_table(X, self.schema_, type(self).__name__), columns)
+        if isinstance(X, list | tuple) and (numbers := plain_numbers(kept)) is not None:
+            return numbers
+        # What follows in a pipeline was fitted to an array if this was.
+        is_surprise = as_frame(kept) is not None and self.schema_.frame_names is None
+        return np.asarray(kept) if is_surprise else kept
+
+    def plot_curve(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot the held-out score against IA, with one standard error, and return the Axes."""
+        check_is_fitted(self, "curve_")
+        ia, score, error = (self.curve_[name] for name in ("ia", "score", "error"))
+        if not len(ia):
+            raise ValueError("There is no curve: it needs target_ia='auto' and rows to hold out.")
+        if ax is None:
+            _, ax = import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")
+        ax.fill_between(ia, score - error, score + error, color="C0", alpha=0.15, linewidth=0)
+        ax.plot(ia, score, "o", color="C0", markersize=4, label="held out")
+        ax.plot(ia, self.curve_["smoothed"], color="C0", label="smoothed")
+        kept = f"kept: {self.n_features_} of {self.n_features_in_} columns"
+        ax.axvline(self.ia_, color="C1", linestyle="--", label=kept)
+        metric = self.scoring if isinstance(self.scoring, str) else "score"
+        ax.set(xscale="log", xlabel="Instances per attribute (IA)", ylabel=metric)
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.legend(frameon=False)
+        return ax

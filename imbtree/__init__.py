@@ -5,16 +5,29 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from imbtree.ensemble import FoldVotingClassifier
+    from imbtree.per_class import PerClassClassifier
+    from imbtree.selection import IASelector
     from imbtree.tree import C45Classifier, ImbTreeClassifier
+    from imbtree.tuning import AutoImbalanceClassifier
 
 __version__ = "0.1.0"
-__all__ = ["C45Classifier", "FoldVotingClassifier", "ImbTreeClassifier"]
+__all__ = [
+    "AutoImbalanceClassifier",
+    "C45Classifier",
+    "FoldVotingClassifier",
+    "IASelector",
+    "ImbTreeClassifier",
+    "PerClassClassifier",
+]
 
 # Loaded on first use: importing scikit-learn takes longer than most commands do.
 _HOMES = {
+    "AutoImbalanceClassifier": "tuning",
     "C45Classifier": "tree",
     "FoldVotingClassifier": "ensemble",
+    "IASelector": "selection",
     "ImbTreeClassifier": "tree",
+    "PerClassClassifier": "per_class",
 }
 _SUBMODULES = {"export", "io", "metrics"}
 

@@ -49,6 +49,8 @@ class Dialect:
     def level(self, source: str, column: Column) -> str:
         """Read a nominal column as the type of its levels."""
         types = set(map(type, column.levels))
+        if str in types and len(types) > 1:
+            raise ValueError(f"One SQL column cannot hold the text and numbers of {column.name!r}.")
         if str in types:  # an enum cannot be compared with a value that it lacks
             return f"CAST({source} AS TEXT)"
         return f"CAST({source} AS BOOLEAN)" if types == {bool} else source

@@ -89,7 +89,7 @@ def explain(
     -------
     DataFrame
         `row` (its position in `X`), `prediction` (of the whole row), `leaf`, `share` (of the row),
-        `rule`, `facts` (the row's values that meet it), `missing` (the columns that split the row),
+        `rule`, `facts` (the row's values that meet it), `missing` (the columns that it lacks),
         and the leaf's `coverage` and `p_<class>`. Over a row's lines, `share` x `p_<class>` sums
         to `predict_proba`.
     """

@@ -12,7 +12,7 @@ test's credit for its subtree. The cost is rows x nodes x half the most columns 
 """
 
 cimport cython
-from libcpp.algorithm cimport fill, lower_bound
+from libcpp.algorithm cimport fill, lower_bound, max_element
 from libcpp.vector cimport vector
 
 from .._core.common cimport EQUALS, LEAF, MULTIWAY, THRESHOLD
@@ -25,7 +25,7 @@ from scipy.special import roots_legendre
 
 from imbtree._threads import map_ranges
 
-cdef double TINY = 1e-300  # keeps 1 / mix finite in a branch that nothing enters
+cdef double TINY = 1e-300  # keeps 1 / mix finite for a row that cannot enter a branch
 cdef enum:
     BLOCK_ROWS = 32  # the innermost loops run over rows, so that they vectorise
     MAX_PRODUCTS = 1 << 20  # shrinks the block for a very deep tree
@@ -180,20 +180,22 @@ cdef class Pass:
         for i in range(1, <Py_ssize_t>self.plan.visits.size()):
             if i % 256 == 1:
                 self.watch.poll()
+            if self.plan.visits[i].depth > depth + 1:  # below a node that was passed over
+                continue
             while depth >= self.plan.visits[i].depth:
                 self.ascend(depth)
                 depth -= 1
-            depth += 1
-            self.path[depth] = self.plan.visits[i]
-            self.descend(depth)
-            self.arrive(depth)
+            self.path[depth + 1] = self.plan.visits[i]
+            if self.descend(depth + 1):
+                depth += 1
+                self.arrive(depth)
         while depth:
             self.ascend(depth)
             depth -= 1
         return 0
 
-    cdef void descend(self, Py_ssize_t depth) noexcept nogil:
-        """Replace the tested column's factor in the parent's product."""
+    cdef bint descend(self, Py_ssize_t depth) noexcept nogil:
+        """Replace the tested column's factor in the parent's product, unless nothing enters."""
         cdef Visit visit = self.path[depth]
         cdef Py_ssize_t i, q, n = self.n, size = self.n_points * n
         cdef const double* taken = &self.taken[(depth - 1) * n]
@@ -207,13 +209,16 @@ cdef class Pass:
         for i in range(n):
             passing = 1.0 if taken[i] == node else 0.0
             known[i] = known_before[i] * (share if taken[i] == MISSING else passing)
+        if visit.unknown == 0 and max_element(known, known + n)[0] == 0:
+            return False
         for q in range(self.n_points):
             t = self.plan.points[q]
-            floor = (1 - t) * visit.unknown + TINY
+            floor = (1 - t) * visit.unknown
             for i in range(n):
                 mix = t * known[i] + floor
                 product[q * n + i] = parent[q * n + i] * inverse_before[q * n + i] * mix
-                inverse[q * n + i] = 1 / mix
+                inverse[q * n + i] = 1 / (mix + TINY)
+        return True
 
     cdef void arrive(self, Py_ssize_t depth) noexcept nogil:
         """Start a node's sums and, at a test, find the child that each row takes."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from imbtree._nodes import Kind
 from imbtree.export._conditions import Interval, Levels
-from imbtree.export._view import TreeView, check_limit
+from imbtree.export._view import TreeView, check_limit, splits_rows
 from imbtree.export._words import count_text, name_text, percent_text
 
 RARE, COMMON, INK, GREY = "#d9541e", "#3274a1", "#1f2328", "#6e7781"
@@ -26,6 +26,7 @@ class Box:
     condition: str
     rows: float
     positives: float
+    share: float  # of a row that lacks the tested value
     n_leaves: int
     label: int | None  # None unless all its leaves predict one class
     parent: int
@@ -52,6 +53,7 @@ class Sketch:
         self.view, self.positive, self._width = view, view.position(pos_label), width
         self.name = name_text(view.class_names[self.positive])
         self._n_leaves, self._labels = _summarise_subtrees(view)
+        self._splits_rows = splits_rows(view.tree)
         self._digits = _digits_by_column(view)
         self.boxes = [self._box([0], -1)]
         self.root = self.boxes[0]
@@ -82,6 +84,7 @@ class Sketch:
             condition=self._condition(nodes)[:_LONGEST_NAME] if nodes[0] else "all rows",
             rows=tree.n_node_samples[nodes].sum(),
             positives=tree.counts[nodes, self.positive].sum(),
+            share=tree.share[nodes].sum(),
             n_leaves=sum(self._n_leaves[node] for node in nodes),
             label=labels.pop() if len(labels) == 1 else None,
             parent=parent,
@@ -97,7 +100,8 @@ class Sketch:
         return condition.text(self.view.tested(test), self._width)
 
     def counts(self, box: Box) -> str:
-        return f"{_rounded(box.positives)} of {_rounded(box.rows)}"
+        is_marked = box.share == 1 and box is not self.root and not self._splits_rows
+        return f"{_rounded(box.positives)} of {_rounded(box.rows)}{' *' * bool(is_marked)}"
 
     def verdict(self, box: Box) -> str:
         """Write what a box without children predicts."""
@@ -125,10 +129,11 @@ class Sketch:
         )
 
     def legend(self) -> list[str]:
+        route = "every branch, in proportion to its rows" if self._splits_rows else "the * branch"
         return [
-            f"Counts are training rows: class {self.name} of all. Orange is above the base rate "
-            f"of {self.rate(self.root)}, blue below. Thick lines carry most of the class.",
-            "A missing value or unlisted level follows every branch, in proportion to its rows.",
+            f"Boxes count the training rows of class {self.name} among all. Orange is above the "
+            f"base rate of {self.rate(self.root)}. Lines widen with that class.",
+            f"A missing value or unlisted level follows {route}.",
         ]
 
 

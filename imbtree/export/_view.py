@@ -113,11 +113,7 @@ class TreeView(View):
 
     def _take_trees(self) -> None:
         if not isinstance(self.model, BaseTree):
-            advice = " Pass one of its estimators_." if hasattr(self.model, "estimators_") else ""
-            raise TypeError(
-                "Expected a fitted ImbTreeClassifier or C45Classifier, got "
-                f"{type(self.model).__name__}.{advice}"
-            )
+            raise _wrong_model(self.model, "")
         self.tree: Tree = self.model.tree_
         self.tree.validate()
 
@@ -155,11 +151,10 @@ class ForestView(View):
     def _take_trees(self) -> None:
         self.is_ensemble = isinstance(self.model, FoldVotingClassifier)
         members = self.model.estimators_ if self.is_ensemble else [self.model]
-        if not is_own_tree(members[0]) and not isinstance(self.model, BaseTree):
-            raise TypeError(
-                "Expected a fitted ImbTreeClassifier or C45Classifier, or a FoldVotingClassifier "
-                f"of them, got {type(members[0]).__name__}."
-            )
+        if not isinstance(members[0], BaseTree) or (
+            self.is_ensemble and not is_own_tree(members[0])
+        ):
+            raise _wrong_model(members[0], ", or a FoldVotingClassifier of them")
         self.trees: list[Tree] = [member.tree_ for member in members]
         self.is_hard = self.is_ensemble and self.model.voting == "hard"
         for tree in self.trees:
@@ -171,10 +166,27 @@ def tested_features(trees: Sequence[Tree]) -> np.ndarray:
     return np.unique(np.concatenate([tree.feature[tree.kind != Kind.LEAF] for tree in trees]))
 
 
+def splits_rows(tree: Tree) -> bool:
+    """Tell whether a missing value can send a row down several branches."""
+    return not np.isin(tree.share, [0, 1]).all()
+
+
 def check_limit(parameter: str, limit: Any, least: int) -> None:
     """Raise unless a limit is None or a large enough integer."""
     if limit is not None and not (isinstance(limit, Integral) and int(limit) >= least):
         raise ValueError(f"{parameter} must be None or an integer >= {least}, got {limit!r}.")
+
+
+def _wrong_model(model: Any, alternatives: str) -> TypeError:
+    advice = ""
+    if hasattr(model, "estimators_"):
+        advice = " Pass one of its estimators_."
+    elif hasattr(model, "estimator_"):
+        advice = " Its estimator_ may be one, but need not give the same answers."
+    return TypeError(
+        f"Expected a fitted ImbTreeClassifier or C45Classifier{alternatives}, got "
+        f"{type(model).__name__}.{advice}"
+    )
 
 
 def _names_out(transformers: list[Any]) -> Any:

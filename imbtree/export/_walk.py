@@ -11,10 +11,10 @@ import numpy as np
 
 from imbtree._nodes import Kind, Tree
 from imbtree.export._graph import Graph
-from imbtree.export._view import DECISION_MARGIN
+from imbtree.export._view import DECISION_MARGIN, splits_rows
 
 MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
-_BYTES_PER_NODE, _BYTES_PER_LEVEL = 44, 10
+_BYTES_PER_NODE, _BYTES_PER_LEVEL = 52, 10
 _BLOCK_WALKERS = 8192  # at the roots: enough to repay each operator's call, and still in cache
 _MAX_CELLS = 2**22  # walkers x outputs in a block whose values are all missing
 
@@ -38,14 +38,21 @@ class Walk:
         self.n_trees, self.n_outputs = len(trees), values[0].shape[1]
         self.n_turns = 1 + max(tree.max_depth for tree in trees)
         self.kinds = joined("kind")
-        n_cells = sum(tree.n_leaves for tree in trees) * self.n_outputs
-        self.block_rows = max(1, min(_BLOCK_WALKERS // self.n_trees, _MAX_CELLS // n_cells))
+        n_cells = sum(tree.n_leaves if splits_rows(tree) else 1 for tree in trees) * self.n_outputs
+        # onnxruntime logs a warning as it optimises blocks of one row.
+        self.block_rows = max(2, min(_BLOCK_WALKERS // self.n_trees, _MAX_CELLS // n_cells))
         self.values = graph.constant(np.concatenate(values))
         self.is_leaf = graph.constant(self.kinds == Kind.LEAF)
         self.slot = np.searchsorted(features, joined("feature"))
         self.threshold, self.share = joined("threshold"), joined("share")
         self.first_child = joined("first_child") + np.repeat(self.roots, sizes)
         self.n_children = joined("n_children").astype(np.int64)
+        # Where one child gets all of a missing value, copies for the others would be wasted.
+        children = np.delete(np.arange(sum(sizes)), self.roots)
+        parents = np.repeat(np.arange(sum(sizes)), self.n_children)
+        whole = self.share[children] == 1
+        self.sole_branch = np.full(sum(sizes), -1)
+        self.sole_branch[parents[whole]] = (children - self.first_child[parents])[whole]
         self.stride = max(1, int(trees[0].n_levels.max()))
         listers = np.repeat(np.arange(sum(sizes)), joined("n_listed"))
         self.listed = listers * self.stride + joined("listed_levels"), joined("listed_branches")
@@ -105,7 +112,7 @@ class Walk:
             elif kind == Kind.SUBSET:
                 code = g.look_up(*self.listed, g.Add(g.Mul(node, self.stride), code))
             branch = g.Where(applies, code, branch)
-        return g.Where(missing, -1, branch)
+        return g.Where(g.Or(missing, g.Less(branch, 0)), g.take(self.sole_branch, node), branch)
 
     def _advance(
         self, g: Graph, branch: str, owner: str, node: str, weight: str

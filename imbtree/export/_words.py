@@ -19,11 +19,11 @@ def name_text(value: object) -> str:
 def value_text(value: float, kind: Kind, digits: int | None = None) -> str:
     """Write a number, date or duration so that it reads back exactly.
 
-    Given `digits`, a number keeps that many significant digits, and always its whole part.
+    Given `digits`, a number keeps that many significant digits, and at least one decimal.
     """
     if kind == "numeric":
         if digits:
-            value = float(f"{value:.{max(digits, len(str(int(abs(value)))))}g}")
+            value = float(f"{value:.{max(digits, len(str(int(abs(value)))) + 1)}g}")
         return repr(value + 0.0).removesuffix(".0")
     seconds = Decimal(repr(abs(value) if kind == "duration" else value))
     whole = math.floor(seconds)

@@ -127,6 +127,9 @@ CASES = {f"random {seed}": lambda seed=seed: _random(seed) for seed in range(16)
     "hypothyroid": lambda: _real("hypothyroid", C45Classifier()),
     "german": lambda: _real("german", C45Classifier()),
     "stroke": lambda: _real("stroke", ImbTreeClassifier(pruning=None)),
+    "stroke, unsplit": lambda: _real(
+        "stroke", TREES[2]().set_params(missing="majority", max_depth=7)
+    ),
     "awkward multiway": lambda: _awkward(TREES[0]()),
     "awkward subsets": lambda: _awkward(ImbTreeClassifier(pruning=None, max_depth=6)),
     "typed multiway": lambda: _typed(TREES[0](), [False, True]),

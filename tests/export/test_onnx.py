@@ -86,6 +86,12 @@ def test_any_number_of_rows(n_rows):
     np.testing.assert_array_equal(probabilities, model.predict_proba(X)[rows], strict=True)
 
 
+def test_the_smallest_blocks(monkeypatch, capfd):
+    monkeypatch.setattr(_walk, "_MAX_CELLS", 1)
+    check(*case("hard votes"))
+    assert not capfd.readouterr().err
+
+
 def test_a_tree_thousands_of_levels_deep():
     model, X = chain(3000, 2)
     check(model, np.vstack([X[::500], [np.nan, 2000]]))

@@ -108,6 +108,13 @@ def test_close_thresholds_stay_apart():
     assert {"x0 <= 1.00001", "x0 <= 1.00002"} <= set(shown)
 
 
+def test_the_branch_that_takes_all_missing_values_is_marked():
+    X = np.repeat([0, 1], [20, 80])[:, None]
+    shown = texts(plot_tree(ImbTreeClassifier(missing="majority").fit(X, X[:, 0])))
+    assert {"20 of 20", "0 of 80 *"} <= set(shown)
+    assert shown[-1].endswith("follows the * branch.")
+
+
 def test_a_lone_leaf():
     assert {"all rows", "1 of 3", "q"} <= set(texts(plot_tree(case("leaf")[0])))
 

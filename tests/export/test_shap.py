@@ -2,6 +2,7 @@
 
 import _thread
 import threading
+import time
 from copy import copy
 from dataclasses import replace
 from math import comb
@@ -16,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from imbtree import C45Classifier, FoldVotingClassifier
 from imbtree.export import shap_values
+from imbtree.export._shap import add_shapley_values
 from tests.export.models import CASES, ENSEMBLES, TREES, case, chain
 
 SMALL = [name for name in CASES if name.startswith(("random", "typed", "deep", "leaf"))]
@@ -112,11 +114,17 @@ def test_one_class():
 
 def test_ctrl_c_stops_the_work():
     model, X = chain(2000, 400)
-    timer = threading.Timer(0.3, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt) as caught:
-        shap_values(model, np.tile(X, (5, 1)))
-    assert "_shap.pyx" in "".join(str(entry.path) for entry in caught.traceback)
+    columns, out = X.T.copy(), np.zeros((400, 2, len(X)))
+
+    def interrupt_once_begun():
+        while not out[0, 0, 0]:
+            time.sleep(0.005)
+        _thread.interrupt_main()
+
+    threading.Thread(target=interrupt_once_begun, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        add_shapley_values(model.tree_, model.tree_.scores, np.arange(400), columns, out, 1)
+    assert not out[:, :, -1].any()
 
 
 def test_bad_input_is_refused():

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from imbtree import C45Classifier
 from imbtree.export import to_sql
-from tests.export.models import CASES, TREES, assert_same_answers, case, chain
+from tests.export.models import CASES, TREES, assert_same_answers, case, chain, spoiled
 
 TYPES = {
     "boolean": "BOOLEAN",
@@ -134,6 +134,26 @@ def test_durations(engine):
         engine.check(model, X)
 
 
+def test_dates_and_enums(engine):
+    X = pd.DataFrame({"day": pd.date_range("1969-12-20", periods=24).date, "c": list("abc") * 8})
+    y = np.where(X["c"] == "a", 2, np.arange(24) // 6 % 2)
+    model = TREES[0]().fit(X, y)
+    X, types = X[X["c"] != "b"], {"day": "DATE"}
+    if engine.dialect != "sqlite":
+        types["c"] = "ENUM ('a', 'c')"
+    if engine.dialect == "postgresql":
+        engine.connection.execute(f"CREATE TYPE pg_temp.letter AS {types['c']}")
+        types["c"] = "pg_temp.letter"
+    engine.store(X.astype({"day": str}), **types)
+    engine.check(model, X)
+
+
+def test_as_many_classes_as_the_limit(engine):
+    X = pd.DataFrame({"a": np.arange(300.0) // 3})
+    engine.store(spoiled(X))
+    engine.check(C45Classifier(criterion="entropy").fit(X, X["a"].astype(int)), spoiled(X))
+
+
 def test_a_column_that_the_table_lacks_is_an_error(engine):
     model, X = case("deep")
     engine.store(X.rename(columns={"x1": "other"}))
@@ -177,6 +197,14 @@ def test_table_and_columns_can_be_renamed():
 def test_what_an_engine_cannot_take_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         to_sql(chain(1)[0], **options)
+
+
+def test_levels_of_mixed_types_are_refused_by_a_typed_engine():
+    model = C45Classifier(categorical_features=[0]).fit(
+        np.array([[1], ["a"]] * 3, object), [0, 1] * 3
+    )
+    with pytest.raises(ValueError, match="text and numbers of 'x0'"):
+        to_sql(model, dialect="duckdb")
 
 
 def test_a_tree_too_large_is_refused():

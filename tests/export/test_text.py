@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -73,7 +73,7 @@ def test_numbers_and_times_read_back_exactly():
         assert span.startswith("-") == (ticks < 0)
     assert value_text(86400.0 * 31, "datetime") == "1970-02-01"
     assert value_text(86400.0 * 31, "duration") == "31 days"
-    assert value_text(1700000015.25, "numeric", digits=4) == "1700000015"
+    assert value_text(1700000015.51, "numeric", digits=4) == "1700000015.5"
 
 
 def test_a_share_is_never_rounded_to_none_or_all():
@@ -122,6 +122,8 @@ def test_other_models_are_refused():
         export_text(DecisionTreeClassifier().fit([[0]], [0]))
     with pytest.raises(TypeError, match="one of its estimators_"):
         export_text(case("default members")[0])
+    with pytest.raises(TypeError, match="need not give the same answers"):
+        to_onnx(FixedThresholdClassifier(C45Classifier()).fit([[0], [1]], [0, 1]))
 
 
 @pytest.mark.parametrize(

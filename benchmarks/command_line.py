@@ -67,7 +67,8 @@ def predict_memory(folder: Path, X: pd.DataFrame, y: pd.Series) -> list[bool]:
     )
     return [
         report(
-            f"predict, {name}: peak {small[name]:.0f} MB, {large[name]:.0f} MB on ten times the rows",
+            f"predict, {name}: peak {small[name]:.0f} MB, "
+            f"{large[name]:.0f} MB on ten times the rows",
             large[name] <= MEMORY_GROWTH * small[name],
         )
         for name in small
@@ -77,7 +78,7 @@ def predict_memory(folder: Path, X: pd.DataFrame, y: pd.Series) -> list[bool]:
 def format_costs(folder: Path) -> None:
     """Save and load 100 members of about 10,000 nodes, grown on noise."""
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(30_000, 10)), rng.random(30_000) < 0.2
+    X, y = rng.normal(size=(37_000, 10)), rng.random(37_000) < 0.2
     model = FoldVotingClassifier(minority_share=0.5, n_rounds=25, random_state=0).fit(X, y)
     path = folder / "ensemble.imbtree"
     saving, loading = best_times(partial(save, model, path), partial(load, path), repeats=3)

@@ -1,6 +1,7 @@
 """Labelled rows to learn from or to test on."""
 
 import os
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from imbtree._columns import learn_columns
 from imbtree._schema import Schema
 from imbtree._targets import read_targets
 from imbtree.io import read_table, split_table
-from imbtree.io._predictions import schema_kinds
+from imbtree.io._predictions import schema_kinds, warn_of_unseen
 
 # Past this many values, a column in which most rows have their own is a key, not a category.
 _FEW_VALUES = 20
@@ -46,20 +47,15 @@ def read_training_set(
 ) -> Dataset:
     """Read a file to learn from. `reading` holds the options of `read_table`."""
     data = _labelled(path, read_table(path, **reading), target, weighted)
-    y = data.y
-    if not data.X.shape[1]:
-        raise ValueError(
-            f"{path}: the only column is {y.name!r:.60}; if there are more, set delimiter"
-        )
-    if y.dtype.kind in "fmM" or _is_key(y):
-        raise ValueError(
-            f"{path}: the target {y.name!r} holds measurements or names such as {y.iloc[0]}, not "
-            "classes; choose another as the target, or set its type to nominal if its values repeat"
-        )
+    typed = {name.casefold() for name in reading.get("types") or ()}
+    if problem := _target_problem(data, str(data.y.name).casefold() in typed):
+        raise ValueError(f"{path}: {problem}")
     for name, column in data.X.select_dtypes("category").items():
         if _is_key(column):
             message = f"most rows have their own {name!r}; if it is a key, ignore the column"
             warnings.warn(message, stacklevel=2)
+        elif twins := _spelled_alike(column):
+            warnings.warn(f"{name!r} has both {twins}, which count as two values", stacklevel=2)
     return data
 
 
@@ -68,7 +64,8 @@ def read_test_set(
 ) -> Dataset:
     """Read the columns of `train` from another file, by name and with the same types."""
     target, classes = str(train.y.name), list(train.class_sizes())
-    frame = read_table(path, kinds=schema_kinds(train.schema()) | {target: classes}, **reading)
+    schema = train.schema()
+    frame = read_table(path, kinds=schema_kinds(schema) | {target: classes}, **reading)
     test = _labelled(path, frame, target, weighted)
     found = list(test.class_sizes())
     if unseen := [label for label in found if label not in classes]:
@@ -78,6 +75,7 @@ def read_test_set(
         if unseen == found:
             raise ValueError(problem)
         warnings.warn(problem, stacklevel=2)
+    warn_of_unseen(test.X, schema, set())
     return test
 
 
@@ -118,3 +116,35 @@ def _labelled(
 
 def _is_key(column: pd.Series) -> bool:
     return column.nunique() > max(_FEW_VALUES, len(column) / 2)
+
+
+def _target_problem(data: Dataset, is_typed: bool) -> str | None:
+    """Say why the target is unlikely to be what the user meant, if it is."""
+    y, advice = data.y, "choose another as the target"
+    if not data.X.shape[1]:
+        return f"the only column is {y.name!r:.60}; if there are more, set delimiter"
+    if y.nunique() == 1:
+        return f"the target {y.name!r} is {y.iloc[0]} in every row; {advice}"
+    if y.dtype.kind in "fmM" or _is_key(y):
+        return (
+            f"the target {y.name!r} holds measurements or names such as {y.iloc[0]}, not classes; "
+            f"{advice}, or set its type to nominal if its values repeat"
+        )
+    # A mistyped label would be the rarest class, and so the one that the model looks for.
+    if not is_typed and (twins := _spelled_alike(y)):
+        return (
+            f"the target {y.name!r} has both {twins}; correct one, or set its type to nominal "
+            "if they are two classes"
+        )
+    return None
+
+
+def _spelled_alike(column: pd.Series) -> str | None:
+    """Name two words that differ only in letter case, width or a full stop, if there are any."""
+    seen: dict[str, str] = {}
+    for word in column.unique():
+        if isinstance(word, str):
+            key = unicodedata.normalize("NFKC", word).casefold().rstrip(". ")
+            if len(key) > 1 and seen.setdefault(key, word) != word:  # "a" and "A" may be meant
+                return f"{seen[key]!r} and {word!r}"
+    return None

@@ -95,10 +95,8 @@ def evaluate(
     """
     targets = read_targets(data.y, data.weights)
     known = targets.classes.tolist()
-    if len(known) < 2:
-        raise ValueError(f"every row has the class {known[0]!r}, so there is nothing to tell apart")
     pos_label = known[rarest(targets.totals)] if pos_label is None else pos_label
-    folds = _split(data, n_folds, random_state) if test is None else [None]
+    folds: list[Any] = _split(data, n_folds, random_state) if test is None else [None]
     truth = test or data.take(np.concatenate(folds))
 
     outputs: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in models}

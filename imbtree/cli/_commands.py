@@ -123,7 +123,8 @@ def fit(path: str, **given: Any) -> None:
     from imbtree.io._model import save
 
     data, learners, positive = _prepare(given, ["imbtree"])
-    model = evaluation.fit(*learners.values(), data)
+    (learner,) = learners.values()
+    model = evaluation.fit(learner, data)
     if positive is not None:
         model.pos_label_ = positive
     save(model, path)

@@ -71,6 +71,9 @@ def render(model: Any, form: str, settings: dict[str, Any]) -> bytes:
         return export.to_onnx(model).SerializeToString()
     if form == "summary" or (form == "text" and not (is_tree or settings)):
         return _summary(model).encode()
+    if form in PICTURES and not (is_tree or settings):
+        start_drawing()
+        return picture(export.plot_search(model).figure, form)
     if not is_tree:
         raise click.UsageError(f"this is for one tree; pick one of {title(model)} with --member")
     if form in PICTURES:

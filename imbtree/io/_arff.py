@@ -78,7 +78,7 @@ def open_arff(text: Text) -> Source:
             elif keyword != "@relation":
                 raise ValueError(f"expected @attribute lines, then @data, not {line.strip():.60}")
     else:
-        raise ValueError(f"no @data line in the first {MAX_HEADER_LINES:,} lines")
+        raise ValueError(f"no @data line ends the header (of at most {MAX_HEADER_LINES:,} lines)")
     names = [field.name for field in fields]
     check_names(names, "the header")
     inputs, outputs = roles.values()

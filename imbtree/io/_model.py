@@ -204,10 +204,11 @@ def _check_tree(tree: Tree) -> None:
     require(np.isfinite(tree.threshold).all(), "a threshold is not finite")
     require(tree.counts[0].any() and tree.counts.sum() < math.inf, "a tree has no rows")
     for table in (tree.scores, tree.probabilities):
-        require(abs(table @ np.ones(table.shape[1]) - 1).max() < 1e-3, "probabilities miss 1")
-    # Shares above 1 would compound down a deep tree.
-    shared = np.bincount(np.repeat(np.arange(tree.node_count), tree.n_children), tree.share[1:])
-    require(shared.max(initial=0) < 1 + 1e-6, "a test's branches share out more than its rows")
+        require(abs(table @ np.ones(table.shape[1]) - 1).max() < 1e-3, "probabilities do not add up")
+    parents = np.repeat(np.arange(tree.node_count), tree.n_children)
+    shared = np.bincount(parents, tree.share[1:], tree.node_count)[~is_leaf]
+    # A near-empty branch has no share, so a little may be lost. Any excess would compound.
+    require(((shared > 0.999) & (shared < 1 + 1e-6)).all(), "a test's shares do not add up to 1")
 
 
 def _read_ensemble(model: Any, record: Any, body: Body) -> None:
@@ -224,6 +225,8 @@ def _read_ensemble(model: Any, record: Any, body: Body) -> None:
         model.estimators_samples_.append(rows)
     model.minority_share_ = _number(record, "minority_share", float, 0, 1)
     model.search_results_ = {name: read_value(c) for name, c in record["search_results"].items()}
+    sizes = {np.shape(column) for column in model.search_results_.values()}
+    require(len(sizes) == 1 and len(*sizes) == 1, "its search_results are not a table")
     model.vote_exponent_ = _number(record, "vote_exponent", float, 0, MAX_VOTE_EXPONENT)
     model.vote_factors_ = _amounts(record, "vote_factors", k)
     require(model.vote_factors_.all(), "a vote factor is 0")
@@ -231,9 +234,10 @@ def _read_ensemble(model: Any, record: Any, body: Body) -> None:
     model._courtroom = Courtroom()
 
 
-def _number(record: Any, name: str, kind: type, low: float, high: float = math.inf) -> Any:
+def _number(record: Any, name: str, kind: Any, low: float, high: float = math.inf) -> Any:
     value = record[name]
-    require(type(value) is kind and low <= value <= high, f"its {name} cannot be {value!r:.60}")
+    is_kind = type(value) is kind
+    require(is_kind and low <= value <= high, f"its {name} cannot be {value!r:.60}")
     return value
 
 

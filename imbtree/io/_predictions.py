@@ -2,8 +2,8 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from itertools import repeat
 from typing import IO, Any
 
@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree._schema import Schema, repeated
-from imbtree.io._blocks import BLOCK_CELLS, MAX_COLUMNS
+from imbtree.io._blocks import MAX_COLUMNS
 from imbtree.io._column import Kind
 from imbtree.io._table import iter_table
 
+_BATCH_CELLS = 2**18  # of output, which many classes make far larger than the input
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]")
 # Semicolons and tabs too, since a spreadsheet may split on them and so start a new cell.
@@ -32,6 +33,18 @@ def schema_kinds(schema: Schema) -> dict[str, Kind]:
     return {c.name: c.levels if c.kind == "nominal" else c.kind for c in schema}
 
 
+def warn_of_unseen(frame: pd.DataFrame, schema: Schema, warned: set[int]) -> None:
+    """Warn of each column, read by `schema_kinds`, that has a new level; add it to `warned`."""
+    for j, (kind, levels) in schema.types.items():
+        # The readers put new levels after the known ones.
+        found = frame.iloc[:, j].cat.categories if kind == "nominal" and j not in warned else ()
+        if len(found) > len(levels):
+            warned.add(j)
+            name, example = schema[j].name, str(found[len(levels)])
+            message = f"{name!r} has new values such as {example!r:.60}, which count as missing"
+            warnings.warn(message, stacklevel=2)
+
+
 def write_predictions(
     model: Any,
     path: str | os.PathLike[str],
@@ -43,26 +56,30 @@ def write_predictions(
     names = [*keep, "prediction", *(f"p_{label}" for label in model.classes_.tolist())]
     if clashes := repeated(names):
         raise ValueError(f"the output would have two columns named {clashes[0]!r}")
-    header = csv_line(names).encode()
-    labels = _cells(model.classes_.tolist())
+    header, labels = csv_line(names).encode(), _cells(model.classes_.tolist())
+    batch = max(_BATCH_CELLS // len(names), 1)
+    warned: set[int] = set()
+    frames = iter_table(path, schema_kinds(model.schema_), **reading)
     # Kept columns are read apart and as text, because the model may read them as numbers.
     as_text = iter_table(path, dict.fromkeys(keep, "nominal"), **reading)
-    batch = max(BLOCK_CELLS // (8 * len(names)), 1)
-    with closing(as_text):  # type: ignore[type-var]
-        frames = iter_table(path, schema_kinds(model.schema_), **reading)
-        for frame, kept in zip(frames, as_text if keep else repeat(pd.DataFrame()), strict=False):
-            copies = [_cells(c.cat.categories).take(_codes(c)) for _, c in kept.items()]
-            out.write(header)  # only now, so that a file of the wrong columns gives no output
-            header = b""
-            for start in range(0, len(frame), batch):
-                X = frame.iloc[start : start + batch]
-                X = X if model.schema_.named else X.set_axis(range(X.shape[1]), axis=1)
-                predicted = labels.take(np.searchsorted(model.classes_, model.predict(X)))
-                chances = [pa.array(p).cast(pa.string()) for p in model.predict_proba(X).T]
-                out.write(
-                    _lines([*(c[start : start + batch] for c in copies), predicted, *chances])
-                )
-                yield len(X)
+    for frame, kept in zip(frames, as_text if keep else repeat(pd.DataFrame()), strict=False):
+        warn_of_unseen(frame, model.schema_, warned)
+        copies = [_cells(column.cat.categories).take(_codes(column)) for _, column in kept.items()]
+        out.write(header)  # only now, so that a file of the wrong columns gives no output
+        header = b""
+        for start in range(0, len(frame), batch):
+            rows = slice(start, start + batch)
+            answers = _answers(model, frame.iloc[rows], labels)
+            out.write(_lines([column[rows] for column in copies] + answers))
+            yield len(answers[0])
+
+
+def _answers(model: Any, X: pd.DataFrame, labels: pa.Array) -> list[pa.Array]:
+    """Return the predictions and each class's probabilities, as text that reads back exactly."""
+    if not model.schema_.named:
+        X = X.set_axis(range(X.shape[1]), axis=1)
+    predicted = labels.take(np.searchsorted(model.classes_, model.predict(X)))
+    return [predicted, *(pa.array(p).cast(pa.string()) for p in model.predict_proba(X).T)]
 
 
 def csv_line(values: Sequence[Any]) -> str:

@@ -120,7 +120,7 @@ def test_a_class_of_one_row_among_several(run):
 @pytest.mark.parametrize(
     ("sizes", "flags", "cause"),
     [
-        ({"a": 9}, "", "every row has the class 'a'"),
+        ({"a": 9}, "", "'y' is a in every row"),
         ({"a": 9, "b": 1}, "", "has one row"),
         ({"?": 3}, "", "no row has a value of 'y'"),
         ({"0.5": 3, "1.5": 3}, "", "--target"),

@@ -66,7 +66,10 @@ def test_the_default_learner_and_columns_matched_by_name(run, table, loans):
     assert run("fit loans.csv --model m").out == ""
     new = loans[0].iloc[:, ::-1].replace({"grade": {"A": "unseen"}})
     new.assign(other=1).to_csv("new.csv", index=False)
-    assert_answers(run("predict m new.csv").frame, ImbTreeClassifier().fit(*loans), new)
+    outcome = run("predict m new.csv")
+    assert_answers(outcome.frame, ImbTreeClassifier().fit(*loans), new)
+    assert outcome.err.count("\n") == 1
+    assert "'grade' has new values such as 'unseen'" in outcome.err
 
 
 def test_options_reach_the_learner(run, table):
@@ -89,7 +92,7 @@ def test_a_stream_of_small_parts_equals_one_part(run, table, monkeypatch):
     run("fit loans.csv -m m")
     whole = run(line := "predict m k.csv --keep key --keep income").out
     monkeypatch.setattr(_table, "STREAM_BYTES", 20_000)
-    monkeypatch.setattr(_predictions, "BLOCK_CELLS", 8000)
+    monkeypatch.setattr(_predictions, "_BATCH_CELLS", 1000)
     assert run(line).out == whole
     kept, original = (pd.read_csv(file, dtype=str) for file in (io.StringIO(whole), "k.csv"))
     pd.testing.assert_frame_equal(kept.iloc[:, :2], original[["key", "income"]])
@@ -146,6 +149,16 @@ def test_refusals(run, fails, table):
     assert "no folder" in fails("fit loans.csv -m nowhere/m", 2)
     assert "one --learner" in fails("fit loans.csv -m m -l c45 --j48 -U", 2)
     assert "NAME=VALUE" in fails("fit loans.csv -m m -p max_depth", 2)
+
+
+@pytest.mark.parametrize("typo", ["Good", "good.", "\uff47ood"])
+def test_a_mistyped_label_does_not_become_the_rare_class(run, fails, table, typo):
+    table.loc[0, "status"] = typo
+    table.to_csv("typo.csv", index=False)
+    assert f"has both {typo!r} and 'good'" in fails("fit typo.csv -m m")
+    run("fit typo.csv -m m --type status=nominal")
+    assert typo in load("m").classes_
+    assert "count as two values" in run("fit typo.csv -m m --target owner").err
 
 
 def test_a_key_column_is_pointed_out(run, table):

@@ -50,6 +50,8 @@ def test_an_ensemble(run, fails, ensemble):
     assert run("show e --member 2").out == export.export_text(ensemble.estimators_[1])
     run("show e -o model.onnx")
     assert Path("model.onnx").read_bytes() == export.to_onnx(ensemble).SerializeToString()
+    run("show e -o search.svg")
+    assert "share" in Path("search.svg").read_text()
     assert "--member" in fails("show e -f rules", 2)
     assert "no member 999" in fails("show e --member 999", 2)
 
@@ -84,7 +86,7 @@ def test_a_study_runs_the_papers_learners_by_default(run, table):
 
 def test_a_study_refuses(fails):
     Path("w.arff").write_text(
-        "@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n1,a,{2}\n"
+        "@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n1,a,{2}\n2,b\n"
     )
     assert "--no-weights" in fails("study w.arff")
     assert ".png" in fails("study w.arff --plot curves.csv", 2)

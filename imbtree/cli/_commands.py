@@ -134,9 +134,9 @@ def fit(path: str, **given: Any) -> None:
 
 @commands.command()
 @click.argument("path", metavar="MODEL", type=FILE)
-@click.argument("file", type=FILE)
+@options.table
 @options.output("Write here, in place of standard output.")
-@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy, such as a key. Repeatable.")
+@options.columns("--keep", "Copy to the output, such as a key.")
 @options.layout
 def predict(path: str, file: str, output: str | None, keep: Sequence[str], **layout: Any) -> None:
     """Predict the rows of FILE, as CSV.
@@ -170,8 +170,8 @@ def predict(path: str, file: str, output: str | None, keep: Sequence[str], **lay
 @click.option("--max-leaves", metavar="N", type=click.IntRange(1), help="For pictures.")
 @options.positive
 @click.option("--dialect", metavar="NAME", help="For SQL: sqlite (default), duckdb or postgresql.")
-@click.option("--table", metavar="NAME", help="For SQL: the table to read.  [default: data]")
-@click.option("--keep", metavar="COLUMN", multiple=True, help="For SQL: select too. Repeatable.")
+@click.option("--table", metavar="NAME", type=options.text, help="For SQL.  [default: data]")
+@options.columns("--keep", "For SQL: select this too.")
 def show(path: str, form: str | None, output: str | None, member: int | None, **given: Any) -> None:
     """Print, draw or export a saved model."""
     check_outputs([output], path)

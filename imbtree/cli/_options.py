@@ -1,6 +1,9 @@
 """The options that several commands share."""
 
+import shutil
+import tempfile
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +15,21 @@ LAYOUT = ("encoding", "delimiter", "header_line", "decimal", "dayfirst")
 FILE = click.Path(dir_okay=False)
 
 Decorator = Callable[[Any], Any]
+
+
+def text(value: str) -> str:
+    """Recover a UTF-8 argument that an ASCII locale could not decode."""
+    return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
+def _spool(context: click.Context, _: click.Parameter, name: str) -> str:
+    """Copy standard input or a pipe to a temporary file, since the readers go back to its start."""
+    if name != "-" and not Path(name).is_fifo():
+        return name
+    path = Path(context.with_resource(tempfile.TemporaryDirectory()), "input")
+    with click.open_file(name, "rb") as pipe, path.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return str(path)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -37,7 +55,7 @@ def comma_lists(kind: click.ParamType) -> Callable[..., list[Any]]:
 
 def _pairs(cut: Callable[[str, str], tuple[str, str, str]]) -> Callable[..., dict[str, str]]:
     def parse(_: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[str, str]:
-        parts = [cut(value, "=") for value in values]
+        parts = [cut(text(value), "=") for value in values]
         if not all(name and equals for name, equals, _ in parts):
             raise click.BadParameter(f"write it as {option.metavar}")
         return {name.strip(): value.strip() for name, _, value in parts}
@@ -48,6 +66,14 @@ def _pairs(cut: Callable[[str, str], tuple[str, str, str]]) -> Callable[..., dic
 def _delimiter(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
     return "\t" if value in ("tab", r"\t") else value
 
+
+def columns(flag: str, help: str) -> Decorator:
+    return click.option(
+        flag, metavar="COLUMN", type=text, multiple=True, help=f"{help} Repeatable."
+    )
+
+
+table = click.argument("file", type=FILE, callback=_spool)
 
 layout = together(
     click.option("--encoding", metavar="NAME", help="UTF-8, UTF-16 and cp1252 are detected."),
@@ -70,14 +96,15 @@ layout = together(
 )
 
 data = together(
-    click.argument("file", type=FILE),
+    table,
     click.option(
         "-t",
         "--target",
         metavar="COLUMN",
+        type=text,
         help="The class column.  [default: the declared output, else the last]",
     ),
-    click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave out. Repeatable."),
+    columns("--ignore", "Leave out."),
     click.option(
         "--type",
         "types",
@@ -91,7 +118,7 @@ data = together(
 )
 
 positive = click.option(
-    "--positive", metavar="CLASS", help="The class to report on.  [default: the rarest]"
+    "--positive", metavar="CLASS", type=text, help="The class to report on.  [default: the rarest]"
 )
 
 

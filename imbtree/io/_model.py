@@ -204,7 +204,9 @@ def _check_tree(tree: Tree) -> None:
     require(np.isfinite(tree.threshold).all(), "a threshold is not finite")
     require(tree.counts[0].any() and tree.counts.sum() < math.inf, "a tree has no rows")
     for table in (tree.scores, tree.probabilities):
-        require(abs(table @ np.ones(table.shape[1]) - 1).max() < 1e-3, "probabilities do not add up")
+        require(
+            abs(table @ np.ones(table.shape[1]) - 1).max() < 1e-3, "probabilities do not add up"
+        )
     parents = np.repeat(np.arange(tree.node_count), tree.n_children)
     shared = np.bincount(parents, tree.share[1:], tree.node_count)[~is_leaf]
     # A near-empty branch has no share, so a little may be lost. Any excess would compound.

@@ -16,7 +16,7 @@ ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 def start(*args, **variables):
     variables = os.environ | {"PYTHONPATH": str(Path(imbtree.__file__).parents[1])} | variables
-    pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen([*COMMAND, *args], env=variables, **pipes)
 
 
@@ -55,6 +55,9 @@ def test_ctrl_c_ends_quietly(model):
         assert process.returncode == 130
 
 
-def test_text_survives_an_ascii_locale(model):
-    out, _ = start("evaluate", "t", "--test", "t", "-l", "c45", **ASCII).communicate()
-    assert {"größe", "稀", "üblich"} <= set(out.decode().split())
+def test_text_survives_an_ascii_locale_and_standard_input(tmp_path):
+    rows = ("größe,é\n" + "稀,1\nüblich,2\n" * 3).encode()
+    args = "evaluate", "-", "-l", "c45", "--target", "größe".encode(), "--positive", "稀".encode()
+    out, _ = start(*args, TMPDIR=str(tmp_path), **ASCII).communicate(rows)
+    assert "with 稀 as the positive class" in out.decode()
+    assert not list(tmp_path.iterdir())

@@ -33,7 +33,7 @@ class Census(NamedTuple):
 
 
 def take_census(partition: pd.DataFrame, target: Hashable, categorical_features: Any) -> Census:
-    labelled = partition[partition[target].notna()]
+    labelled = labelled_rows(partition, target)
     if labelled.empty:
         return Census([Tally(len(partition), {}, 0)], None)
     targets = read_targets(labelled[target])
@@ -50,6 +50,11 @@ def merge_censuses(
     if not specimens:
         return Census(tallies, None)
     return Census(tallies, _specimen(_stack(specimens), target, categorical_features))
+
+
+def labelled_rows(frame: pd.DataFrame, target: Hashable) -> pd.DataFrame:
+    has_class = frame[target].notna()
+    return frame if has_class.all() else frame[has_class]
 
 
 def _count_bytes(frame: pd.DataFrame) -> int:

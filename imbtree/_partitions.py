@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtree._census import Tally
+from imbtree._census import Tally, labelled_rows
 from imbtree._distribution import Search, search_shares
 from imbtree._folds import Fold, group_rows
 from imbtree._members import Trainer, is_own_tree
@@ -47,7 +47,7 @@ class Layout:
         """Return partition `i`'s labelled rows in the common dtypes, and those of each class."""
         start, stop = self.starts[i : i + 2]
         frame = partition.set_axis(pd.RangeIndex(start, start + len(partition)))
-        frame = frame[frame[self.target].notna()]
+        frame = labelled_rows(frame, self.target)
         class_rows = {}
         if len(frame):
             targets = read_targets(frame[self.target])

@@ -159,7 +159,10 @@ class _Job:
         # Dask would otherwise turn a column of objects into text, whatever they are.
         with dask.config.set({"dataframe.convert-string": False}):
             dealt = dd.from_delayed(pieces, meta, verify_meta=False)
-            return dealt.set_index(tasks.MEMBER, divisions=list(range(n_members + 1))).to_delayed()
+            # The default shuffle keeps buffers that a small worker cannot spill, and stalls it.
+            divisions = list(range(n_members + 1))
+            folds = dealt.set_index(tasks.MEMBER, divisions=divisions, shuffle_method="tasks")
+            return folds.to_delayed()
 
     def _fold_rows(self, share: float) -> int:
         return int(np.ceil(self.layout.sizes / self.count_parts(share)).sum())

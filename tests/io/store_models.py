@@ -1,0 +1,65 @@
+"""Write the files that every later release must open: `python -m tests.io.store_models`.
+
+Run it once for each new version of the format. It does not replace a version's folder.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree.io._model import save
+from imbtree.io._model_file import VERSION
+
+STORED = Path(__file__).with_name("stored")
+
+
+def draw_rows(n, rng):
+    X = pd.DataFrame(
+        {
+            "income": rng.integers(10, 99, n) * 1000.0,
+            "town": rng.choice(["Köln", "Lyon", "Oslo", "Pisa"], n),
+            "owner": rng.random(n) < 0.5,
+            "opened": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n), "D"),
+        }
+    )
+    risky = X["town"].isin(["Köln", "Oslo"]) & (X["income"] < 50_000) & ~X["owner"]
+    y = np.where(risky ^ (rng.random(n) < 0.03), "bad", "good")
+    y[(X["opened"] > "2022-02-01") & X["owner"]] = "new"
+    return X.mask((rng.random(X.shape) < 0.1) & [True, True, False, True]), y
+
+
+def read_rows(folder):
+    return pd.read_csv(folder / "rows.csv", parse_dates=["opened"])
+
+
+def main():
+    folder, rng = STORED / f"v{VERSION}", np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    X, y = draw_rows(400, rng)
+    rows, _ = draw_rows(40, rng)
+    rows.replace({"town": {"Pisa": "unseen"}}).to_csv(folder / "rows.csv", index=False)
+    member = C45Classifier(binary_splits=True)
+    models = {
+        "tree": ImbTreeClassifier(categorical_features=("town",)),
+        "c45": C45Classifier(laplace=True, class_weight={"bad": 3.0}),
+        "ensemble": FoldVotingClassifier(n_rounds=1, random_state=np.random.RandomState(0)),
+        "hard_vote": FoldVotingClassifier(
+            member, minority_share=0.3, n_rounds=1, voting="hard", random_state=0
+        ),
+    }
+    for name, model in models.items():
+        save(model.fit(X, y), folder / f"{name}.imbtree")
+        expected = {
+            "class": type(model).__name__,
+            "predictions": model.predict(read_rows(folder)).tolist(),
+            "probabilities": model.predict_proba(read_rows(folder)).tolist(),
+            "importances": model.feature_importances_.tolist(),
+        }
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -29,6 +29,8 @@ class TreeTrainer:
         )
         self.table = _tree.open_table(columns, self.schema)
         self.table.validate()
+        if template.splitter == "random":  # folds are copied fastest from the layout of a copy
+            self.table = _tree.take_rows(self.table, np.arange(self.table.n_rows, dtype=np.int32))
 
     def fit(self, folds: Sequence[Fold]) -> list[Any]:
         watch = _tree.new_watch()

@@ -11,14 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
-from imbtree._distribution import search_shares
+from imbtree._correction import Correction, correct
+from imbtree._distribution import Search, no_search, search_shares
 from imbtree._folds import count_parts, deal_folds, group_rows
 from imbtree._members import Courtroom, OtherTrainer, Trainer, TreeTrainer, is_own_tree, is_random
 from imbtree._schema import Schema
-from imbtree._targets import Targets, read_targets
+from imbtree._targets import Targets, rarest, read_targets
 from imbtree.tree import COST_EXPONENTS, ImbTreeClassifier
 
-N_MEMBERS = 100  # what n_rounds="auto" aims at
+# n_rounds="auto" aims at this many rows over all members: large folds need fewer to steady a vote.
+MEMBER_ROWS, LEAST_MEMBERS, MOST_MEMBERS = 300_000, 40, 100
 
 
 class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
@@ -107,10 +109,13 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         trainer = self._trainer(X, targets)
         rng = np.random.default_rng(params.draw_seed(self.random_state))
         class_rows = group_rows(targets.codes)
-        search = search_shares(trainer, class_rows, self.minority_share, self.voting, rng)
+        if self.minority_share == "auto" or self.estimator is None:
+            search = search_shares(trainer, class_rows, self.minority_share, self.voting, rng)
+        else:
+            search = no_search(self.minority_share)
 
         n_parts = count_parts(targets.totals, [len(rows) for rows in class_rows], search.share)
-        folds = deal_folds(class_rows, n_parts, self._count_members(int(n_parts.max())), rng)
+        folds = deal_folds(class_rows, n_parts, self._count_members(targets.totals, n_parts), rng)
         members = trainer.fit(folds)
         samples = [fold.rows if targets.rows is None else targets.rows[fold.rows] for fold in folds]
         return self._assemble(trainer.schema, targets, members, samples, n_parts, search)
@@ -123,12 +128,14 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.schema.n_features))
         return trainer
 
-    def _count_members(self, n_folds: int) -> int:
+    def _count_members(self, totals: np.ndarray, n_parts: np.ndarray) -> int:
+        n_folds = int(n_parts.max())
         if not isinstance(self.n_rounds, str):
             return self.n_rounds * n_folds
         if n_folds == 1 and self.estimator is not None and not is_random(self.estimator):
             return 1  # every round would give the same member
-        return max(round(N_MEMBERS / n_folds), 1) * n_folds
+        wanted = np.clip(MEMBER_ROWS / (totals / n_parts).sum(), LEAST_MEMBERS, MOST_MEMBERS)
+        return max(round(wanted / n_folds), 1) * n_folds
 
     def _assemble(
         self,
@@ -137,16 +144,19 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         members: list[Any],
         samples: list[np.ndarray],
         n_parts: np.ndarray,
-        search: Any,
+        search: Search,
     ) -> Self:
         """Set every fitted attribute, once nothing can fail."""
         ratios = targets.totals.max() / targets.totals
         self._remember(schema, targets)
         self.estimators_, self.estimators_samples_ = members, samples
         self.minority_share_, self.search_results_ = search.share, search.results
-        # A member saw 1 / n_parts of each class, which scales that class's odds by as much.
-        self.vote_exponent_, self.vote_factors_ = 1.05, n_parts.astype(float)
+        correction = Correction(targets.totals, n_parts, search.exponent)
+        self.vote_exponent_, self.vote_factors_ = correction.exponent, correction.factors
         self.class_costs_ = ratios ** COST_EXPONENTS[self.objective]
+        if self.objective in search.relative_costs:
+            cost = ratios.max() * search.relative_costs[self.objective]
+            self.class_costs_[rarest(targets.totals)] = cost
         self.tie_order_ = targets.tie_order
         self._courtroom = Courtroom()
         return self
@@ -159,8 +169,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""
-        odds = self.vote(X) ** self.vote_exponent_ * self.vote_factors_
-        return odds / odds.sum(axis=1, keepdims=True)
+        return correct(self.vote(X), self.vote_exponent_, self.vote_factors_)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the greatest cost x probability for each row."""

@@ -37,6 +37,7 @@ cdef cppclass Bud:
 
 cdef enum Verdict:
     UNTRIED
+    WANTED  # drawn under max_features, and about to be tried
     CONSTANT  # here, and so in every descendant
     NO_TEST
     CANDIDATE

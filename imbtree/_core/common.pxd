@@ -75,7 +75,7 @@ cdef inline uint64_t derive_seed(uint64_t seed, uint64_t key) noexcept nogil:
 
 
 cdef inline double uniform(uint64_t seed, uint64_t key) noexcept nogil:
-    return (derive_seed(seed, key) >> 11) / 9007199254740992.0
+    return <long long>(derive_seed(seed, key) >> 11) / 9007199254740992.0
 
 
 cdef inline double between(double low, double high, double fraction) noexcept nogil:

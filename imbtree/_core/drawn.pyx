@@ -36,23 +36,25 @@ cdef inline int weigh_sides(
     cdef const double* panel
     cdef double[LANES] lows, highs, cuts, firsts, seconds
     cdef Py_ssize_t first = 0, stop, i, c, lane, index
+    cdef const int* starts
+    cdef bint any_varies
     cdef Offer* offer
     while first < n:
         index = ranks.places[columns[first]] // LANES
         panel = ranks.problem.table.panels + index * ranks.problem.table.n_rows * LANES
         find_ranges(panel, rows, bud.items.rows.size(), lows, highs)
-        cuts, stop = lows, first
+        cuts, stop, any_varies = lows, first, False
         while stop < n and ranks.places[columns[stop]] // LANES == index:
             lane, offer = ranks.places[columns[stop]] % LANES, &offers[columns[stop]]
             scorer.open_offer(offer)
-            if not lows[lane] < highs[lane]:
-                offer.verdict = CONSTANT
+            offer.verdict = offer.verdict if lows[lane] < highs[lane] else CONSTANT
+            any_varies |= lows[lane] < highs[lane]
             cuts[lane] = between(lows[lane], highs[lane], uniform(bud.seed, columns[stop]))
             offer.threshold = cuts[lane]
             stop += 1
         for c in range(scorer.k):
-            add_sides(panel, rows, weights, bud.items.starts[bud.present[c]],
-                      bud.items.starts[bud.present[c] + 1], cuts, firsts, seconds)
+            starts = &bud.items.starts[bud.present[c]]
+            add_sides(panel, rows, weights, starts[0], starts[any_varies], cuts, firsts, seconds)
             for i in range(first, stop):
                 lane = ranks.places[columns[i]] % LANES
                 scorer.of_class(c)[i], scorer.of_class(c)[n + i] = firsts[lane], seconds[lane]
@@ -102,11 +104,12 @@ cdef void score_sides(
     cdef Py_ssize_t c, i, known
     cdef double* groups
     cdef double gain, count
-    cdef bint any_missing = False
+    cdef bint is_allowed, any_missing = False
     cdef Offer* offer
     for c in range(scorer.k):
         groups, count = scorer.of_class(c), scorer.bud.counts[scorer.bud.present[c]]
         for i in range(n):
+            groups[i] = count if offers[columns[i]].verdict == CONSTANT else groups[i]
             groups[2 * n + i] = groups[i] + groups[n + i]
             any_missing |= count - groups[2 * n + i] >= EPSILON
     scorer.measure(3 * n if any_missing else 2 * n + 1)  # else the first known group serves all
@@ -116,6 +119,7 @@ cdef void score_sides(
         gain = scorer.impurities[known] - scorer.impurities[i] - scorer.impurities[n + i]
         scorer.gains[i] = gain / scorer.bud.weight
         scorer.min_side_weight = scorer.side_minimum(scorer.weights[known])
-        if scorer.is_large_enough(i) & scorer.is_large_enough(n + i) & scorer.beats(i, offer):
+        is_allowed = scorer.is_large_enough(i) & scorer.is_large_enough(n + i)
+        if is_allowed & (offer.verdict != CONSTANT) & scorer.beats(i, offer):
             scorer.take(i, n, offer)
             scorer.close_offer(offer, 1)

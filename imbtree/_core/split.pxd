@@ -28,7 +28,7 @@ cdef class Splitter:
 
     cdef Bud* bud
     cdef vector[Offer] offers  # by column
-    cdef vector[int] shuffled, batch, drawn, searched
+    cdef vector[int] shuffled, batch, drawn, searched, candidates
     cdef vector[double] row_weights
     cdef vector[int] listed  # the levels of the last SUBSET test
 
@@ -37,7 +37,8 @@ cdef class Splitter:
     cdef int weigh_classes(self) except -1 nogil
     cdef int begin_node(self, Bud* bud) except -1 nogil
     cdef int search(self, vector[int]& columns) except -1 nogil
-    cdef int search_sample(self) except -1 nogil
-    cdef int winner(self) noexcept nogil
+    cdef int search_sample(self) except -2 nogil
+    cdef int select(self, int verdict, vector[int]& columns) except -1 nogil
+    cdef int winner(self) except -2 nogil
     cdef int describe(self, int column, Test* test) except -1 nogil
     cdef int search_part(self, Splitter owner, Py_ssize_t index) except -1 nogil

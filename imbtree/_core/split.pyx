@@ -3,10 +3,9 @@
 cimport cython
 from libc.math cimport fabs, pow, rint, sqrt
 from libc.stdint cimport uint64_t
-from libcpp.algorithm cimport sort
 
-from .bud cimport CANDIDATE, CONSTANT, UNTRIED
-from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, derive_seed, total
+from .bud cimport CANDIDATE, CONSTANT, UNTRIED, WANTED
+from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, total, uniform
 from .drawn cimport draw_cuts
 from .ranks cimport COUNTED, DRAWN, SORTED
 from .score cimport gain_ratio
@@ -30,25 +29,24 @@ cdef class Splitter:
 
     cdef int choose(self, Bud* bud, Test* test) except -1 nogil:
         """Returns 0 if the node stays a leaf. Drops the constant columns from its live ones."""
-        cdef int column, n_live = 0
+        cdef int column, best, n_live = 0
         self.bud = bud
         self.summarise()
         if self.problem.rules.max_features < <int>bud.live.size():
-            self.search_sample()
+            best = self.search_sample()
         else:
             self.search(bud.live)
+            best = self.winner()
         for column in bud.live:
             bud.live[n_live] = column
             n_live += self.offers[column].verdict != CONSTANT
         bud.live.resize(n_live)
-
-        column = self.winner()
-        if column < 0:
+        if best < 0:
             return 0
-        cdef double decrease = max(self.offers[column].gain, 0) * bud.weight
+        cdef double decrease = max(self.offers[best].gain, 0) * bud.weight
         if decrease < self.problem.rules.min_decrease * (1 - 1e-12):
             return 0
-        self.describe(column, test)
+        self.describe(best, test)
         return 1
 
     cdef int summarise(self) except -1 nogil:
@@ -124,53 +122,60 @@ cdef class Splitter:
         self.sorted.search(column, &owner.offers[column])
         return 0
 
-    cdef int search_sample(self) except -1 nogil:
-        """Search `max_features` random columns that vary, and more until one gives a test."""
+    cdef int search_sample(self) except -2 nogil:
+        """Search `max_features` random columns that vary, and more until there is a winner."""
         cdef vector[int]* order = &self.shuffled
         cdef Py_ssize_t i, j, n_tried = 0, n_wanted = self.problem.rules.max_features
         cdef Py_ssize_t n_live = self.bud.live.size()
-        cdef int column
+        cdef int column, best = -1
         order[0] = self.bud.live
         for column in self.bud.live:
             self.offers[column].verdict = UNTRIED
         while n_wanted and n_tried < n_live:
-            self.batch.clear()
             for i in range(n_tried, min(n_tried + n_wanted, n_live)):
-                j = i + derive_seed(self.bud.seed, SHUFFLE_KEYS + i) % (n_live - i)
-                self.batch.push_back(order[0][j])
+                j = i + <Py_ssize_t>(uniform(self.bud.seed, SHUFFLE_KEYS + i) * (n_live - i))
+                self.offers[order[0][j]].verdict = WANTED
                 order[0][j] = order[0][i]
-            sort(self.batch.begin(), self.batch.end())
+            self.select(WANTED, self.batch)
             self.search(self.batch)
             n_tried += self.batch.size()
             for column in self.batch:
                 n_wanted -= self.offers[column].verdict != CONSTANT
-            if n_wanted == 0 and self.winner() < 0:
-                n_wanted = self.problem.rules.max_features
+            if n_wanted == 0 or n_tried == n_live:
+                best = self.winner()
+                n_wanted = self.problem.rules.max_features if best < 0 else 0
+        return best
+
+    cdef int select(self, int verdict, vector[int]& columns) except -1 nogil:
+        """List the live columns that have a verdict."""
+        cdef Py_ssize_t n = 0
+        cdef int column
+        columns.resize(self.bud.live.size())
+        for column in self.bud.live:
+            columns[n] = column
+            n += self.offers[column].verdict == verdict
+        columns.resize(n)
         return 0
 
-    cdef int winner(self) noexcept nogil:
+    cdef int winner(self) except -2 nogil:
         """The earliest best column, or -1. Gain ratio counts only with about the mean gain."""
         cdef bint by_ratio = self.problem.rules.gain_ratio
         cdef double score, total_gain = 0, standing = 0 if by_ratio else -1
         cdef int column, best = -1, n_averaged = 0
         cdef Offer* offer
-        for column in self.bud.live:
-            offer = &self.offers[column]
-            if (
-                offer.verdict == CANDIDATE
-                and self.problem.table.n_levels[column] < self.problem.rules.many_levels
-            ):
-                total_gain += offer.gain
+        self.select(CANDIDATE, self.candidates)
+        for column in self.candidates:
+            if self.problem.table.n_levels[column] < self.problem.rules.many_levels:
+                total_gain += self.offers[column].gain
                 n_averaged += 1
         if n_averaged == 0:
             return -1
         cdef double least_gain = total_gain / n_averaged - MEAN_GAIN_SLACK if by_ratio else -1
-        for column in self.bud.live:
+        for column in self.candidates:
             offer = &self.offers[column]
-            if offer.verdict == CANDIDATE and offer.gain >= least_gain:
-                score = gain_ratio(offer, self.bud.weight) if by_ratio else offer.gain
-                if score - standing > self.problem.rules.tie:
-                    best, standing = column, score
+            score = gain_ratio(offer, self.bud.weight) if by_ratio else offer.gain
+            if (offer.gain >= least_gain) & (score - standing > self.problem.rules.tie):
+                best, standing = column, score
         return best
 
     cdef int describe(self, int column, Test* test) except -1 nogil:

@@ -38,3 +38,6 @@ cdef class Table:
     cdef int check_finite(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
     cdef int refuse_infinity(self, Py_ssize_t column) except -1 with gil
     cdef Table take(self, indices)
+    cdef void fill_panels(
+        self, const int* rows, Py_ssize_t n, vector[int]& order, double* panels
+    ) noexcept nogil

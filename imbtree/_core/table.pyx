@@ -4,6 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound
 
 from .simd cimport LANES, simd_level, vectorised
@@ -25,6 +26,7 @@ ctypedef fused real_t:
 
 cdef enum:
     FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT8
+    LINE = 8 * LANES  # bytes
     BLOCK = 256  # rows copied at a time, so that a row-major source stays in cache
     MAX_ROWS = 2_000_000_000  # row and column numbers are 32-bit
 
@@ -156,33 +158,61 @@ cdef class Table:
     cdef Table take(self, indices):
         """A compact copy of some rows, in which a cache line holds LANES columns of one row."""
         cdef const int[::1] rows = indices
-        cdef Py_ssize_t n = rows.shape[0], n_panels = (self.n_columns + LANES - 1) // LANES
-        cdef Py_ssize_t block, place, i, size
-        cdef double values[BLOCK]
-        cdef double* target
-        if n == 0 or indices.min() < 0 or indices.max() >= self.n_rows:
+        cdef Py_ssize_t i, n = rows.shape[0], n_panels = (self.n_columns + LANES - 1) // LANES
+        cdef bint is_valid = n > 0
+        for i in range(n):
+            is_valid &= 0 <= rows[i] < self.n_rows
+        if not is_valid:
             raise ValueError("A subset must list at least one row, and only rows of the table.")
         if self.is_sparse:
             return Table(self.data[indices], self.schema)
 
-        cdef const Py_ssize_t[::1] order = np.argsort(self.levels >= 0, kind="stable")
         cdef double[::1] memory = np.empty((n_panels * n + 1) * LANES)
         cdef double* panels = &memory[0] + (-<size_t>&memory[0]) // sizeof(double) % LANES
         cdef Table copy = Table([indices] + [None] * (self.n_columns - 1), self.schema)
-        copy.data, copy.panels = memory, panels
+        cdef vector[int] order
+        cdef bint nominal
+        copy.data, copy.panels, copy.is_finite = memory, panels, self.is_finite
+        for nominal in range(2):
+            for i in range(self.n_columns):
+                if (self.n_levels[i] >= 0) == nominal:
+                    copy.columns[i] = Cells(
+                        <const char*>(panels + lane_start(order.size(), n)), LINE, FLOAT64
+                    )
+                    order.push_back(i)
         with nogil:
-            for block from 0 <= block < n by BLOCK:
-                size = min(<Py_ssize_t>BLOCK, n - block)
-                for place in range(n_panels * LANES):
-                    target = panels + place // LANES * n * LANES + place % LANES
-                    if place < self.n_columns:  # spare lanes repeat the last column
-                        self.gather(order[place], &rows[block], size, values)
-                        copy.columns[order[place]] = Cells(
-                            <const char*>target, LANES * sizeof(double), FLOAT64
-                        )
-                    for i in range(size):
-                        target[(block + i) * LANES] = values[i]
+            if self.panels == NULL:
+                self.fill_panels(&rows[0], n, order, panels)
+            else:
+                for i in range(n_panels):
+                    copy_lines(self.panels + i * self.n_rows * LANES, &rows[0], n,
+                               panels + i * n * LANES)
         return copy
+
+    cdef void fill_panels(
+        self, const int* rows, Py_ssize_t n, vector[int]& order, double* panels
+    ) noexcept nogil:
+        cdef Py_ssize_t start, size, place, i
+        cdef double values[BLOCK]
+        cdef double* lane
+        for start from 0 <= start < n by BLOCK:
+            size = min(<Py_ssize_t>BLOCK, n - start)
+            for place in range((self.n_columns + LANES - 1) // LANES * LANES):
+                if place < self.n_columns:  # spare lanes repeat the last column
+                    self.gather(order[place], rows + start, size, values)
+                lane = panels + lane_start(place, n) + start * LANES
+                for i in range(size):
+                    lane[i * LANES] = values[i]
+
+
+cdef inline Py_ssize_t lane_start(Py_ssize_t place, Py_ssize_t n_rows) noexcept nogil:
+    return place // LANES * n_rows * LANES + place % LANES
+
+
+cdef void copy_lines(const double* panel, const int* rows, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        memcpy(out + i * LANES, panel + <Py_ssize_t>rows[i] * LANES, LINE)
 
 
 cdef Cells view(array, int n_dimensions, Py_ssize_t* shape, Py_ssize_t* strides) except *:

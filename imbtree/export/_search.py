@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw the held-out AUC of each minority share that was tried, and return the Axes.
+    """Draw the held-out average precision of each minority share that was tried, and return the Axes.
 
     Parameters
     ----------
@@ -25,7 +25,7 @@ def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     model, _ = unwrap(model)
     if not isinstance(model, FoldVotingClassifier):
         raise TypeError(f"Expected a fitted FoldVotingClassifier, got {type(model).__name__}.")
-    shares, scores = model.search_results_["minority_share"], model.search_results_["auc"]
+    shares, scores = model.search_results_["minority_share"], model.search_results_["average_precision"]
     if not len(shares):
         raise ValueError(
             "This model made no search: minority_share was not 'auto', or a class had too few rows."
@@ -38,7 +38,7 @@ def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     for name, share, colour in ("natural", natural, GREY), ("chosen", model.minority_share_, RARE):
         ax.axvline(share, color=colour, linestyle="--", label=f"{name}: {percent_text(share)}")
     ax.xaxis.set_major_formatter("{x:.0%}")
-    ax.set(xlabel="rare class's share of a fold", ylabel="AUC on held-out rows")
+    ax.set(xlabel="rare class's share of a fold", ylabel="average precision on held-out rows")
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
     return ax

@@ -123,7 +123,7 @@ def test_search(loans):
     model = FoldVotingClassifier(n_rounds=1, random_state=0).fit(*loans)
     scores, *_, chosen = plot_search(model).lines
     np.testing.assert_array_equal(scores.get_xdata(), model.search_results_["minority_share"])
-    np.testing.assert_array_equal(scores.get_ydata(), model.search_results_["auc"])
+    np.testing.assert_array_equal(scores.get_ydata(), model.search_results_["average_precision"])
     assert chosen.get_xdata()[0] == model.minority_share_
     with pytest.raises(ValueError, match="made no search"):
         plot_search(case("default members")[0])

@@ -1,0 +1,69 @@
+"""From a vote of members that saw part of the majority, to probabilities and decisions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# The exponent is chosen from this grid, under a log-normal prior. The prior leans above 1 because
+# the few members that vote on held-out rows are noisier than the whole ensemble.
+_EXPONENTS = np.geomspace(1 / 8, 4, 21)
+_PRIOR_EXPONENT, _PRIOR_SPREAD = 1.2, 0.3
+_LEAST_VOTE = 1e-3  # keeps one unanimous mistake from deciding the exponent
+_BETAS = {"f1": 1, "f2": 2}
+
+
+class Correction(NamedTuple):
+    """A member saw 1 / `n_parts` of each class, which scaled that class's odds by as much.
+
+    An average of trees is also too timid, or on noise too bold. `exponent` stretches the vote
+    about the folds' own class distribution, so that a vote equal to it gives the base rate.
+    """
+
+    totals: np.ndarray
+    n_parts: np.ndarray
+    exponent: float = 1.0
+
+    @property
+    def factors(self) -> np.ndarray:
+        factors = self.totals / (self.totals / self.n_parts) ** self.exponent
+        return factors / factors.max()
+
+    def apply(self, votes: np.ndarray) -> np.ndarray:
+        return correct(votes, self.exponent, self.factors)
+
+    def fit(self, votes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> "Correction":
+        """Return the correction whose exponent best explains some held-out rows' classes."""
+        truth, prior = (np.arange(len(codes)), codes), self.totals / self.n_parts
+        ratios = np.log((votes + _LEAST_VOTE / len(prior)) / prior)
+        ratios -= ratios[truth][:, None]
+        losses = [weights @ np.log(np.exp(ratios * e) @ self.totals) for e in _EXPONENTS]
+        doubts = np.log(_EXPONENTS / _PRIOR_EXPONENT) ** 2 / (2 * _PRIOR_SPREAD**2)
+        return self._replace(exponent=float(_EXPONENTS[np.argmin(losses + doubts)]))
+
+
+def correct(votes: np.ndarray, exponent: float, factors: np.ndarray) -> np.ndarray:
+    """Return `votes ** exponent * factors`, with each row scaled to sum to 1."""
+    odds = votes**exponent * factors
+    return odds / np.einsum("ij->i", odds)[:, None]
+
+
+def best_costs(rare: np.ndarray, weights: np.ndarray, ratio: float) -> dict[str, float]:
+    """Return, for each objective, the cost of the rare class that maximises it.
+
+    `rare` are held-out probabilities of that class, and `ratio` is the imbalance ratio. The score
+    that the probabilities expect is far steadier than one counted on a few rare rows.
+    """
+    order = np.argsort(-rare, kind="stable")
+    flagged = np.cumsum(weights[order])
+    found = np.cumsum((rare * weights)[order])
+    if not 0 < found[-1] < flagged[-1]:
+        return {}
+    passed = flagged[-1] - found[-1] - (flagged - found)
+    threshold = rare[order[np.argmax(found * passed)]]
+    # Where the classes are far apart any threshold between them is best, so stay near the ratio.
+    costs = {"gmean": float(np.clip(1 / threshold - 1, ratio / 2, ratio * 2))}
+    for objective, beta in _BETAS.items():
+        # The best threshold for F-beta is the best score over 1 + beta squared.
+        threshold = np.max(found / (flagged + beta**2 * found[-1]))
+        costs[objective] = float(1 / threshold - 1)
+    return costs

@@ -141,6 +141,12 @@ class Tree:
         return np.append(-1, np.repeat(np.arange(self.node_count), self.n_children))
 
     @cached_property
+    def cover(self) -> np.ndarray:
+        """Each node's part of its parent's training rows. It is `share`, unless that is 0 or 1."""
+        above = self.n_node_samples[np.maximum(self.parent, 0)]
+        return np.divide(self.n_node_samples, above, out=np.zeros(len(above)), where=above > 0)
+
+    @cached_property
     def depth(self) -> np.ndarray:
         """The number of tests above each node."""
         n_numbered = 1 + np.cumsum(self.n_children)

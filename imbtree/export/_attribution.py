@@ -13,8 +13,9 @@ from imbtree.export._view import ForestView, tested_features
 def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the exact Shapley value of each column for each row and class.
 
-    A column is absent from a coalition when its value is missing. So a value that is already
-    missing gets 0, and the base is the answer to a row of nothing but missing values.
+    Where a column is absent from a coalition, a row divides as the training rows did, which is how
+    C4.5 treats a missing value. So the base is the mean answer to the training rows, and a missing
+    value gets 0, except under `missing="majority"`, where it picks a branch as any value does.
 
     Parameters
     ----------
@@ -46,7 +47,7 @@ def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
             answers = (tree.label[:, None] == np.arange(n_classes)).astype(float)
         explained = np.ascontiguousarray(answers[:, : parts.shape[1]])
         add_shapley_values(tree, explained, features, columns, parts, n_threads)
-        base += _leaf_shares_if_missing(tree) @ answers
+        base += _leaf_covers(tree) @ answers
     parts /= len(view.trees)
     values = np.zeros((columns.shape[1], view.schema.n_features, n_classes))
     values[:, features, :-1] = parts[:, : n_classes - 1].transpose(2, 0, 1)
@@ -54,10 +55,9 @@ def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     return values, base / len(view.trees)
 
 
-def _leaf_shares_if_missing(tree: Tree) -> np.ndarray:
-    """Return the part of a row without values that ends in each node."""
-    reach = tree.share.tolist()
-    reach[0] = 1.0
+def _leaf_covers(tree: Tree) -> np.ndarray:
+    """Return the part of a row that ends in each node when every column is absent."""
+    reach = tree.cover.tolist()
     for node, parent in enumerate(tree.parent[1:].tolist(), start=1):
         reach[node] *= reach[parent]
     return reach * (tree.n_children == 0)

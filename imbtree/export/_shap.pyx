@@ -1,7 +1,7 @@
-"""Exact Shapley values of one tree, where an absent column is a missing one.
+"""Exact Shapley values of one tree, where an absent column sends a row down every branch in part.
 
 For a leaf and a column, let `known` be the part of a row that passes the path's tests of that
-column, and `unknown` the part that would pass if the value were missing. The leaf adds to column j
+column, and `unknown` the part that passes if the column is absent. The leaf adds to column j
 
     value x (known_j - unknown_j) x integral over t in [0, 1] of the product over i != j of mix_i,
 
@@ -82,7 +82,7 @@ cdef class Plan:
     """What does not depend on the rows: the order of the nodes, and the quadrature."""
 
     cdef const int[:] kind, first_child, n_children, branches
-    cdef const double[:] threshold, share
+    cdef const double[:] threshold, share, cover
     cdef const Py_ssize_t[:] slots, listed_ends
     cdef vector[int] listed
     cdef vector[Visit] visits
@@ -92,6 +92,7 @@ cdef class Plan:
     def __cinit__(self, tree, slots):
         self.kind, self.first_child, self.n_children = tree.kind, tree.first_child, tree.n_children
         self.threshold, self.share, self.slots = tree.threshold, tree.share, slots
+        self.cover = tree.cover
         self.listed, self.branches = tree.listed_levels.tolist(), tree.listed_branches
         self.listed_ends = np.append(0, tree.n_listed).cumsum(dtype=np.intp)
         self.n_depths = tree.max_depth + 1
@@ -121,7 +122,7 @@ cdef class Plan:
                 n_columns -= path.back().earlier == 0
                 path.pop_back()
             visit.earlier = latest[visit.slot]
-            visit.unknown = path[visit.earlier].unknown * self.share[visit.node]
+            visit.unknown = path[visit.earlier].unknown * self.cover[visit.node]
             latest[visit.slot] = visit.depth
             n_columns += visit.earlier == 0
             most = max(most, n_columns)

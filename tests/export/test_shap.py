@@ -8,6 +8,7 @@ from dataclasses import replace
 from math import comb
 
 import numpy as np
+import pandas as pd
 import pytest
 import shap
 from scipy import sparse
@@ -41,7 +42,7 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-11)
 
 
-@pytest.mark.parametrize("name", [*SMALL, "default members", "smoothed members"])
+@pytest.mark.parametrize("name", [*SMALL, "smoothed members"])
 def test_values_are_shapleys(name):
     model, X = case(name)
     X = X.iloc[np.linspace(0, len(X) - 1, 37).astype(int)]
@@ -55,7 +56,20 @@ def test_values_add_up_and_a_missing_value_gets_nothing(name):
     model, X = case(name)
     values, base = shap_values(model, X)
     assert_close(base + values.sum(axis=1), model.predict_proba(X))
-    assert_close(values[X.isna().to_numpy()], 0)
+    if getattr(model, "missing", "fractional") == "fractional":
+        assert_close(values[X.isna().to_numpy()], 0)
+
+
+def test_default_members_divide_an_absent_column_as_their_rows_did():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, 4)))
+    model = FoldVotingClassifier(n_rounds=2, random_state=0).fit(X, X[0] + X[1] > 1.5)
+    actual = shap_values(model, X[:20])
+    model.estimators_ = [copy(member) for member in model.estimators_]
+    for member in model.estimators_:
+        member.tree_ = replace(member.tree_, share=member.tree_.cover)
+    for values, expected in zip(actual, brute_force(model.vote, X[:20]), strict=True):
+        assert_close(values, expected)
 
 
 @pytest.mark.parametrize("name", [name for name in ENSEMBLES if "hard" in name])

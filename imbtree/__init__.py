@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from imbtree.ensemble import FoldVotingClassifier
+    from imbtree.io._model import load, save
     from imbtree.per_class import PerClassClassifier
     from imbtree.selection import IASelector
     from imbtree.tree import C45Classifier, ImbTreeClassifier
@@ -18,6 +19,8 @@ __all__ = [
     "IASelector",
     "ImbTreeClassifier",
     "PerClassClassifier",
+    "load",
+    "save",
 ]
 
 # Loaded on first use: importing scikit-learn takes longer than most commands do.
@@ -28,8 +31,10 @@ _HOMES = {
     "IASelector": "selection",
     "ImbTreeClassifier": "tree",
     "PerClassClassifier": "per_class",
+    "load": "io._model",
+    "save": "io._model",
 }
-_SUBMODULES = {"export", "io", "metrics"}
+_SUBMODULES = {"dask", "evaluation", "export", "io", "metrics", "study"}
 
 
 def __getattr__(name: str) -> object:

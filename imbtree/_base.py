@@ -178,7 +178,9 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
             confidence=confidence,
             deviate=deviate,
             ccp_alpha=self.ccp_alpha,
-            seed=params.draw_seed(self.random_state) if random_cuts or max_features < n_features else 0,
+            seed=params.draw_seed(self.random_state)
+            if random_cuts or max_features < n_features
+            else 0,
         )
 
     def _count_features(self, n_features: int) -> int:

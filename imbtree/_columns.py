@@ -34,6 +34,7 @@ from imbtree._values import (
 
 Columns: TypeAlias = np.ndarray | list[np.ndarray | None] | sparse.csr_array
 
+MAX_ROWS, MAX_COLUMNS = 2_000_000_000, 50_000_000
 _NAMES_SHOWN = 5
 
 
@@ -136,6 +137,10 @@ def _as_matrix(X: Any) -> Any:
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
+    if shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"X may have at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, got {shape}."
+        )
     if 0 in shape:
         what = "sample(s)" if shape[0] == 0 else "feature(s)"
         raise ValueError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")

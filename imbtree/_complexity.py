@@ -9,7 +9,9 @@ from imbtree._nodes import Tree
 
 def pruning_path(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
     """Return each alpha at which a subtree is cut, and the leaves' total impurity after it."""
-    risks = (tree.impurity * tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]).tolist()
+    risks = (
+        tree.impurity * tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
+    ).tolist()
     # For each subtree, a heap of its cuts as (-alpha, rise in impurity, leaves removed).
     cuts: dict[int, list[tuple[float, float, int]]] = {}
     for node in reversed(range(tree.node_count)):

@@ -36,7 +36,9 @@ class Correction(NamedTuple):
         truth, prior = (np.arange(len(codes)), codes), self.totals / self.n_parts
         ratios = np.log((votes + _LEAST_VOTE / len(prior)) / prior)
         ratios -= ratios[truth][:, None]
-        losses = [weights @ np.log(np.exp(ratios * e) @ self.totals) for e in _EXPONENTS]
+        # No matrix products: BLAS rounds by processor, and aborts when memory runs out.
+        surprises = (np.log(np.einsum("ij,j", np.exp(ratios * e), self.totals)) for e in _EXPONENTS)
+        losses = [np.einsum("i,i", weights, surprise) for surprise in surprises]
         doubts = np.log(_EXPONENTS / _PRIOR_EXPONENT) ** 2 / (2 * _PRIOR_SPREAD**2)
         return self._replace(exponent=float(_EXPONENTS[np.argmin(losses + doubts)]))
 

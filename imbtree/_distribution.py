@@ -66,7 +66,9 @@ def search_shares(
     if share == "auto":
         shares = _candidates(totals, sizes)
         polls = [trial.vote(share, MEMBERS_PER_SHARE) for share in shares]
-        scores = np.array([trial.average_precision(*pair) for pair in zip(shares, polls, strict=True)])
+        scores = np.array(
+            [trial.average_precision(*pair) for pair in zip(shares, polls, strict=True)]
+        )
         best = _choose(shares, scores)
         chosen, votes, n_members = float(shares[best]), polls[best], MEMBERS_PER_SHARE
         results = {"minority_share": shares, "average_precision": scores}
@@ -101,10 +103,14 @@ def _split_rows(
     samples = [rng.choice(rows, round(kept * len(rows)), replace=False) for rows in class_rows]
     for split in range(min(N_SPLITS, -(-N_SPLITS * ENOUGH_HELD_OUT // n_rare))):
         training = [np.delete(rows, slice(split, None, N_SPLITS)) for rows in samples]
-        held_out = np.sort(np.concatenate([rows[split::N_SPLITS][:MAX_SCORED_ROWS] for rows in samples]))
+        held_out = np.sort(
+            np.concatenate([rows[split::N_SPLITS][:MAX_SCORED_ROWS] for rows in samples])
+        )
         scored = targets.subset(held_out)
         weights = (targets.totals * kept / N_SPLITS / scored.totals)[scored.codes]
-        yield _Split(training, held_out, weights * (1 if scored.weights is None else scored.weights))
+        yield _Split(
+            training, held_out, weights * (1 if scored.weights is None else scored.weights)
+        )
 
 
 class _Trial:
@@ -134,17 +140,23 @@ class _Trial:
         """Return it for the rare class or, with several, its mean over all but the largest."""
         probabilities = self.correction(share).apply(votes)
         labels = [rarest(self.totals)] if len(self.totals) == 2 else np.argsort(self.totals)[:-1]
-        return float(np.mean([
-            _average_precision(self.codes == label, probabilities[:, label], self.weights)
-            for label in labels
-        ]))
+        return float(
+            np.mean(
+                [
+                    _average_precision(self.codes == label, probabilities[:, label], self.weights)
+                    for label in labels
+                ]
+            )
+        )
 
 
 def _average_precision(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
     """scikit-learn's gives the same, but its checks take longer than fitting the members does."""
     ranks = np.unique(-scores, return_inverse=True)[1]
     found = np.bincount(ranks, weights * is_positive)
-    return float((found * found.cumsum() / np.bincount(ranks, weights).cumsum()).sum() / found.sum())
+    return float(
+        (found * found.cumsum() / np.bincount(ranks, weights).cumsum()).sum() / found.sum()
+    )
 
 
 def _choose(shares: np.ndarray, scores: np.ndarray) -> int:

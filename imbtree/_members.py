@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,9 @@ class TreeTrainer:
         def fit_one(fold: Fold) -> BaseTree:
             member = copy.copy(self.template)
             member.random_state = fold.seed
-            return member._fit_table(self.table, fold.rows, self.targets.subset(fold.rows), 1, watch)
+            return member._fit_table(
+                self.table, fold.rows, self.targets.subset(fold.rows), 1, watch
+            )
 
         return map_threads(fit_one, folds, count_threads(self.n_jobs), watch)
 
@@ -98,7 +101,7 @@ class OtherJury:
     def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
         parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
         votes = parallel(delayed(self._vote)(member, table) for member in self.members)
-        return sum(votes) / len(self.members)
+        return reduce(np.add, votes) / len(self.members)
 
     def _vote(self, member: Any, table: Any) -> np.ndarray:
         if self.hard or not hasattr(member, "predict_proba"):

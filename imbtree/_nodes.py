@@ -84,8 +84,9 @@ class Tree:
     def validate(self) -> None:
         """Raise ValueError unless the arrays describe a tree. Prediction checks this itself."""
         n, k = len(self.kind), len(self.costs)
-        shapes = dict.fromkeys(["counts", "probabilities", "scores"], (n, k))
-        shapes |= dict.fromkeys(["weighted_n_node_samples", "impurity"], (n,)) | {"costs": (k,)}
+        shapes: dict[str, tuple[int, ...]] = {"costs": (k,)}
+        shapes |= dict.fromkeys(["counts", "probabilities", "scores"], (n, k))
+        shapes |= dict.fromkeys(["weighted_n_node_samples", "impurity"], (n,))
         for name, shape in shapes.items():
             array = getattr(self, name)
             if array.shape != shape or not (np.isfinite(array) & (array >= 0)).all():
@@ -162,7 +163,9 @@ class Tree:
         is_test = self.kind != Kind.LEAF
         decrease = np.maximum(impurity - after, 0)[is_test]
         importances = np.bincount(self.feature[is_test], decrease, self.n_features)
-        return importances / ((importances.sum() if normalize else self.weighted_n_node_samples[0]) or 1)
+        return importances / (
+            (importances.sum() if normalize else self.weighted_n_node_samples[0]) or 1
+        )
 
     @property
     def node_count(self) -> int:

@@ -14,7 +14,7 @@ FRACTIONS = (float, np.floating)
 class Allowed(NamedTuple):
     """A set of values, and the words for it."""
 
-    contains: Callable[[Any], bool]
+    contains: Callable[[Any], object]
     description: str
 
     def __or__(self, other: "Allowed") -> "Allowed":
@@ -71,7 +71,9 @@ N_JOBS = NONE | Allowed(
 )
 RANDOM_STATE = NONE | integer(0) | instance_of(np.random.RandomState, "a RandomState")
 CLASSIFIER = Allowed(
-    lambda value: hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type),
+    lambda value: (
+        hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type)
+    ),
     "a scikit-learn classifier",
 )
 

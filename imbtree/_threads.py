@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SECONDS_ASLEEP = 0.1
 _RANGES_PER_THREAD = 4  # evens out ranges that differ in cost
 
 
@@ -41,7 +42,10 @@ def map_threads(
         try:
             for item in items:
                 futures.append(pool.submit(function, item))
-            wait(futures, return_when=FIRST_EXCEPTION)
+            # Python runs a signal's handler only once this thread wakes.
+            done, pending = wait(futures, _SECONDS_ASLEEP, FIRST_EXCEPTION)
+            while pending and not any(future.exception() for future in done):
+                done, pending = wait(pending, _SECONDS_ASLEEP, FIRST_EXCEPTION)
         finally:
             if not all(future.done() for future in futures) or len(futures) < len(items):
                 watch.cancel()
@@ -54,7 +58,11 @@ def map_threads(
 
 
 def map_ranges(
-    function: Callable[[int, int], object], n: int, n_threads: int, watch: Cancellable, unit: int = 1
+    function: Callable[[int, int], object],
+    n: int,
+    n_threads: int,
+    watch: Cancellable,
+    unit: int = 1,
 ) -> None:
     """Call `function(first, stop)` on ranges that cover `n` items and start at multiples of `unit`."""
     if n_threads == 1:

@@ -49,7 +49,9 @@ def test_each_round_has_all_minority_rows_and_each_majority_row_once(share):
         samples = [model.estimators_samples_[i] for i in members]
         uses = np.bincount(np.concatenate(samples), minlength=len(y))
         np.testing.assert_array_equal(uses, np.where(y == 1, len(members), 1))
-        assert [y[rows].mean() for rows in samples] == pytest.approx([share] * len(members), abs=0.02)
+        assert [y[rows].mean() for rows in samples] == pytest.approx(
+            [share] * len(members), abs=0.02
+        )
     first_folds = [model.estimators_samples_[members[0]] for members in rounds]
     assert not np.array_equal(*first_folds)
 
@@ -110,7 +112,9 @@ def test_the_objective_moves_decisions_only():
     for model in models:
         probabilities = model.predict_proba(X)
         np.testing.assert_array_equal(probabilities, models[0].predict_proba(X))
-        np.testing.assert_array_equal(model.predict(X), (probabilities * model.class_costs_).argmax(1))
+        np.testing.assert_array_equal(
+            model.predict(X), (probabilities * model.class_costs_).argmax(1)
+        )
 
 
 def test_the_search_spans_the_natural_share_to_past_half():
@@ -140,7 +144,9 @@ def test_zero_weight_is_no_row_and_weights_set_the_ratio():
     model = FoldVotingClassifier(random_state=0).fit(X, y, weights)
     without = FoldVotingClassifier(random_state=0).fit(X[kept], y[kept], weights[kept])
     np.testing.assert_array_equal(model.predict_proba(X), without.predict_proba(X))
-    np.testing.assert_array_equal(model.estimators_samples_[0], kept[without.estimators_samples_[0]])
+    np.testing.assert_array_equal(
+        model.estimators_samples_[0], kept[without.estimators_samples_[0]]
+    )
     assert model.imbalance_ratio_ == weights[y == 0].sum() / weights[y == 1].sum()
 
 
@@ -175,7 +181,13 @@ def test_folds_grow_once_there_would_be_too_many():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("minority_share", 1), ("n_rounds", 0), ("voting", "loud"), ("objective", "auc"), ("estimator", "tree")],
+    [
+        ("minority_share", 1),
+        ("n_rounds", 0),
+        ("voting", "loud"),
+        ("objective", "auc"),
+        ("estimator", "tree"),
+    ],
 )
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):

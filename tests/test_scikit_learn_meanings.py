@@ -87,15 +87,23 @@ def test_randomised_trees_follow_their_seed(tree_class, parameters):
 
 def test_max_features_draws_evenly_and_passes_over_constant_columns():
     table = np.column_stack([np.zeros((len(y), 20)), X[:, :4]])
-    stumps = [plain_tree(criterion="gini", max_depth=1, max_features=1, random_state=seed) for seed in range(200)]
-    columns, counts = np.unique([m.fit(table, y).tree_.feature[0] for m in stumps], return_counts=True)
+    stumps = [
+        plain_tree(criterion="gini", max_depth=1, max_features=1, random_state=seed)
+        for seed in range(200)
+    ]
+    columns, counts = np.unique(
+        [m.fit(table, y).tree_.feature[0] for m in stumps], return_counts=True
+    )
     assert columns.tolist() == [20, 21, 22, 23]
     assert counts.min() > 30
 
 
 def test_random_cuts_are_uniform_between_the_extremes():
     x = np.linspace(0, 1, 100)[:, None] ** 3
-    stumps = [plain_tree(criterion="gini", splitter="random", max_depth=1, random_state=s) for s in range(300)]
+    stumps = [
+        plain_tree(criterion="gini", splitter="random", max_depth=1, random_state=s)
+        for s in range(300)
+    ]
     cuts = [stump.fit(x, x[:, 0] > 0.5).tree_.threshold[0] for stump in stumps]
     np.testing.assert_allclose(np.quantile(cuts, [0.2, 0.5, 0.8]), [0.2, 0.5, 0.8], atol=0.07)
 

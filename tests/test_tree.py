@@ -106,7 +106,13 @@ def test_enums_and_listed_columns_are_nominal(tree_class):
 
 @pytest.mark.parametrize(
     "pair",
-    [(0, 1e-7), (1700000000, 1700000030), (1, np.nextafter(1, 2)), (1e308, 1.5e308), (-1e308, 1e308)],
+    [
+        (0, 1e-7),
+        (1700000000, 1700000030),
+        (1, np.nextafter(1, 2)),
+        (1e308, 1.5e308),
+        (-1e308, 1e308),
+    ],
 )
 def test_close_and_huge_values_are_separable(tree_class, pair):
     X, y = np.repeat(pair, 10)[:, None].astype(float), np.repeat([0, 1], 10)
@@ -147,7 +153,9 @@ def test_unseen_levels_empty_branches_and_blank_rows_get_probabilities(tree_clas
     np.testing.assert_array_equal(unseen, model.predict_proba(X.assign(grade=None)))
     np.testing.assert_allclose(model.predict_proba(X.assign(grade="F")).sum(axis=1), 1)
     blank = pd.DataFrame({name: [None] for name in X})
-    np.testing.assert_allclose(model.predict_proba(blank), [[(y == "bad").mean(), (y == "good").mean()]], atol=0.01)
+    np.testing.assert_allclose(
+        model.predict_proba(blank), [[(y == "bad").mean(), (y == "good").mean()]], atol=0.01
+    )
 
 
 def test_the_rare_class_is_positive_whatever_its_label(tree_class):

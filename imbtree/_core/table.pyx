@@ -3,7 +3,7 @@
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound
 
@@ -28,7 +28,6 @@ cdef enum:
     FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT8
     LINE = 8 * LANES  # bytes
     BLOCK = 256  # rows copied at a time, so that a row-major source stays in cache
-    MAX_ROWS = 2_000_000_000  # row and column numbers are 32-bit
 
 cdef dict DTYPES = {
     np.dtype(name): code for code, name in enumerate(["f8", "f4", "i8", "i4", "i2", "i1", "u1"])
@@ -68,8 +67,8 @@ cdef class Table:
         self.n_rows = shape[0]
         if shape[1] != self.n_columns:
             raise ValueError(f"X has {shape[1]} columns, not {self.n_columns}.")
-        if max(self.n_rows, self.n_columns) > MAX_ROWS:
-            raise ValueError(f"X may have at most {MAX_ROWS:,} rows and as many columns.")
+        if max(self.n_rows, self.n_columns) >= INT32_MAX:
+            raise ValueError("Row and column numbers must fit 32 bits.")
 
     cdef int wrap_sparse(self) except -1:
         cdef Py_ssize_t shape[1]

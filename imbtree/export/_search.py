@@ -25,7 +25,10 @@ def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     model, _ = unwrap(model)
     if not isinstance(model, FoldVotingClassifier):
         raise TypeError(f"Expected a fitted FoldVotingClassifier, got {type(model).__name__}.")
-    shares, scores = model.search_results_["minority_share"], model.search_results_["average_precision"]
+    shares, scores = (
+        model.search_results_["minority_share"],
+        model.search_results_["average_precision"],
+    )
     if not len(shares):
         raise ValueError(
             "This model made no search: minority_share was not 'auto', or a class had too few rows."

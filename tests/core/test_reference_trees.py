@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from imbtree import C45Classifier
+from imbtree import C45Classifier, ImbTreeClassifier
 from tests.paths import PATHS, forced
-from tests.reference import Multiway, ReferenceC45
+from tests.reference import Multiway, ReferenceC45, earliest_best, gain
+from tests.reference_imbalanced import ReferenceImbTree, Subset
 from tests.tables import blank_cells, random_table
 
 C45_OPTIONS = [
@@ -19,11 +20,19 @@ C45_OPTIONS = [
     {"pruning": "reduced_error", "n_folds": 4},
     {"min_samples_leaf": 30, "pruning": None},
 ]
+IMBALANCED_OPTIONS = [
+    {},
+    {"objective": "f1"},
+    {"objective": "f2", "confidence": 0.4},
+    {"pruning": None},
+    {"pruning": None, "coverage": 0, "balance": 0.3, "min_samples_leaf": 1, "smoothing": 0},
+    {"missing": "majority", "boundary_shift": 4},
+]
 WEIGHTS = [None, None, "integer", "fractional", None]
 
 
 def assert_matches(model, reference):
-    tree = model.tree_
+    tree, rel = model.tree_, 1e-13 * isinstance(model, ImbTreeClassifier)  # it rounds thresholds
     columns = pd.Index(reference.declared_classes_).get_indexer(model.classes_)
     pairs = [(0, reference.root_)]
     for index, node in pairs:
@@ -31,8 +40,10 @@ def assert_matches(model, reference):
         assert tree.n_children[index] == len(node.children)
         if node.split is not None:
             assert tree.feature[index] == node.split.feature
-            if not isinstance(node.split, Multiway):
-                assert tree.threshold[index] == node.split.value
+            if isinstance(node.split, Subset):
+                assert list(map(set, tree.branch_levels(index))) == node.split.sides
+            elif not isinstance(node.split, Multiway):
+                assert tree.threshold[index] == pytest.approx(node.split.value, rel=rel, abs=0)
         pairs += zip(tree.children(index), node.children, strict=True)
 
 
@@ -42,7 +53,9 @@ def check_every_path(estimator, reference, X, y, weights):
         with forced(path) as n_jobs:
             assert_matches(estimator.set_params(n_jobs=n_jobs).fit(X, y, weights), reference)
     rows = blank_cells(X[:40], 0)
-    np.testing.assert_allclose(estimator.predict_proba(rows), reference.predict_proba(rows), atol=1e-9)
+    np.testing.assert_allclose(
+        estimator.predict_proba(rows), reference.predict_proba(rows), atol=1e-9
+    )
     np.testing.assert_array_equal(estimator.predict(rows), reference.predict(rows))
 
 
@@ -51,3 +64,27 @@ def test_c45_equals_the_reference(seed):
     options = C45_OPTIONS[seed % len(C45_OPTIONS)]
     table = random_table(seed, weights=WEIGHTS[seed % len(WEIGHTS)])
     check_every_path(C45Classifier(**options), ReferenceC45(**options), *table)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_the_imbalanced_tree_equals_the_reference(seed):
+    options = IMBALANCED_OPTIONS[seed % len(IMBALANCED_OPTIONS)]
+    table = random_table(seed, weights=WEIGHTS[seed % len(WEIGHTS)])
+    check_every_path(ImbTreeClassifier(**options), ReferenceImbTree(**options), *table)
+
+
+@pytest.mark.parametrize("weight", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_cuts_inside_a_run_count_where_gain_climbs_slower_than_the_tolerance(seed, weight):
+    """In a large node C4.5's standing cut can stop short of the class boundary."""
+    rng = np.random.default_rng(seed)
+    x = np.arange(30_000.0)
+    y = rng.random(len(x)) < np.where(x > len(x) * 0.6, 0.02, 0.012)
+    sides = np.cumsum(np.column_stack([~y, y]), axis=0) * float(weight)
+    tables = np.stack([sides, sides[-1] - sides], axis=1)[:-1]
+    gains = np.where(tables.sum(axis=2).min(axis=1) >= 25, gain(tables, sides[-1].sum()), 0)
+    stump = C45Classifier(max_depth=1, pruning=None, collapse=False, mdl=False)
+    for path in PATHS:
+        with forced(path):
+            stump.fit(x[:, None], y, np.full(len(x), weight))
+        assert stump.tree_.threshold[0] == earliest_best(gains)

@@ -24,7 +24,7 @@ from imbtree._containers import (
     select_columns,
 )
 from imbtree._encoding import encode_levels, encode_numbers, learn_column
-from imbtree._schema import Schema, repeated
+from imbtree._schema import MAX_COLUMNS, Schema, repeated
 from imbtree._values import (
     RawColumn,
     as_core_array,
@@ -34,7 +34,7 @@ from imbtree._values import (
 
 Columns: TypeAlias = np.ndarray | list[np.ndarray | None] | sparse.csr_array
 
-MAX_ROWS, MAX_COLUMNS = 2_000_000_000, 50_000_000
+MAX_ROWS = 2_000_000_000
 _NAMES_SHOWN = 5
 
 

@@ -14,7 +14,7 @@ Level = str | bool | int | float
 ColumnType = tuple[Kind, tuple[Level, ...]]
 
 _NUMERIC: ColumnType = ("numeric", ())
-_MAX_FEATURES = 2**31 - 1
+MAX_COLUMNS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Schema:
     def from_dict(cls, data: Any) -> "Schema":
         """Rebuild a schema from `to_dict`'s output, raising ValueError if it is malformed."""
         n_features, names, named, entries = _fields(data, "n_features", "names", "named", "types")
-        _require(type(n_features) is int and 0 < n_features <= _MAX_FEATURES, "bad n_features")
+        _require(type(n_features) is int and 0 < n_features <= MAX_COLUMNS, "bad n_features")
         _require(type(named) is bool and not (named and names is None), "bad named flag")
         if names is not None:
             _require(_is_list_of(names, {str}), "names must be a list of strings")

@@ -65,7 +65,7 @@ def fit_folds(
     job = _Job(estimator, frame, target)
     search = job.search()
     n_parts = job.count_parts(search.share)
-    fitted = job.fit_members(n_parts, estimator._count_members(job.layout.targets.totals, n_parts))
+    fitted = job.fit_members(n_parts, estimator._count_members(int(n_parts.max())))
     members, samples = map(list, zip(*fitted, strict=True))
     for member in filter(is_own_tree, members):
         member.schema_ = job.schema

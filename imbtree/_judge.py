@@ -5,12 +5,13 @@ score followed by its jackknife replicates, each of which leaves out one group o
 can be averaged and subtracted, and `standard_error` of a difference is then a paired one.
 """
 
+import math
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import convolve1d
 from sklearn import metrics as standard_metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import UndefinedMetricWarning
@@ -21,6 +22,7 @@ from imbtree._holdout import Sample
 from imbtree._targets import Targets, rarest
 
 N_GROUPS = 10
+ROWS_IN_DOUBT = 0.5
 _OWN_NAMES = [*metrics._METRICS, *metrics._ALIASES]
 SCORING = params.Allowed(
     lambda value: (
@@ -99,7 +101,7 @@ class Judge:
 
         self.costs = scoring if isinstance(scoring, np.ndarray) else None
         self.formula = _IN_BULK.get(scoring) if isinstance(scoring, str) else None
-        self.scorer = None if self.formula or self.costs is not None else _get_scorer(scoring)
+        self.scorer: Any = None if self.formula or self.costs is not None else _get_scorer(scoring)
 
     def score(self, predicted: np.ndarray, scores: np.ndarray) -> float:
         """Return a verdict's score alone, which spares a scorer its other calls."""
@@ -120,6 +122,27 @@ class Judge:
         subsets = (np.flatnonzero(self.groups != group) for group in range(-1, self.n_groups))
         return np.array([self._ask_scorer(predicted, scores, kept) for kept in subsets])
 
+    def error(self, gain: np.ndarray) -> float:
+        """Return the uncertainty of a difference between verdicts.
+
+        Two models that both find a handful of rare rows may yet differ on the next one, which the
+        jackknife cannot see. So it is never less than a share of what one such row is worth.
+        """
+        return math.hypot(standard_error(gain), ROWS_IN_DOUBT * self._worth_of_a_rare_row)
+
+    @cached_property
+    def _worth_of_a_rare_row(self) -> float:
+        totals = self.targets.totals
+        present = np.unique(self.codes)
+        rare = present[rarest(totals[present])]
+        rare_rows, others = np.flatnonzero(self.codes == rare), present[present != rare]
+        missed = self.codes.copy()
+        missed[rare_rows[self.weights[rare_rows].argmin()]] = others[totals[others].argmax()]
+        confident = 0.9 * np.eye(len(totals)) + 0.1 / len(totals)
+        return abs(
+            self.score(self.codes, confident[self.codes]) - self.score(missed, confident[missed])
+        )
+
     def _tally(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Sum weights by class, over all rows and then without each group."""
         n_classes = len(self.targets.classes)
@@ -139,11 +162,6 @@ def standard_error(verdict: np.ndarray) -> float:
     """Return the jackknife standard error of a verdict's score."""
     replicates = verdict[1:]
     return float(replicates.std() * np.sqrt(len(replicates) - 1))
-
-
-def smooth(curve: np.ndarray, kernel: list[int]) -> np.ndarray:
-    """Average each point of a curve with its neighbours."""
-    return convolve1d(curve, np.divide(kernel, sum(kernel)), axis=0, mode="nearest")
 
 
 def _get_scorer(scoring: Any) -> Any:

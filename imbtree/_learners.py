@@ -1,6 +1,7 @@
 """The learners that the tuner tries, with the samplings and settings that suit each."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,9 +76,11 @@ def _learner(name: str, estimator: Any) -> Learner:
 
 def _default_settings(estimator: Any) -> list[dict[str, Any]]:
     if isinstance(estimator, FoldVotingClassifier) and estimator.estimator is None:
-        unpruned = {"criterion": "entropy", "pruning": None, "coverage": 0, "smoothing": 0.5}
-        sharper = ImbTreeClassifier(max_features="sqrt", min_samples_leaf=1, **unpruned)
-        smoother = ImbTreeClassifier(splitter="random", min_samples_leaf=5, **unpruned)
+        member = partial(
+            ImbTreeClassifier, criterion="entropy", pruning=None, balance=0, coverage=0
+        )
+        sharper = member(max_features="sqrt", min_samples_leaf=1)
+        smoother = member(splitter="random", min_samples_leaf=5)
         return [{"estimator": sharper}, {"estimator": smoother}]
     if isinstance(estimator, ImbTreeClassifier):
         return [{"pruning": None}, {"min_samples_leaf": 10}, {"objective": "f1"}]

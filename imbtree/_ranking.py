@@ -5,11 +5,11 @@ import numpy as np
 from imbtree._holdout import Sample, fit_sample
 from imbtree.ensemble import FoldVotingClassifier
 
-SHARE = 0.25
+SHARE = 0.1  # nearer to half, the few majority rows let more noise in
 
 
 def score_columns(sample: Sample, seed: int) -> np.ndarray:
-    """Return each column's importance."""
+    """Return each column's importance in trees that see all rare rows and few of the others."""
     forest = FoldVotingClassifier(minority_share=SHARE, random_state=seed)
     return fit_sample(forest, sample).feature_importances_
 

@@ -28,7 +28,7 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
     sampler : {"none", "under", "over", "folds"} or object with `fit_resample`
         "under" drops rows of the larger classes, "over" repeats those of the smaller ones, and
         "folds" votes as `FoldVotingClassifier` does.
-    minority_share : float, optional
+    minority_share : float, default=0.5
         What the named samplers aim at, as in `FoldVotingClassifier`.
     n_columns : int, optional
         How many columns to keep, ranked as by `IASelector`. By default all.
@@ -45,6 +45,8 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
         The fitted learner. Its own `predict` knows nothing of `scaling` and `payoffs`.
     columns_ : ndarray of int
         The positions of the columns that it sees.
+    class_prior_ : ndarray of shape (n_classes,)
+        The base rates.
     """
 
     def __init__(
@@ -52,7 +54,7 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
         estimator: Any,
         *,
         sampler: Any = "none",
-        minority_share: float | None = None,
+        minority_share: float = 0.5,
         n_columns: int | None = None,
         scaling: Scaling | None = None,
         payoffs: np.ndarray | None = None,
@@ -80,6 +82,7 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
 
         self._remember(schema, targets)
         self.estimator_, self.columns_, self.tie_order_ = model, columns, targets.tie_order
+        self.class_prior_ = targets.totals / targets.totals.sum()
         return self
 
     def _learner(self) -> Any:
@@ -97,7 +100,7 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
                 sampler = seeded(sampler, self.random_state)
             table, labels = sampler.fit_resample(copies.table, copies.labels)
             return Sample(table, np.asarray(labels), None)
-        if self.sampler == "none" or self.minority_share is None:
+        if self.sampler == "none":
             return sample
         if self.sampler == "folds":
             takes_weights = has_fit_parameter(self.estimator, "sample_weight")
@@ -120,7 +123,7 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
         table = align_table(X, self.schema_, type(self).__name__)
         if self.n_columns is not None:
             table = take_columns(table, self.columns_)
-        return log_scores(self.estimator_, table)
+        return log_scores(self.estimator_, table, self.class_prior_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""

@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 from imbtree._scorer import _class_scores
 from imbtree._targets import Targets
 
-LEAST_PROBABILITY = 1e-9
+PADDING = 0.01  # of the base rate, added to probabilities, or those of 0 would set the slope
 MAX_LOG_STRETCH = 12  # keeps the optimiser's trial steps from overflowing
 
 
@@ -27,8 +27,7 @@ class Scaling(NamedTuple):
 
 def unscaled(n_classes: int) -> Scaling:
     """Return the scaling that takes scores for log-probabilities."""
-    floors = np.full(n_classes, np.log(LEAST_PROBABILITY))
-    return Scaling(np.ones(n_classes), np.zeros(n_classes), floors)
+    return Scaling(np.ones(n_classes), np.zeros(n_classes), np.full(n_classes, -np.inf))
 
 
 def class_scores(model: Any, table: Any) -> np.ndarray:
@@ -38,10 +37,10 @@ def class_scores(model: Any, table: Any) -> np.ndarray:
     return (np.asarray(model.predict(table))[:, None] == model.classes_).astype(float)
 
 
-def log_scores(model: Any, table: Any) -> np.ndarray:
-    """Return `class_scores` on the scale of log-odds."""
+def log_scores(model: Any, table: Any, rates: np.ndarray) -> np.ndarray:
+    """Return `class_scores` on the scale of log-odds, given the classes' base rates."""
     scores = class_scores(model, table)
-    return np.log(scores.clip(LEAST_PROBABILITY)) if hasattr(model, "predict_proba") else scores
+    return np.log(scores + PADDING * rates) if hasattr(model, "predict_proba") else scores
 
 
 def fit_scaling(

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from imbtree._containers import select_rows
 from imbtree._holdout import Sample, Split, fit_sample, held_out_rows
-from imbtree._judge import Judge, standard_error
+from imbtree._judge import Judge
 from imbtree._learners import Learner
 from imbtree._recipe import Recipe
 from imbtree._scaling import Scaling, fit_scaling
@@ -66,16 +67,19 @@ class Search:
         self.shares = [share for share in SHARES if share >= natural]
         self.trials: dict[Candidate, Trial] = {}
 
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.scoring, self.sample, self.targets, held_out_rows(self.splits))
+
     def run(self, report: Callable[[str], object]) -> None:
         """Try the candidates of each stage around the leader so far, reporting each to come."""
         if not self.splits:
             self.trials[BASELINE] = Trial("baseline")
             return
-        judge = Judge(self.scoring, self.sample, self.targets, held_out_rows(self.splits))
         for stage, candidate in self._plan():
             if candidate not in self.trials:
                 report(stage)
-                self.trials[candidate] = self._try(stage, candidate, judge)
+                self.trials[candidate] = self._try(stage, candidate)
 
     def _plan(self) -> Iterator[tuple[str, Candidate]]:
         """Yield what to try. Each is tried before the next is worked out."""
@@ -129,9 +133,9 @@ class Search:
         if own is None or baseline is None:
             return np.nan, np.nan
         gain = own.verdict - baseline.verdict
-        return float(gain[0]), standard_error(gain)
+        return float(gain[0]), 0.0 if candidate == BASELINE else self.judge.error(gain)
 
-    def _try(self, stage: str, candidate: Candidate, judge: Judge) -> Trial:
+    def _try(self, stage: str, candidate: Candidate) -> Trial:
         def predict_fold(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, bool]:
             model = fit_sample(self.recipe(candidate), self.sample.take(train))
             scores = model._raw_scores(select_rows(self.sample.table, test))
@@ -141,7 +145,7 @@ class Search:
             parallel = Parallel(self.n_jobs, prefer="threads")
             folds = parallel(delayed(predict_fold)(*split) for split in self.splits)
             scores = np.vstack([scores for scores, _ in folds])
-            scaling = fit_scaling(scores, self.targets, judge.rows, is_logarithm=folds[0][1])
+            scaling = fit_scaling(scores, self.targets, self.judge.rows, is_logarithm=folds[0][1])
         except Exception as error:
             if candidate == BASELINE:
                 raise
@@ -149,7 +153,7 @@ class Search:
             message = f"{row['learner']} with sampling {row['sampling']} failed. {failure}"
             warnings.warn(message, FitFailedWarning, stacklevel=4)
             return Trial(stage, failure=failure)
-        decision = tune_decision(judge, self.scoring, scaling.probabilities(scores))
+        decision = tune_decision(self.judge, self.scoring, scaling.probabilities(scores))
         return Trial(stage, scaling, decision)
 
     def recipe(self, candidate: Candidate) -> Recipe:
@@ -159,7 +163,7 @@ class Search:
         return Recipe(
             clone(learner.estimator).set_params(**settings),
             sampler=self._sampler(candidate),
-            minority_share=candidate.share,
+            minority_share=candidate.share or SHARES[-1],
             n_columns=candidate.n_columns,
             random_state=self.seed,
         )

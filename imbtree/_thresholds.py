@@ -4,8 +4,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.ndimage import convolve1d
 
-from imbtree._judge import Judge, smooth, standard_error
+from imbtree._judge import Judge
 from imbtree._targets import rarest
 from imbtree.tree import COST_EXPONENTS
 
@@ -26,6 +28,10 @@ class Decision(NamedTuple):
 
 def read_costs(cost_matrix: Any, classes: np.ndarray) -> np.ndarray:
     """Check a cost matrix, whose rows are the true classes and whose columns are predictions."""
+    if isinstance(cost_matrix, pd.DataFrame):
+        for axis, labels in enumerate(cost_matrix.axes):
+            if set(labels) == set(classes):
+                cost_matrix = cost_matrix.reindex(classes, axis=axis)
     try:
         costs = np.array(cost_matrix, dtype=float)
     except (TypeError, ValueError) as error:
@@ -88,7 +94,7 @@ def _slide(
     reach = round((np.log(totals.max() / totals.min()) + MARGIN) / STEP)
     steps = range(-reach, reach + 1)
     curve = np.array([judge.score(predict(step), probabilities) for step in steps])
-    best = steps[smooth(curve, KERNEL).argmax()]
+    best = steps[convolve1d(curve, KERNEL, mode="nearest").argmax()]
     gain = averaged(best) - averaged(0)
-    step = best if gain[0] > ERRORS_TO_MOVE * standard_error(gain) + 1e-12 else 0
+    step = best if gain[0] > ERRORS_TO_MOVE * judge.error(gain) + 1e-12 else 0
     return Decision(moved(step), verdict(step)[0], averaged(step))

@@ -12,7 +12,6 @@ from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
 from imbtree._columns import align_table
-from imbtree._containers import select_rows
 from imbtree._holdout import (
     CV,
     Sample,
@@ -68,6 +67,8 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         class.
     scaling_ : Scaling
         The `slopes` and `intercepts` that turn the models' scores into log-probabilities.
+    class_prior_ : ndarray of shape (n_classes,)
+        The base rates.
     class_costs_, tie_order_, imbalance_ratio_, pos_label_, classes_
         As for `FoldVotingClassifier`.
     """
@@ -118,10 +119,11 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
             )
 
         models, scaling = fit_models(sample), unscaled(len(inducers))
+        rates = targets.totals / targets.totals.sum()
         is_logarithm = np.array([_gives_probabilities(model) for model in models])
         if splits := split_rows(self.cv, X, y, targets, seed):
             scores = [
-                _score_classes(fit_models(sample.take(train)), select_rows(sample.table, test))
+                _score_classes(fit_models(sample.take(train)), sample.take(test).table, rates)
                 for train, test in splits
             ]
             scaling = fit_scaling(np.vstack(scores), targets, held_out_rows(splits), is_logarithm)
@@ -133,8 +135,10 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
 
         self._remember(schema, targets)
         self.estimators_, self.scaling_, self.tie_order_ = models, scaling, targets.tie_order
-        ratios = targets.totals.max() / targets.totals
-        self.class_costs_ = ratios ** COST_EXPONENTS[self.objective]
+        self.class_prior_ = rates
+        self.class_costs_ = (targets.totals.max() / targets.totals) ** COST_EXPONENTS[
+            self.objective
+        ]
         return self
 
     def _inducers(self, classes: list[Any]) -> dict[Any, Any]:
@@ -151,7 +155,9 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         """Return each class's probability at the training data's base rate."""
         check_is_fitted(self, "estimators_")
         table = align_table(X, self.schema_, type(self).__name__)
-        return self.scaling_.probabilities(_score_classes(self.estimators_, table))
+        return self.scaling_.probabilities(
+            _score_classes(self.estimators_, table, self.class_prior_)
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the greatest cost x probability for each row."""
@@ -180,9 +186,11 @@ def _fit_class(model: Any, label: Any, sample: Sample) -> Any:
         raise
 
 
-def _score_classes(models: list[Any], table: Any) -> np.ndarray:
+def _score_classes(models: list[Any], table: Any, rates: np.ndarray) -> np.ndarray:
     columns = [
-        log_scores(model, table)[:, -1] if is_classifier(model) else _one_class_method(model)(table)
-        for model in models
+        log_scores(model, table, rate)[:, -1]
+        if is_classifier(model)
+        else _one_class_method(model)(table)
+        for model, rate in zip(models, rates, strict=True)
     ]
     return np.column_stack(columns)

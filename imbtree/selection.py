@@ -27,7 +27,7 @@ from imbtree._holdout import (
     take_columns,
     with_input_of,
 )
-from imbtree._judge import SCORING, Judge, smooth, standard_error
+from imbtree._judge import SCORING, Judge, standard_error
 from imbtree._ranking import best_columns, score_columns
 from imbtree._scaling import class_scores
 from imbtree._targets import Targets
@@ -66,10 +66,10 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     n_features_, ia_ : int, float
         The number of columns kept, and the IA that they give.
     scores_ : ndarray of shape (n_features_in_,)
-        What the columns are ranked by. Greater is better.
+        The columns' importances in a `FoldVotingClassifier`, by which they are ranked.
     curve_ : dict of ndarray
-        For each `n_features` tried: its `ia`, its held-out `score`, that score's standard `error`,
-        and the `smoothed` score that the choice is made on. Empty columns if there was no search.
+        For each `n_features` tried: its `ia`, its held-out `score` and that score's standard
+        `error`. Empty columns if there was no search.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
@@ -122,10 +122,8 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             n_kept = max(round(min(n_rows / self.target_ia, n_kept)), 1)
         elif splits := split_rows(self.cv, X, y, targets, seed):
             sizes = np.unique(np.geomspace(1, n_kept, N_SIZES).round().astype(np.intp))
-            verdicts = self._judge_sizes(sizes, sample, targets, splits, seed)
-        smoothed = smooth(verdicts[:, 0], [1, 2, 1])
-        if len(sizes):
-            n_kept = int(sizes[smoothed.argmax()])
+            verdicts, best = self._search(sizes, sample, targets, splits, seed)
+            n_kept = int(sizes[best])
 
         self.schema_, self.n_features_in_, self.scores_ = schema, schema.n_features, scores
         self.support_ = np.isin(np.arange(len(scores)), best_columns(scores, n_kept))
@@ -135,14 +133,13 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             "ia": n_rows / sizes,
             "score": verdicts[:, 0],
             "error": np.array([standard_error(verdict) for verdict in verdicts]),
-            "smoothed": smoothed,
         }
         return self
 
-    def _judge_sizes(
+    def _search(
         self, sizes: np.ndarray, sample: Sample, targets: Targets, splits: list[Split], seed: int
-    ) -> np.ndarray:
-        """Return the classifier's held-out verdict with each number of columns."""
+    ) -> tuple[np.ndarray, int]:
+        """Return the classifier's held-out verdict with each number of columns, and the best."""
         judge = Judge(self.scoring, sample, targets, held_out_rows(splits))
         template = ImbTreeClassifier() if self.estimator is None else self.estimator
 
@@ -162,7 +159,12 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             delayed(predict_fold)(sample.take(train), sample.take(test)) for train, test in splits
         )
         by_size = (zip(*outputs, strict=True) for outputs in zip(*folds, strict=True))
-        return np.array([judge.verdict(*map(np.concatenate, parts)) for parts in by_size])
+        pooled = [[np.concatenate(part) for part in parts] for parts in by_size]
+        verdicts = np.array([judge.verdict(*outputs) for outputs in pooled])
+        # One small class that is never found makes every G-mean 0, so ties need a second measure.
+        umpire = Judge("balanced_accuracy", sample, targets, judge.rows)
+        mean_recalls = np.array([umpire.score(*outputs) for outputs in pooled])
+        return verdicts, int(np.lexsort((-mean_recalls, -verdicts[:, 0]))[0])
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
@@ -187,8 +189,7 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         if ax is None:
             _, ax = import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")
         ax.fill_between(ia, score - error, score + error, color="C0", alpha=0.15, linewidth=0)
-        ax.plot(ia, score, "o", color="C0", markersize=4, label="held out")
-        ax.plot(ia, self.curve_["smoothed"], color="C0", label="smoothed")
+        ax.plot(ia, score, marker="o", color="C0", markersize=4, label="held out")
         kept = f"kept: {self.n_features_} of {self.n_features_in_} columns"
         ax.axvline(self.ia_, color="C1", linestyle="--", label=kept)
         metric = self.scoring if isinstance(self.scoring, str) else "score"

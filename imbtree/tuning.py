@@ -54,8 +54,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     scoring : str or scorer, default="bgm"
         A name from `imbtree.metrics` or scikit-learn, or a scorer.
     cost_matrix : array-like of shape (n_classes, n_classes), optional
-        The cost of each true class (row) being predicted as each class (column), both in sorted
-        order. It takes the place of `scoring`, and the score is minus the mean cost.
+        The cost of each true class (row) being predicted as each class (column), in sorted order
+        or labelled in a pandas frame. It replaces `scoring` by minus the mean cost.
     estimators : list or dict of classifiers, optional
         The baseline's rivals, by name if a dict. They get the table as it was passed. By default
         "tree" (`ImbTreeClassifier`), "C4.5" and "linear" (a logistic regression).

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from imbtree import IASelector, ImbTreeClassifier
+from imbtree import C45Classifier, IASelector, ImbTreeClassifier
 
 
 def with_noise(X, n_columns):
@@ -71,6 +71,15 @@ def test_with_nothing_to_hold_out_all_columns_stay():
     assert selector.support_.all()
 
 
+def test_a_class_that_is_never_found_does_not_cost_the_others_their_columns():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [200, 200, 200, 2])
+    X = rng.normal(size=(len(y), 4))
+    X[:, :2] += 6 * (y[:, None] == [1, 2])
+    selector = IASelector(C45Classifier(), random_state=0).fit(X, y)
+    assert not selector.curve_["score"].any()
+    assert selector.support_[:2].all()
+
+
 def test_the_curve_is_that_of_a_pipeline_ranked_within_each_fold():
     X, y = np.random.default_rng(0).normal(size=(200, 30)), np.arange(200) < 40
     cv = StratifiedKFold(2)
@@ -108,6 +117,6 @@ def test_output_containers(check):
 
 def test_the_plot_shows_the_curve_and_the_choice(loans):
     selector = IASelector(cv=2, random_state=0).fit(*loans)
-    points, _, choice = selector.plot_curve(Figure().subplots()).lines
+    points, choice = selector.plot_curve(Figure().subplots()).lines
     np.testing.assert_array_equal(points.get_data(), [selector.curve_[k] for k in ("ia", "score")])
     assert choice.get_xdata()[0] == selector.ia_

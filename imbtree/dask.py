@@ -27,6 +27,7 @@ __all__ = ["fit_folds", "predict_partitions"]
 
 _SEARCH_ROWS = 200_000  # in the sample that the search sees, at most
 _FOLD_COPIES = 8  # a thread's memory over the largest fold that it may be given
+_ROW_OVERHEAD = 64  # bytes of positions, labels and ranks, which dominate in a narrow table
 _FAN_IN = 8  # censuses that one task merges
 _MIN_TASK_ROWS = 50_000  # dealt rows that repay a task of their own
 
@@ -65,7 +66,7 @@ def fit_folds(
     job = _Job(estimator, frame, target)
     search = job.search()
     n_parts = job.count_parts(search.share)
-    fitted = job.fit_members(n_parts, estimator._count_members(int(n_parts.max())))
+    fitted = job.fit_members(n_parts, estimator._count_members(job.layout.targets.totals, n_parts))
     members, samples = map(list, zip(*fitted, strict=True))
     for member in filter(is_own_tree, members):
         member.schema_ = job.schema
@@ -87,7 +88,7 @@ def predict_partitions(model: Any, frame: Any) -> Any:
     check_is_fitted(model)
     _check_frame(frame)
     empty = dd.utils.make_meta(frame)
-    columns = {f"p_{label}": np.empty(0) for label in model.classes_}
+    columns = {f"p_{label}": np.empty(0) for label in model.classes_.tolist()}
     labels = pd.Series(model.classes_).array[:0]
     meta = pd.DataFrame({"prediction": labels, **columns}, empty.index)
     return frame.map_partitions(tasks.predict_rows, _share(model), _share(meta), meta=meta)
@@ -104,7 +105,7 @@ class _Job:
         self.schema = layout.trainer(self.model, layout.specimen).schema
         self.partitions = {i: part for i, part in enumerate(partitions) if layout.counts[i].any()}
         self.shared_layout = _share(layout)
-        self.max_rows = int(_thread_memory() / (_FOLD_COPIES * layout.row_bytes))
+        self.max_rows = int(_thread_memory() / _FOLD_COPIES / (layout.row_bytes + _ROW_OVERHEAD))
 
     def count_parts(self, share: float) -> np.ndarray:
         return count_parts(self.layout.targets.totals, self.layout.sizes.tolist(), share)
@@ -132,7 +133,7 @@ class _Job:
         folds = self._deal(n_parts, n_members) if n_parts.max() > 1 else [None] * n_members
         model, task = _share(self.model), dask.delayed(tasks.fit_member)
         members = [task(model, self.shared_layout, shared, fold, self._seed()) for fold in folds]
-        return dask.compute(*members)
+        return _collect(members)
 
     def _sample(self, quotas: np.ndarray) -> Any:
         task, seed = dask.delayed(tasks.sample_rows), self._seed()
@@ -197,11 +198,29 @@ def _survey(partitions: list[Any], target: Hashable, member: Any) -> tasks.Layou
     return layout
 
 
+def _collect(results: list[Any]) -> list[Any]:
+    """Fetch results as they finish. Asked for all at once, a worker loads all that it spilled."""
+    if (client := _client()) is None:
+        return list(dask.compute(*results))
+    futures, values = client.compute(results), {}
+    try:
+        for future in distributed.as_completed(futures):
+            values[future.key] = future.result()
+            future.release()
+        return [values[future.key] for future in futures]
+    finally:
+        client.cancel([future for future in futures if future.key not in values])
+
+
+def _client() -> Any:
+    """Return the cluster's client, or None if Dask is set to compute in this process."""
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, distributed.Client) else None
+
+
 def _thread_memory() -> float:
     """Return the bytes that a thread has on the poorest worker, or here if there is no cluster."""
-    try:
-        client = distributed.get_client()
-    except ValueError:
+    if (client := _client()) is None:
         return distributed.system.MEMORY_LIMIT / dask.system.CPU_COUNT
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     limits = [(worker["memory_limit"] or 2**63) / worker["nthreads"] for worker in workers]

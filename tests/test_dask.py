@@ -159,6 +159,13 @@ def test_mixed_partitions_give_one_model_on_a_cluster_and_off_it(client, frame):
     assert_rounds(model, frame["y"], 2)
 
 
+def test_a_members_error_arrives_from_the_cluster(client, frame):
+    with pytest.raises(ValueError, match=r"(?i)inf"):
+        fit_folds(
+            ensemble(), cut(frame.assign(x=np.where(frame.index == 777, np.inf, 0))), target="y"
+        )
+
+
 def test_the_limit_follows_the_workers_memory(client):
     assert imbtree.dask._thread_memory() == 10**9
 
@@ -257,7 +264,7 @@ class TestLimits:
         """Fit about 200 rare rows in 4,000, on workers that can fit so many rows."""
 
         def fit(n_rows, share):
-            memory = n_rows * 9 * 8 * imbtree.dask._FOLD_COPIES
+            memory = n_rows * (9 * 8 + imbtree.dask._ROW_OVERHEAD) * imbtree.dask._FOLD_COPIES
             monkeypatch.setattr(imbtree.dask, "_thread_memory", lambda: memory)
             table = numbers(4000, [0.95, 0.05])
             return fit_folds(ensemble(minority_share=share), cut(table), target="y")

@@ -26,10 +26,14 @@ class Learner(NamedTuple):
     settings: list[dict[str, Any]]
 
 
-def gather_learners(baseline: Any, estimators: Any, grids: Any, table: Any) -> list[Learner]:
+def gather_learners(
+    baseline: Any, estimators: Any, grids: Any, table: Any, objective: str | None
+) -> list[Learner]:
     """Return the baseline followed by its rivals, from the tuner's parameters."""
-    first = "ensemble" if baseline is None else "baseline"
-    learners = [_learner(first, FoldVotingClassifier() if baseline is None else baseline)]
+    if baseline is None:
+        learners = [_learner("ensemble", FoldVotingClassifier(objective=objective or "gmean"))]
+    else:
+        learners = [_learner("baseline", baseline)]
     if estimators is None:
         learners += _built_in(table)
     elif isinstance(estimators, Mapping):

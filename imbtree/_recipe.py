@@ -33,9 +33,10 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
     n_columns : int, optional
         How many columns to keep, ranked as by `IASelector`. By default all.
     scaling : Scaling, optional
-        Turns the learner's scores into probabilities at the base rate.
+        Turns the learner's scores into probabilities at the base rate. By default its own
+        probabilities stand.
     payoffs : ndarray of shape (n_classes, n_classes), optional
-        `predict` takes the greatest of `predict_proba(X) @ payoffs`. By default the identity.
+        `predict` takes the greatest of `predict_proba(X) @ payoffs`, or by default the learner's.
     random_state : int, default=0
         Seeds the ranking, the sampling, and any part whose own `random_state` is None.
 
@@ -118,20 +119,27 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
         ]
         return sample.take(np.sort(np.concatenate(kept)))
 
-    def _raw_scores(self, X: Any) -> np.ndarray:
+    def _kept_columns(self, X: Any) -> Any:
         check_is_fitted(self, "estimator_")
         table = align_table(X, self.schema_, type(self).__name__)
-        if self.n_columns is not None:
-            table = take_columns(table, self.columns_)
+        return table if self.n_columns is None else take_columns(table, self.columns_)
+
+    def _raw_scores(self, X: Any) -> np.ndarray:
+        table = self._kept_columns(X)
         return log_scores(self.estimator_, table, self.class_prior_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""
+        if self.scaling is None and hasattr(self.estimator, "predict_proba"):
+            table = self._kept_columns(X)
+            return self.estimator_.predict_proba(table)
         scores = self._raw_scores(X)
         return (self.scaling or unscaled(self.n_classes_)).probabilities(scores)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the greatest expected payoff for each row."""
-        values = self.predict_proba(X)
-        values = values if self.payoffs is None else values @ self.payoffs
+        if self.payoffs is None:
+            table = self._kept_columns(X)
+            return self.estimator_.predict(table)
+        values = self.predict_proba(X) @ self.payoffs
         return self.classes_[self.tie_order_[values[:, self.tie_order_].argmax(axis=1)]]

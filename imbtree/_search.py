@@ -18,12 +18,15 @@ from imbtree._learners import Learner
 from imbtree._recipe import Recipe
 from imbtree._scaling import Scaling, fit_scaling
 from imbtree._targets import Targets
-from imbtree._thresholds import Decision, tune_decision
+from imbtree._thresholds import Decision, objective_for, prior_payoffs, tune_decision
+from imbtree.ensemble import FoldVotingClassifier
 
 SHARES = (0.03, 0.1, 0.25, 0.5)
 FIRST_SHARE = 0.25
 COLUMN_EXPONENTS = (0.75, 0.5, 0.25)  # of the number of columns, to give those tried
-ERRORS_TO_SWITCH = 1.5  # the gain, in standard errors, for which the baseline is left
+# The baseline is left for a gain of 1.25 + 12 / (rare rows) standard errors. As with Student's t,
+# an error that rests on few rows needs a wider margin.
+ERRORS_TO_SWITCH, EXTRA_ERRORS = 1.25, 12
 
 
 class Candidate(NamedTuple):
@@ -136,16 +139,15 @@ class Search:
         return float(gain[0]), 0.0 if candidate == BASELINE else self.judge.error(gain)
 
     def _try(self, stage: str, candidate: Candidate) -> Trial:
-        def predict_fold(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, bool]:
+        def fit_fold(train: np.ndarray, test: np.ndarray) -> tuple[Recipe, np.ndarray]:
             model = fit_sample(self.recipe(candidate), self.sample.take(train))
-            scores = model._raw_scores(select_rows(self.sample.table, test))
-            return scores, hasattr(model.estimator_, "predict_proba")
+            return model, model._raw_scores(select_rows(self.sample.table, test))
 
         try:
-            parallel = Parallel(self.n_jobs, prefer="threads")
-            folds = parallel(delayed(predict_fold)(*split) for split in self.splits)
-            scores = np.vstack([scores for scores, _ in folds])
-            scaling = fit_scaling(scores, self.targets, self.judge.rows, is_logarithm=folds[0][1])
+            jobs = (delayed(fit_fold)(*split) for split in self.splits)
+            models, parts = zip(*Parallel(self.n_jobs, prefer="threads")(jobs), strict=True)
+            scores, is_logarithm = np.vstack(parts), hasattr(models[0].estimator_, "predict_proba")
+            scaling = fit_scaling(scores, self.targets, self.judge.rows, is_logarithm)
         except Exception as error:
             if candidate == BASELINE:
                 raise
@@ -154,7 +156,30 @@ class Search:
             warnings.warn(message, FitFailedWarning, stacklevel=4)
             return Trial(stage, failure=failure)
         decision = tune_decision(self.judge, self.scoring, scaling.probabilities(scores))
+        if candidate == BASELINE and self._may_stay_untouched(decision):
+            score = self._score(models)
+            if score >= decision.score - self.judge.error(decision.verdict):
+                return Trial(stage, None, decision._replace(payoffs=None, score=score))
         return Trial(stage, scaling, decision)
+
+    def _may_stay_untouched(self, decision: Decision) -> bool:
+        """Whether the baseline is an ensemble that aims at the metric, with no cause to move."""
+        baseline = self.learners[0].estimator
+        return (
+            isinstance(baseline, FoldVotingClassifier)
+            and baseline.objective == objective_for(self.scoring)
+            and np.array_equal(decision.payoffs, prior_payoffs(self.scoring, self.targets.totals))
+        )
+
+    def _score(self, models: Iterable[Recipe]) -> float:
+        """Return the held-out score of each fold's model, untouched."""
+        labels, probabilities = [], []
+        for model, (_, test) in zip(models, self.splits, strict=True):
+            table = select_rows(self.sample.table, test)
+            labels.append(model.predict(table))
+            probabilities.append(model.predict_proba(table))
+        predicted = np.searchsorted(self.targets.classes, np.concatenate(labels))
+        return self.judge.score(predicted, np.vstack(probabilities))
 
     def recipe(self, candidate: Candidate) -> Recipe:
         """Return a candidate as an unfitted estimator, with no scaling or payoffs yet."""
@@ -177,10 +202,12 @@ class Search:
 
     def standings(self) -> list[Candidate]:
         """Order the candidates by the gain that the evidence supports, and then as tried."""
+        n_rare = np.bincount(self.targets.codes).min()
+        margin = ERRORS_TO_SWITCH + EXTRA_ERRORS / n_rare
 
         def doubt(candidate: Candidate) -> float:
             gain, error = self._gain(candidate)
-            return np.nan_to_num(round(ERRORS_TO_SWITCH * error - gain, 12), nan=np.inf)
+            return np.nan_to_num(round(margin * error - gain, 12), nan=np.inf)
 
         return sorted(self.trials, key=doubt)
 

@@ -17,11 +17,12 @@ KERNEL = [1, 2, 3, 2, 1]
 ERRORS_TO_MOVE = 1.0  # the gain, in standard errors, for which the threshold leaves its prior
 
 _EXPONENTS = COST_EXPONENTS | {"accuracy": 0.0}
+_OBJECTIVES = {"f1": "f1", "f2": "f2"} | dict.fromkeys(["gmean", "bgm", "auc", "ap"], "gmean")
 _UNAFFECTED = {"auc", "ap", "roc_auc", "average_precision", "neg_log_loss", "neg_brier_score"}
 
 
 class Decision(NamedTuple):
-    payoffs: np.ndarray  # true class x predicted class
+    payoffs: Any  # true class x predicted class, or None to leave it to the learner
     score: float
     verdict: np.ndarray  # averaged over nearby thresholds, which takes out much of the luck
 
@@ -49,6 +50,11 @@ def read_costs(cost_matrix: Any, classes: np.ndarray) -> np.ndarray:
     if not np.ptp(costs, axis=1).any():
         raise ValueError("cost_matrix must make some mistake cost more than the right answer.")
     return costs
+
+
+def objective_for(scoring: Any) -> str | None:
+    """Return the `objective` by which the ensemble aims at a metric, if there is one."""
+    return _OBJECTIVES.get(scoring) if isinstance(scoring, str) else None
 
 
 def prior_payoffs(scoring: Any, totals: np.ndarray) -> np.ndarray:

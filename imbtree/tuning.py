@@ -17,7 +17,7 @@ from imbtree._learners import gather_learners
 from imbtree._recipe import SAMPLINGS
 from imbtree._search import Search
 from imbtree._targets import rarest
-from imbtree._thresholds import prior_payoffs, read_costs
+from imbtree._thresholds import objective_for, prior_payoffs, read_costs
 
 MANY_RARE_ROWS = 100  # from here on, three folds tell candidates apart as well as five
 
@@ -46,8 +46,8 @@ _SAMPLERS = params.Allowed(
 class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     """Pick the learner, sampling, settings, columns and threshold that suit one table.
 
-    Candidates are cross-validated on shared folds, and one replaces the baseline only if it gains
-    more than 1.5 standard errors. Sampling and selection see the training folds only.
+    Candidates are cross-validated on shared folds, and one replaces the baseline only if its gain
+    is clearly more than its standard error. Sampling and selection see training folds only.
 
     Parameters
     ----------
@@ -144,7 +144,9 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         scoring = self.scoring
         if self.cost_matrix is not None:
             scoring = read_costs(self.cost_matrix, targets.classes)
-        learners = gather_learners(self.baseline, self.estimators, self.param_grids, sample.table)
+        learners = gather_learners(
+            self.baseline, self.estimators, self.param_grids, sample.table, objective_for(scoring)
+        )
         samplers = list(self.samplers or ())
         if not any(isinstance(sampler, str) for sampler in samplers):
             samplers = [*SAMPLINGS, *samplers]
@@ -168,9 +170,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         self.best_score_ = float(leaderboard["score"].iloc[0])
         self.threshold_ = None
         if self.n_classes_ == 2:
-            self.threshold_ = float(
-                payoffs.diagonal()[1 - rarest(targets.totals)] / payoffs.trace()
-            )
+            costs = best.estimator_.class_costs_ if payoffs is None else payoffs.diagonal()
+            self.threshold_ = float(costs[1 - rarest(targets.totals)] / costs.sum())
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

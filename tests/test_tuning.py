@@ -75,11 +75,25 @@ def test_a_clean_sweep_of_three_rare_rows_is_no_evidence():
     assert (board["error"][1:] > 0.2).all()
 
 
+@pytest.mark.parametrize(("scoring", "objective"), [("bgm", "gmean"), ("f1", "f1")])
+def test_without_evidence_the_model_is_the_default_ensemble(scoring, objective):
+    y = np.arange(120) < 6
+    X = np.random.default_rng(0).normal(6 * y[:, None], size=(len(y), 1))
+    model = quick(scoring, baseline=None).fit(X, y)
+    expected = FoldVotingClassifier(objective=objective, random_state=0).fit(X, y)
+    grid = np.linspace(-3, 9, 200)[:, None]
+    np.testing.assert_array_equal(model.predict_proba(grid), expected.predict_proba(grid))
+    np.testing.assert_array_equal(
+        model.predict_proba(grid)[:, 1] > model.threshold_, expected.predict(grid)
+    )
+    np.testing.assert_array_equal(model.predict(grid), expected.predict(grid))
+
+
 def test_with_nothing_to_hold_out_the_default_ensemble_is_kept():
     X, y = np.arange(30.0)[:, None], np.arange(30) == 29
     model = AutoImbalanceClassifier(random_state=0).fit(X, y)
     expected = FoldVotingClassifier(random_state=0).fit(X, y).predict_proba(X)
-    np.testing.assert_allclose(model.predict_proba(X), expected, atol=0.01)
+    np.testing.assert_array_equal(model.predict_proba(X), expected)
     assert np.isnan(model.best_score_)
 
 

@@ -37,7 +37,7 @@ def class_scores(model: Any, table: Any) -> np.ndarray:
     return (np.asarray(model.predict(table))[:, None] == model.classes_).astype(float)
 
 
-def log_scores(model: Any, table: Any, rates: np.ndarray) -> np.ndarray:
+def log_scores(model: Any, table: Any, rates: np.ndarray | float) -> np.ndarray:
     """Return `class_scores` on the scale of log-odds, given the classes' base rates."""
     scores = class_scores(model, table)
     return np.log(scores + PADDING * rates) if hasattr(model, "predict_proba") else scores

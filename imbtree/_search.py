@@ -1,7 +1,7 @@
 """The staged search for the recipe that suits one table."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -74,15 +74,15 @@ class Search:
     def judge(self) -> Judge:
         return Judge(self.scoring, self.sample, self.targets, held_out_rows(self.splits))
 
-    def run(self, report: Callable[[str], object]) -> None:
-        """Try the candidates of each stage around the leader so far, reporting each to come."""
+    def run(self) -> Iterator[str]:
+        """Try the candidates of each stage around the leader so far, and yield each one's stage."""
         if not self.splits:
             self.trials[BASELINE] = Trial("baseline")
             return
         for stage, candidate in self._plan():
             if candidate not in self.trials:
-                report(stage)
                 self.trials[candidate] = self._try(stage, candidate)
+                yield stage
 
     def _plan(self) -> Iterator[tuple[str, Candidate]]:
         """Yield what to try. Each is tried before the next is worked out."""
@@ -202,8 +202,8 @@ class Search:
 
     def standings(self) -> list[Candidate]:
         """Order the candidates by the gain that the evidence supports, and then as tried."""
-        n_rare = np.bincount(self.targets.codes).min()
-        margin = ERRORS_TO_SWITCH + EXTRA_ERRORS / n_rare
+        sizes = np.bincount(self.targets.codes)  # a class of one row is never held out
+        margin = ERRORS_TO_SWITCH + EXTRA_ERRORS / sizes[sizes > 1].min(initial=sizes.max())
 
         def doubt(candidate: Candidate) -> float:
             gain, error = self._gain(candidate)

@@ -194,6 +194,7 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         ax.axvline(self.ia_, color="C1", linestyle="--", label=kept)
         metric = self.scoring if isinstance(self.scoring, str) else "score"
         ax.set(xscale="log", xlabel="Instances per attribute (IA)", ylabel=metric)
-        ax.xaxis.set_major_formatter("{x:g}")
+        ax.set_xticks(ia[::2], [f"{x:,.0f}" if x >= 10 else f"{x:.2g}" for x in ia[::2]])
+        ax.minorticks_off()
         ax.legend(frameon=False)
         return ax

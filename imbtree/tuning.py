@@ -157,8 +157,10 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
 
         search = Search(learners, samplers, scoring, sample, targets, splits, seed, self.n_jobs)
         hidden = None if self.verbose is None else not self.verbose
-        with tqdm(unit=" candidates", disable=hidden, leave=False) as bar:
-            search.run(lambda stage: (bar.set_description(f"Tuning: {stage}"), bar.update()))
+        with tqdm(desc="Tuning", unit=" candidates", disable=hidden, leave=False) as bar:
+            for stage in search.run():
+                bar.set_postfix_str(stage, refresh=False)
+                bar.update()
         winner, leaderboard = search.standings()[0], search.leaderboard()
         _, scaling, decision, _ = search.trials[winner]
         payoffs = decision.payoffs if decision else prior_payoffs(scoring, targets.totals)

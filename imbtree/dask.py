@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _partitions as tasks
 from imbtree._census import merge_censuses, take_census
-from imbtree._distribution import Search
+from imbtree._distribution import ENOUGH_HELD_OUT, MAX_RARE_ROWS, SHARES, Search, no_search
 from imbtree._extras import import_extra
 from imbtree._folds import count_parts
 from imbtree._members import is_own_tree
@@ -25,7 +25,7 @@ distributed = import_extra("distributed", "dask")
 
 __all__ = ["fit_folds", "predict_partitions"]
 
-_SEARCH_ROWS = 200_000  # in the sample that the search sees, at most
+_SEARCH_ROWS = 200_000  # in the search's sample, unless that leaves too few rare rows
 _FOLD_COPIES = 8  # a thread's memory over the largest fold that it may be given
 _ROW_OVERHEAD = 64  # bytes of positions, labels and ranks, which dominate in a narrow table
 _FAN_IN = 8  # censuses that one task merges
@@ -45,7 +45,7 @@ def fit_folds(
     estimator : FoldVotingClassifier
         With any member and settings. The same `random_state` and partitions give the same model.
     frame : dask.dataframe.DataFrame
-        The features and the class, in any order of rows. It is read three times.
+        The features and the class, in any order of rows. It is read up to three times.
     target : str
         The class column. Rows that have no class are left out, with a warning.
 
@@ -111,20 +111,14 @@ class _Job:
         return count_parts(self.layout.targets.totals, self.layout.sizes.tolist(), share)
 
     def search(self) -> Search:
-        """Search a sample for the share. One whose folds are too large gives way to the next."""
-        sizes, share = self.layout.sizes, self.model.minority_share
-        self._check_fold(sizes.min() if isinstance(share, str) else self._fold_rows(share))
-        budget = min(_SEARCH_ROWS, self.max_rows)
-        # In proportion, except that a very rare class keeps enough rows to be scored on.
-        quotas = np.maximum(sizes * budget // sizes.sum(), budget // (10 * len(sizes)) + 1)
-        sample = self._sample(np.minimum(quotas, sizes))
-        task = dask.delayed(tasks.search_sample)
-        search = task(_share(self.model), sample, self.layout.target, self._seed()).compute()
-        shares = sorted({search.share, *search.results["minority_share"].tolist()})
-        usable = (s for s in shares if s >= search.share and self._fold_rows(s) <= self.max_rows)
-        share = next(usable, shares[-1])
-        self._check_fold(self._fold_rows(share))
-        return search._replace(share=share)
+        """Find the share and calibrate. A share whose folds are too large gives way to the next."""
+        asked = self.model.minority_share
+        self._check_fold(self._fold_rows(max(SHARES) if isinstance(asked, str) else asked))
+        search = self._search_sample(asked)
+        if self._fold_rows(search.share) <= self.max_rows:
+            return search
+        share = min(share for share in SHARES if self._fold_rows(share) <= self.max_rows)
+        return self._search_sample(share)._replace(results=search.results)
 
     def fit_members(self, n_parts: np.ndarray, n_members: int) -> list[tuple[Any, np.ndarray]]:
         """Return each member and its rows' positions."""
@@ -134,6 +128,18 @@ class _Job:
         model, task = _share(self.model), dask.delayed(tasks.fit_member)
         members = [task(model, self.shared_layout, shared, fold, self._seed()) for fold in folds]
         return _collect(members)
+
+    def _search_sample(self, share: float | str) -> Search:
+        sizes = self.layout.sizes
+        # One rate for every class, since calibration and thresholds depend on the base rate.
+        wanted = max(_SEARCH_ROWS / sizes.sum(), MAX_RARE_ROWS / sizes.min())
+        rate = min(wanted, self.max_rows / sizes.sum(), 1)
+        quotas = np.ceil(sizes * rate).astype(int)
+        if not self.model._needs_search() or quotas.min() < min(sizes.min(), ENOUGH_HELD_OUT):
+            return no_search(share)
+        model = _share(clone(self.model).set_params(minority_share=share))
+        task = dask.delayed(tasks.search_sample)
+        return task(model, self._sample(quotas), self.layout.target, self._seed()).compute()
 
     def _sample(self, quotas: np.ndarray) -> Any:
         task, seed = dask.delayed(tasks.sample_rows), self._seed()
@@ -173,7 +179,7 @@ class _Job:
             n_rare = self.layout.sizes.min()
             remedy = "raise minority_share" if n_rare < self.max_rows else "sample the frame"
             raise MemoryError(
-                f"A fold needs at least {n_rows:,} rows, {n_rare:,} of them of the rarest class, "
+                f"A fold needs {n_rows:,} rows, {n_rare:,} of them of the rarest class, "
                 f"but a worker's thread has the memory to fit {self.max_rows:,}. Give the workers "
                 f"more memory or fewer threads, drop columns, or {remedy}."
             )

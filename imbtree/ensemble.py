@@ -109,7 +109,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         trainer = self._trainer(X, targets)
         rng = np.random.default_rng(params.draw_seed(self.random_state))
         class_rows = group_rows(targets.codes)
-        if self.minority_share == "auto" or self.estimator is None:
+        if self._needs_search():
             search = search_shares(trainer, class_rows, self.minority_share, self.voting, rng)
         else:
             search = no_search(self.minority_share)
@@ -119,6 +119,9 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         members = trainer.fit(folds)
         samples = [fold.rows if targets.rows is None else targets.rows[fold.rows] for fold in folds]
         return self._assemble(trainer.schema, targets, members, samples, n_parts, search)
+
+    def _needs_search(self) -> bool:
+        return self.minority_share == "auto" or self.estimator is None
 
     def _trainer(self, X: Any, targets: Targets) -> Trainer:
         if self.estimator is not None:

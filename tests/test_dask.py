@@ -21,7 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import imbtree.dask
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier, _census
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier, _census, _partitions
+from imbtree._distribution import search_shares
 from imbtree.dask import fit_folds, predict_partitions
 
 
@@ -173,7 +174,7 @@ def test_the_limit_follows_the_workers_memory(client):
 @pytest.mark.parametrize(
     "member", [C45Classifier(), ImbTreeClassifier(categorical_features=["zone"])]
 )
-def test_each_member_is_the_tree_of_its_rows_in_the_frame(frame, member):
+def test_each_member_is_the_tree_of_its_rows_in_the_frame(frame, member, tmp_path):
     frame = frame.assign(zone=np.arange(1200) // 200, member=1.0, position=2.0)
     frame = frame.sort_values("opened").set_axis(np.zeros(1200, int))
     model = fit_folds(ensemble(member), cut(frame, 11), target="y")
@@ -183,6 +184,8 @@ def test_each_member_is_the_tree_of_its_rows_in_the_frame(frame, member):
         expected = clone(member).fit(X.iloc[rows], y.iloc[rows])
         np.testing.assert_array_equal(tree.predict_proba(X), expected.predict_proba(X))
     assert_same(model, pickle.loads(pickle.dumps(model)), X)
+    imbtree.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(imbtree.load(tmp_path / "model").predict(X), model.predict(X))
 
 
 def test_folds_are_random_across_sorted_partitions_and_rounds():
@@ -204,7 +207,8 @@ def test_any_number_of_classes_is_dealt_as_in_a_local_fit(weights, monkeypatch):
     monkeypatch.setattr(imbtree.dask, "_MIN_TASK_ROWS", 1)
     table = numbers(2000, weights).sort_values("y")
     X, y = table.drop(columns="y"), table["y"].to_numpy()
-    model, local = fit_folds(ensemble(), cut(table), target="y"), ensemble().fit(X, y)
+    estimator = ensemble(C45Classifier())
+    model, local = fit_folds(estimator, cut(table), target="y"), estimator.fit(X, y)
     for rows, others in zip(model.estimators_samples_, local.estimators_samples_, strict=True):
         np.testing.assert_array_equal(np.bincount(y[rows]), np.bincount(y[others]))
         assert len(set(rows)) == len(rows)
@@ -281,6 +285,17 @@ class TestLimits:
 
     def test_the_search_keeps_to_folds_that_fit(self, fit_within):
         assert max(map(len, fit_within(400, "auto").estimators_samples_)) <= 400
+
+    def test_a_search_on_a_sample_keeps_the_base_rate(self, monkeypatch):
+        def record(trainer, class_rows, *settings):
+            sizes.append([len(rows) for rows in class_rows])
+            return search_shares(trainer, class_rows, *settings)
+
+        sizes, table = [], pd.DataFrame({"x": range(20_000), "y": np.arange(20_000) < 2000})
+        monkeypatch.setattr(imbtree.dask, "_SEARCH_ROWS", 5000)
+        monkeypatch.setattr(_partitions, "search_shares", record)
+        fit_folds(ensemble(minority_share="auto"), cut(table, 7), target="y")
+        assert sizes == [[4500, 500]]
 
     def test_an_identifier_column(self, frame, monkeypatch):
         monkeypatch.setattr(_census, "MAX_LEVELS", 500)

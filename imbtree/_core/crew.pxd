@@ -18,6 +18,7 @@ ctypedef int (*Part)(Worker* worker, void* job, Py_ssize_t index) except -1 nogi
 @cython.final
 cdef class Crew:
     cdef Problem problem
+    cdef int n_workers
     cdef mutex lock
     cdef vector[shared_ptr[Bud]] offered
     cdef atomic[int] n_idle, n_unfinished

@@ -10,13 +10,14 @@ cdef extern from "<thread>" nogil:
     void give_way "std::this_thread::yield"()
 
 cdef enum:
+    POLLED_CELLS = 10_000  # reading the clock would slow a smaller part
     SPINS_BEFORE_SLEEP = 2000  # work usually turns up within microseconds
 
 
 @cython.final
 cdef class Crew:
-    def __cinit__(self, Problem problem not None):
-        self.problem = problem
+    def __cinit__(self, Problem problem not None, int n_workers):
+        self.problem, self.n_workers = problem, n_workers
 
     cdef int offer(self, shared_ptr[Bud]& bud) except -1 nogil:
         """Hand over a subtree, unless one is waiting already. Returns whether it was taken."""
@@ -64,7 +65,7 @@ cdef class Crew:
         """Do all the parts of a job, with help if it is large."""
         cdef Py_ssize_t index
         cdef bint shared = False
-        if n_cells >= self.problem.tuning.min_shared_cells:
+        if self.n_workers > 1 and n_cells >= self.problem.tuning.min_shared_cells:
             self.lock.lock()
             shared = self.job == NULL
             if shared:
@@ -75,6 +76,8 @@ cdef class Crew:
             self.lock.unlock()
         if not shared:
             for index in range(n_parts):
+                if n_cells > n_parts * POLLED_CELLS:
+                    self.problem.watch.poll()
                 part(worker, job, index)
             return 0
         try:
@@ -92,7 +95,8 @@ cdef class Crew:
         cdef Py_ssize_t index = self.next_part.fetch_add(1)
         try:
             while index < self.n_parts:
-                self.problem.watch.poll()
+                if index % 8 == 0:
+                    self.problem.watch.poll()
                 self.part(worker, self.job, index)
                 index = self.next_part.fetch_add(1)
         finally:

@@ -31,6 +31,7 @@ cdef class Draft:
     # its leaf, or a test whose value it lacks.
     cdef vector[vector[int]] held
     cdef vector[uint8_t] is_held
+    cdef bint has_fragments  # some row is held by a test
     cdef mutex lock
 
     cdef int split(

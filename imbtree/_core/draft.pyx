@@ -52,6 +52,7 @@ cdef class Draft:
         rows.resize(n)
         self.lock.lock()
         self.held[node].swap(rows)
+        self.has_fragments |= not self.is_leaf(node)
         self.lock.unlock()
         return 0
 

@@ -17,11 +17,14 @@ from .tally cimport Counter
 
 from imbtree._threads import map_threads
 
+cdef enum:
+    MAX_RECYCLED = 2048  # rows and columns; a larger bud's memory is given back
+
 
 cdef Draft grow(Ranks ranks, int n_threads):
     cdef Problem problem = ranks.problem
     cdef Draft draft = Draft(problem)
-    cdef Crew crew = Crew(problem)
+    cdef Crew crew = Crew(problem, n_threads)
     cdef shared_ptr[Bud] root = make_shared[Bud]()
     cdef Bud* bud = root.get()
     cdef int column
@@ -66,7 +69,7 @@ cdef class Grower:
     cdef Router router
     cdef ListDealer dealer
     cdef Worker worker
-    cdef vector[shared_ptr[Bud]] stack, born
+    cdef vector[shared_ptr[Bud]] stack, born, spare
     cdef vector[Bud*] filled, growing
     cdef vector[Bundle*] bundles
 
@@ -91,6 +94,7 @@ cdef class Grower:
                     bud = self.stack.back()
                     self.stack.pop_back()
                     self.expand(bud.get())
+                    self.recycle(bud)
                 self.crew.finish()
 
     cdef int expand(self, Bud* bud) except -1 nogil:
@@ -122,6 +126,7 @@ cdef class Grower:
         for branch in range(test.n_branches):
             if self.growing[branch] == NULL and self.born[branch]:
                 self.retire(self.born[branch].get())
+                self.recycle(self.born[branch])
             elif self.growing[branch] != NULL and branch != heir:
                 self.stack.push_back(self.born[branch])
         self.born.clear()
@@ -141,7 +146,10 @@ cdef class Grower:
             rank, counts = self.router.size_of(branch), &self.router.counts[<Py_ssize_t>branch * k]
             if rank == 0:
                 continue
-            self.born[branch] = make_shared[Bud]()
+            if self.spare.empty():
+                self.spare.push_back(make_shared[Bud]())
+            self.born[branch].swap(self.spare.back())
+            self.spare.pop_back()
             child = self.born[branch].get()
             child.node, child.depth = first_child + branch, parent.depth + 1
             child.seed = derive_seed(~parent.seed, branch)
@@ -168,3 +176,15 @@ cdef class Grower:
         if self.problem.rules.raising:
             self.draft.hold(bud.node, bud.items.rows)
         return self.counter.release(&bud.tally)
+
+    cdef int recycle(self, shared_ptr[Bud]& used) except -1 nogil:
+        """Keep a small bud's vectors for another node: allocating them costs as much as a search."""
+        cdef Bud* bud = used.get()
+        if bud.items.rows.capacity() + bud.live.capacity() <= MAX_RECYCLED:
+            bud.present.clear()
+            bud.factors.clear()
+            bud.own_lists.reset()
+            bud.lists = NULL
+            self.spare.push_back(used)
+        used.reset()
+        return 0

@@ -30,7 +30,7 @@ cdef class Walk:
     ) except -1 nogil
     cdef int reach(self, vector[Walker]& found) except -1 nogil
     cdef int load(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
-    cdef void scatter(self, Py_ssize_t start, Py_ssize_t n, bint erase) noexcept nogil
+    cdef void scatter(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil
     cdef int walk(
         self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Walker]* found
     ) except -1 nogil

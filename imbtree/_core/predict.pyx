@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libcpp.algorithm cimport lower_bound
+from libcpp.algorithm cimport fill, lower_bound
 
 from .common cimport EQUALS, bits_of, earliest_best
 from .forest cimport Fork, numeric_key, targets_of
@@ -22,13 +22,11 @@ cdef class Walk:
     def __cinit__(self, Forest forest not None, Table table not None, Watch watch not None):
         forest.check(table)
         self.forest, self.table, self.watch = forest, table, watch
-        cdef Py_ssize_t slot, i, n_slots = forest.columns.size()
-        # Not cleared: one row must not pay for a whole block.
-        self.memory = PyByteArray_FromStringAndSize(NULL, max(n_slots, 1) * forest.stride * 8)
-        self.block = <uint64_t*><char*>self.memory
-        for slot in range(max(n_slots, 1) if table.is_sparse or n_slots == 0 else 0):
-            for i in range(min(forest.block_rows, table.n_rows)):
-                self.block[slot * forest.stride + i] = numeric_key(0)
+        # Not cleared: one row must not pay for a whole block. Slot -1 takes the untested columns
+        # of a sparse table, and a leaf reads slot 0 even if no column is tested.
+        cdef Py_ssize_t n_bytes = (forest.columns.size() + 2) * forest.stride * sizeof(uint64_t)
+        self.memory = PyByteArray_FromStringAndSize(NULL, n_bytes)
+        self.block = <uint64_t*><char*>self.memory + forest.stride
 
     cdef int average(
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
@@ -55,7 +53,6 @@ cdef class Walk:
                     sums[i * k + earliest_best(&scores[i * k], costs, tie_order, k)] += 1
             for i in range(n * k if n_trees > 1 else 0):
                 sums[i] /= n_trees
-            self.scatter(start, n, True)
             start += n
         return 0
 
@@ -69,7 +66,6 @@ cdef class Walk:
             for i in range(n_before, <Py_ssize_t>found.size()):
                 found[i].row += start
                 found[i].place = self.forest.step_at(found[i].place).node
-            self.scatter(start, n, True)
             start += n
         return 0
 
@@ -79,30 +75,33 @@ cdef class Walk:
         cdef double values[READ_ROWS]
         cdef int column
         self.watch.poll()
+        if self.table.is_sparse:
+            self.scatter(start, n)
+            return self.table.check_finite(start, n)
         for first from 0 <= first < n by READ_ROWS:
             size = min(<Py_ssize_t>READ_ROWS, n - first)
             self.table.check_finite(start + first, size)
-            for slot in range(0 if self.table.is_sparse else <Py_ssize_t>self.forest.columns.size()):
+            for slot in range(<Py_ssize_t>self.forest.columns.size()):
                 column = self.forest.columns[slot]
                 self.table.read(column, start + first, size, values)
                 vectorised(SIMD_LEVEL, make_keys(
                     values, size, self.table.n_levels[column] >= 0,
                     self.block + slot * self.forest.stride + first,
                 ))
-        self.scatter(start, n, False)
         return 0
 
-    cdef void scatter(self, Py_ssize_t start, Py_ssize_t n, bint erase) noexcept nogil:
-        """Write a sparse table's stored values into the block, or zero them again."""
-        cdef const Py_ssize_t* starts = self.table.row_starts
-        cdef Py_ssize_t row, i, slot
-        for row in range(n if self.table.is_sparse else 0):
-            for i in range(starts[start + row], starts[start + row + 1]):
-                slot = self.forest.slots[self.table.entry_columns[i]]
-                if slot >= 0:
-                    self.block[slot * self.forest.stride + row] = numeric_key(
-                        0 if erase else self.table.entry(i)
-                    )
+    cdef void scatter(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+        """Write a sparse table's stored values into the block, over zeros."""
+        cdef const Py_ssize_t* starts = self.table.row_starts + start
+        cdef const int* columns = self.table.entry_columns
+        cdef const int* slots = self.forest.slots.data()
+        cdef Py_ssize_t row, i, stride = self.forest.stride
+        cdef uint64_t* block = self.block
+        for i in range(<Py_ssize_t>self.forest.columns.size()):
+            fill(block + i * stride, block + i * stride + n, numeric_key(0))
+        for row in range(n):
+            for i in range(starts[row], starts[row + 1]):
+                block[slots[columns[i]] * stride + row] = numeric_key(self.table.entry(i))
 
     cdef int walk(
         self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Walker]* found

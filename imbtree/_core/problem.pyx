@@ -42,10 +42,20 @@ cdef class Problem:
         self.weights = &weights[0] if weights is not None else NULL
 
         self.totals.resize(self.n_classes)
-        for row in range(n_rows):
-            if not 0 <= labels[row] < self.n_classes:
-                raise ValueError(f"Label code {labels[row]} is out of range.")
-            self.totals[labels[row]] += self.weight_of(row)
+        cdef unsigned int greatest = 0
+        cdef Py_ssize_t n_second = 0
+        with nogil:
+            for row in range(n_rows):
+                greatest = max(greatest, <unsigned int>self.labels[row])
+                n_second += self.labels[row]
+        if greatest >= <unsigned int>self.n_classes:
+            raise ValueError(f"Label code {<int>greatest} is out of range.")
+        if self.n_classes == 2 and weights is None:
+            self.totals[0], self.totals[1] = n_rows - n_second, n_second
+        else:
+            with nogil:
+                for row in range(n_rows):
+                    self.totals[self.labels[row]] += self.weight_of(row)
         self.commonest = max(range(self.n_classes), key=list(self.totals).__getitem__)
 
     cdef double impurity(self, const double* counts) noexcept nogil:

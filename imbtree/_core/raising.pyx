@@ -20,10 +20,13 @@ cdef class Raiser:
         cdef Py_ssize_t node, child, c, k = problem.n_classes
         cdef int row
         self.problem, self.draft, self.router = problem, draft, Router(problem)
-        self.whole.resize(draft.all_counts.size())
         self.fragments.resize(draft.nodes.size())
         self.stands.resize(draft.nodes.size())
+        if not draft.has_fragments:
+            self.whole = draft.all_counts
+            return
         with nogil:
+            self.whole.resize(draft.all_counts.size())
             for node in reversed(range(<Py_ssize_t>draft.nodes.size())):
                 for row in draft.held[node]:
                     self.whole[node * k + problem.labels[row]] += problem.weight_of(row)

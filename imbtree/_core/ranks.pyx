@@ -2,10 +2,11 @@
 
 cimport cython
 from libc.math cimport NAN
+from libc.stdint cimport uint16_t
 from libcpp.algorithm cimport sort
-from libcpp.utility cimport pair
 
-from .common cimport MAX_CELLS, bits_of, ordered_bits
+from .common cimport MAX_CELLS, ordered_bits
+from .numbering cimport Numbered, Numbering, number_columns
 from .table cimport Table
 
 import numpy as np
@@ -14,9 +15,6 @@ from imbtree._threads import map_ranges
 
 cdef enum:
     BLOCK = 256
-    MAX_COUNTED = 65_535  # values of a numeric column: their numbers fit 16 bits
-
-ctypedef pair[double, uint32_t] Numbered
 
 
 @cython.final
@@ -40,7 +38,7 @@ cdef class Ranks:
         if bins.shape[1]:
             self.bins = &bins[0, 0]
             map_ranges(survey.write_bins, table.n_rows, n_threads, problem.watch)
-        survey.numbers.clear()
+        survey.numberings.clear()
         if entries.shape[0]:
             self.lists = &entries[0, 0]
             self.crowded_values.resize(entries.shape[0])
@@ -88,75 +86,33 @@ cdef class Survey:
     cdef Ranks ranks
     cdef Problem problem
     cdef Table table
-    # A numeric column with few values numbers them from 1 as they appear; 0 is missing.
-    cdef vector[vector[unsigned short]] numbers
-    cdef vector[vector[Numbered]] distinct
+    cdef vector[Numbering] numberings
     cdef vector[vector[uint32_t]] number_bins
     cdef vector[int] counted_columns, sorted_columns
 
     def __cinit__(self, Ranks ranks):
         self.ranks, self.problem, self.table = ranks, ranks.problem, ranks.problem.table
-        self.numbers.resize(self.table.n_columns)
-        self.distinct.resize(self.table.n_columns)
+        self.numberings.resize(self.table.n_columns)
         self.number_bins.resize(self.table.n_columns)
 
     def number_values(self, Py_ssize_t first, Py_ssize_t stop):
-        cdef double most = self.table.n_rows / self.problem.tuning.rows_per_counted_value
-        cdef size_t limit = <size_t>min(most * 2 / max(self.problem.n_classes, 2), MAX_COUNTED)
-        cdef Py_ssize_t column
         with nogil:
-            for column in range(first, stop):
-                self.problem.watch.poll()
-                if self.table.n_levels[column] < 0 and not self.number_column(column, limit):
-                    self.numbers[column].clear()
-                    self.numbers[column].shrink_to_fit()
-
-    cdef int number_column(self, Py_ssize_t column, size_t limit) except -1 nogil:
-        """Number the values through a hash table. Returns 0 as soon as there are too many."""
-        cdef vector[Numbered]* distinct = &self.distinct[column]
-        cdef vector[unsigned short]* numbers = &self.numbers[column]
-        cdef vector[Numbered] slots
-        cdef double values[BLOCK]
-        cdef Numbered* slot
-        cdef Py_ssize_t start, size, i
-        cdef int shift = 64
-        numbers.reserve(self.table.n_rows)
-        for start from 0 <= start < self.table.n_rows by BLOCK:
-            size = min(<Py_ssize_t>BLOCK, self.table.n_rows - start)
-            if slots.size() < 4 * distinct.size() + BLOCK + 1:  # a sparse table rarely collides
-                shift = 55 if slots.empty() else shift - 2
-                slots.assign(1ULL << (64 - shift), Numbered(0, 0))
-                for i in range(<Py_ssize_t>distinct.size()):
-                    find_slot(slots.data(), shift, distinct[0][i].first)[0] = distinct[0][i]
-            self.table.read(column, start, size, values)
-            numbers.resize(start + size)
-            for i in range(size):
-                if values[i] != values[i]:
-                    continue
-                slot = find_slot(slots.data(), shift, values[i] + 0.0)
-                if slot.second == 0:
-                    if distinct.size() >= limit:
-                        return 0
-                    slot[0] = Numbered(values[i] + 0.0, distinct.size() + 1)
-                    distinct.push_back(slot[0])
-                numbers[0][start + i] = slot.second
-        sort(distinct.begin(), distinct.end())
-        return 1
+            number_columns(self.problem, first, stop, self.numberings.data())
 
     cdef int choose_methods(self) except -1:
         cdef Ranks ranks = self.ranks
         cdef int column, level, n_drawn = 0
         cdef Numbered value
         for column in range(self.table.n_columns):
-            if self.table.n_levels[column] >= 0 or not self.numbers[column].empty():
+            if self.table.n_levels[column] >= 0 or not self.numberings[column].numbers.empty():
                 ranks.methods.push_back(COUNTED)
                 ranks.places.push_back(self.counted_columns.size())
                 self.counted_columns.push_back(column)
                 check_bins(self.problem, ranks.bin_values.size() + self.table.n_levels[column])
                 for level in range(self.table.n_levels[column]):
                     ranks.bin_values.push_back(level)
-                self.number_bins[column].resize(self.distinct[column].size() + 1)
-                for value in self.distinct[column]:
+                self.number_bins[column].resize(self.numberings[column].distinct.size() + 1)
+                for value in self.numberings[column].distinct:
                     self.number_bins[column][value.second] = ranks.bin_values.size()
                     ranks.bin_values.push_back(value.first)
                 self.number_bins[column][0] = ranks.bin_values.size()
@@ -178,7 +134,7 @@ cdef class Survey:
         cdef uint32_t* bins
         cdef uint32_t first_bin
         cdef const uint32_t* number_bins
-        cdef const unsigned short* numbers
+        cdef const uint16_t* numbers
         cdef int column
         cdef double gap
         with nogil:
@@ -190,7 +146,7 @@ cdef class Survey:
                     bins = <uint32_t*>self.ranks.bins + start * width + place
                     if self.table.n_levels[column] < 0:
                         number_bins = self.number_bins[column].data()
-                        numbers = self.numbers[column].data() + start
+                        numbers = self.numberings[column].numbers.data() + start
                         for i in range(size):
                             bins[i * width] = number_bins[numbers[i]]
                         continue
@@ -280,12 +236,3 @@ cdef class Survey:
                 self.ranks.crowded_values[place].swap(values)
                 break
         return 0
-
-
-cdef inline Numbered* find_slot(Numbered* slots, int shift, double value) noexcept nogil:
-    """The slot that holds a value, or the free one where it belongs."""
-    cdef uint64_t bits = bits_of(value)
-    cdef uint64_t i = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> shift
-    while slots[i].second != 0 and bits_of(slots[i].first) != bits:
-        i = (i + 1) & (~0ULL >> shift)
-    return slots + i

@@ -8,9 +8,14 @@ from .common cimport THRESHOLD
 from .draft cimport Test
 from .problem cimport Problem
 from .ranks cimport COUNTED
+from .simd cimport vectorised
 
 cdef enum:
     BLOCK = 256
+
+cdef cppclass Grid:  # even cells over a column's thresholds, which spare most values a search
+    double low, scale, last
+    vector[int] places  # how many thresholds lie below each cell, or -1 if one is inside it
 
 
 cdef int snap_thresholds(Draft draft, Ranks ranks) except -1:
@@ -51,6 +56,7 @@ cdef int find_values(
 ) except -1 nogil:
     """Sort each column's thresholds, and find the value for each in one pass over the table."""
     cdef vector[int] tested
+    cdef vector[Grid] grids
     cdef double block[BLOCK]
     cdef Py_ssize_t start, size, i
     cdef int column
@@ -60,33 +66,58 @@ cdef int find_values(
             tested.push_back(column)
             sort(thresholds[column].begin(), thresholds[column].end())
             values[column].assign(thresholds[column].size() + 1, -INFINITY)
+            grids.resize(tested.size())
+            lay_grid(&grids.back(), thresholds[column])
     for start from 0 <= start < problem.table.n_rows by BLOCK:
         problem.watch.poll()
         size = min(<Py_ssize_t>BLOCK, problem.table.n_rows - start)
-        for column in tested:
-            problem.table.read(column, start, size, block)
-            note_greatest(block, size, thresholds[column], values[column].data())
+        for i in range(<Py_ssize_t>tested.size()):
+            problem.table.read(tested[i], start, size, block)
+            vectorised(problem.tuning.simd, note_greatest(
+                block, size, &grids[i], thresholds[tested[i]], values[tested[i]].data()
+            ))
     for column in tested:
         for i in range(1, <Py_ssize_t>values[column].size()):
             values[column][i] = max(values[column][i], values[column][i - 1])
     return 0
 
 
-cdef void note_greatest(
-    const double* values, Py_ssize_t n, vector[double]& thresholds, double* greatest
+cdef int lay_grid(Grid* grid, vector[double]& thresholds) except -1 nogil:
+    cdef Py_ssize_t i, n_cells = min(32 * thresholds.size(), 1 << 20) + 4
+    cdef double span = thresholds.back() - thresholds.front()
+    # The outermost cells, where the values beyond all thresholds fall, stay free of thresholds.
+    grid.low, grid.last = thresholds.front(), n_cells - 1
+    grid.scale = (n_cells - 4) / min(max(span, 1e-290), 1e300)
+    grid.places.assign(n_cells, 0)
+    for i in range(<Py_ssize_t>thresholds.size()):
+        grid.places[cell_of(thresholds[i], grid.low, grid.scale, grid.last)] += 1
+    cdef int n_inside, n_before = 0
+    for i in range(n_cells):
+        n_inside = grid.places[i]
+        grid.places[i] = -1 if n_inside else n_before
+        n_before += n_inside
+    return 0
+
+
+cdef inline int cell_of(double value, double low, double scale, double last) noexcept nogil:
+    """Never decreases with the value, whatever overflows."""
+    cdef double cell = (value - low) * scale + 1.5
+    cell = cell if cell > 0 else 0
+    return <int>(cell if cell < last else last)
+
+
+cdef inline int note_greatest(
+    const double* values, Py_ssize_t n, Grid* grid, vector[double]& thresholds, double* greatest
 ) noexcept nogil:
-    """Keep the greatest value between each two thresholds. The searches run in step."""
-    cdef Py_ssize_t places[BLOCK]
-    cdef const double* sorted_thresholds = thresholds.data()
-    cdef Py_ssize_t i, place, half, span = thresholds.size() + 1
+    """Keep the greatest value between each two thresholds."""
+    cdef const int* places = grid.places.data()
+    cdef int cells[BLOCK]
+    cdef Py_ssize_t i, place
     for i in range(n):
-        places[i] = 0
-    while span > 1:
-        half = span // 2
-        for i in range(n):
-            places[i] += half & -<Py_ssize_t>(sorted_thresholds[places[i] + half - 1] < values[i])
-        span -= half
+        cells[i] = cell_of(values[i], grid.low, grid.scale, grid.last)
     for i in range(n):
-        place = places[i]
+        place = places[cells[i]]
+        if place < 0:
+            place = lower_bound(thresholds.begin(), thresholds.end(), values[i]) - thresholds.begin()
         if values[i] > greatest[place]:
             greatest[place] = values[i]

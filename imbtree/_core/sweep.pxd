@@ -27,6 +27,7 @@ cdef class SortedSearch:
     cdef const double* crowded_values
     cdef vector[int] slots  # of each class among the present ones
     cdef int common_slot
+    cdef bint is_marked_pair  # two classes are present, and an entry's mark tells them apart
     cdef vector[double] missing, sums, fine_sums
 
     cdef int begin_node(self, Bud* bud) except -1 nogil

@@ -12,6 +12,8 @@ from .ranks cimport MISSING_RANK, rank_of, row_of
 from .score cimport GROUPS, large_enough
 from .simd cimport count_bits, leading_zeros, lowest_bit, vectorised
 
+cdef enum:
+    SKIP = 16
 
 cdef struct Word:  # a bit for each of up to 64 entries
     uint64_t cuts  # the next entry has a higher value
@@ -38,6 +40,7 @@ cdef class SortedSearch:
         for c in range(<int>bud.present.size()):
             self.slots[bud.present[c]] = c
         self.common_slot = self.slots[self.problem.commonest]
+        self.is_marked_pair = bud.present.size() == 2 and self.common_slot < 2
         return 0
 
     cdef void search(self, int column, Offer* offer) noexcept nogil:
@@ -66,35 +69,50 @@ cdef class SortedSearch:
         self.scorer.close_offer(offer, stretch.n_cuts)
 
     cdef Py_ssize_t drop_missing(self) noexcept nogil:
-        """Add up the entries that lack a value, which are last. Returns how many others there are."""
+        """Add up the entries that lack a value, which are last. Returns the number of others."""
+        cdef const uint64_t* entries = self.entries
         cdef Py_ssize_t n = self.bud.items.rows.size()
+        cdef double common = 0
         cdef int c, row
         for c in self.bud.present:
             self.missing[c] = 0
-        while n and rank_of(self.entries[n - 1]) == MISSING_RANK:
+        while n and rank_of(entries[n - 1]) == MISSING_RANK:
             n -= 1
-            row = row_of(self.entries[n])
-            self.missing[self.problem.labels[row]] += weight_of(self.bud, row)
+            row = row_of(entries[n])
+            if entries[n] & 1:
+                self.missing[self.problem.labels[row]] += weight_of(self.bud, row)
+            else:
+                common += weight_of(self.bud, row)
+        self.missing[self.problem.commonest] = common
         return n
 
     cdef Py_ssize_t smallest_side(
         self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n
     ) noexcept nogil:
         """How many entries from one end make a side that is large enough."""
-        cdef double weight, side_rows = 0, side_weight = 0
         cdef double min_rows = self.problem.rules.min_leaf, min_weight = self.scorer.min_side_weight
-        cdef int commonest = self.problem.commonest, label
-        cdef uint64_t entry
-        cdef Py_ssize_t i
-        for i in range(n):
-            entry = self.entries[end + i * step]
-            if self.problem.n_classes == 2:
-                label = commonest ^ (entry & 1)
-            else:
-                label = self.problem.labels[row_of(entry)]
-            weight = weight_of(self.bud, row_of(entry))
+        cdef const double* factors = self.bud.factors.data()
+        cdef double weight, side_rows = 0, side_weight = 0
+        cdef Py_ssize_t i, n_marked, n_skipped = 0, common = self.common_slot
+        cdef const uint64_t* entries
+        cdef int row
+        # Where the marks alone give the weight, pass over whole groups that are not enough.
+        while self.is_marked_pair and self.bud.row_weights == NULL and n_skipped + SKIP <= n:
+            entries, n_marked = self.entries + end + step * n_skipped - (SKIP - 1) * (step < 0), 0
+            for i in range(SKIP):
+                n_marked += entries[i] & 1
+            weight = side_weight + n_marked * factors[1 - common] + (SKIP - n_marked) * factors[common]
+            if large_enough(side_rows + SKIP, weight, min_rows, min_weight):
+                break
+            n_skipped, side_rows, side_weight = n_skipped + SKIP, side_rows + SKIP, weight
+        for i in range(n_skipped, n):
+            row = row_of(self.entries[end + i * step])
+            weight = weight_of(self.bud, row)
             side_rows += weight
-            side_weight += weight * self.bud.factors[self.slots[label]]
+            if self.is_marked_pair:
+                side_weight += weight * factors[common ^ (self.entries[end + i * step] & 1)]
+            else:
+                side_weight += weight * factors[self.slots[self.problem.labels[row]]]
             if large_enough(side_rows, side_weight, min_rows, min_weight):
                 return i + 1
         return n
@@ -153,14 +171,17 @@ cdef inline int list_cuts(
     SortedSearch search, Scorer scorer, Stretch* stretch, bint every
 ) noexcept nogil:
     """Put the first side of each cut worth scoring in the scorer, until it is full."""
-    cdef bint two_classes = scorer.k == 2 and search.common_slot < 2
+    cdef bint two_classes = search.is_marked_pair
     cdef bint in_tie = True
     cdef Py_ssize_t size, before_first
     cdef uint64_t wanted
     cdef Word word
     while stretch.start <= stretch.last_cut and stretch.n_listed <= MAX_CUTS - 65:
         size = min(stretch.last_cut + 1 - stretch.start, 64)
-        word = read_word(search, search.entries + stretch.start, size)
+        if size == 64:  # a constant length vectorises best
+            word = read_word(search, search.entries + stretch.start, 64)
+        else:
+            word = read_word(search, search.entries + stretch.start, size)
         before_first = stretch.first_cut - stretch.start
         if before_first > 0:
             word.cuts = word.cuts >> before_first << before_first if before_first < 64 else 0

@@ -2,6 +2,9 @@ cimport cython
 from libcpp.vector cimport vector
 
 
+cdef enum:
+    FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT8
+
 cdef struct Cells:  # a strided run of values in memory that NumPy owns
     const char* data
     Py_ssize_t stride
@@ -33,7 +36,6 @@ cdef class Table:
     cdef void gather(
         self, Py_ssize_t column, const int* rows, Py_ssize_t n, double* out
     ) noexcept nogil
-    cdef double entry(self, Py_ssize_t index) noexcept nogil
     cdef double look_up(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
     cdef int check_finite(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
     cdef int refuse_infinity(self, Py_ssize_t column) except -1 with gil
@@ -41,3 +43,8 @@ cdef class Table:
     cdef void fill_panels(
         self, const int* rows, Py_ssize_t n, vector[int]& order, double* panels
     ) noexcept nogil
+
+    cdef inline double entry(self, Py_ssize_t index) noexcept nogil:
+        """A stored value of a sparse matrix."""
+        cdef const char* address = self.first.data + index * self.first.stride
+        return (<double*>address)[0] if self.first.dtype == FLOAT64 else (<float*>address)[0]

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, NAN, fabs
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound
@@ -25,7 +25,6 @@ ctypedef fused real_t:
     float
 
 cdef enum:
-    FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT8
     LINE = 8 * LANES  # bytes
     BLOCK = 256  # rows copied at a time, so that a row-major source stays in cache
 
@@ -73,6 +72,8 @@ cdef class Table:
     cdef int wrap_sparse(self) except -1:
         cdef Py_ssize_t shape[1]
         cdef Py_ssize_t strides[1]
+        if self.data.dtype.kind != "f" or self.levels.max() >= 0:
+            raise TypeError("A sparse table must be of numeric columns, stored as floats.")
         starts = np.ascontiguousarray(self.data.indptr, dtype=np.intp)
         columns = np.ascontiguousarray(self.data.indices, dtype=np.int32)
         self.is_sparse, self.index_arrays = True, (starts, columns, self.data.data)
@@ -110,12 +111,6 @@ cdef class Table:
                 out[i] = self.look_up(rows[i], column)
         else:
             fetch(self.cells(column), rows, 0, n, out, self.n_levels[column])
-
-    cdef double entry(self, Py_ssize_t index) noexcept nogil:
-        """A stored value of a sparse matrix."""
-        cdef double value
-        fetch(self.first, NULL, index, 1, &value, self.n_levels[self.entry_columns[index]])
-        return value
 
     cdef double look_up(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         cdef const int* end = self.entry_columns + self.row_starts[row + 1]
@@ -297,7 +292,12 @@ cdef inline bint any_infinite(
     const real_t* data, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     cdef Py_ssize_t i, step = stride // <Py_ssize_t>sizeof(real_t)
+    cdef real_t infinity = INFINITY
     cdef int found = 0
-    for i in range(start, stop):
-        found |= fabs(data[i * step]) == INFINITY
+    if step == 1:
+        for i in range(start, stop):
+            found |= (data[i] == infinity) | (data[i] == -infinity)
+    else:
+        for i in range(start, stop):
+            found |= (data[i * step] == infinity) | (data[i * step] == -infinity)
     return found

@@ -1,0 +1,18 @@
+from libc.stdint cimport uint16_t, uint32_t
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
+
+from .problem cimport Problem
+
+ctypedef pair[double, uint32_t] Numbered
+
+cdef cppclass Numbering:  # a column's values, numbered from 1 as they appear; 0 is missing
+    vector[uint16_t] numbers  # by row; empty if the column is nominal or has too many values
+    vector[Numbered] distinct  # ascending, once done
+    vector[Numbered] slots  # a hash table of 2 ** (64 - shift) of them
+    int shift
+
+
+cdef int number_columns(
+    Problem problem, Py_ssize_t first, Py_ssize_t stop, Numbering* numberings
+) except -1 nogil

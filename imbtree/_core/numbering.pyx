@@ -1,0 +1,105 @@
+"""Finds the numeric columns that have few enough distinct values to be counted."""
+
+from libc.stdint cimport uint64_t
+from libcpp.algorithm cimport sort
+
+from .common cimport bits_of
+from .simd cimport vectorised
+
+cdef enum:
+    BLOCK = 256
+    GROUP = 16  # columns read together, since in a row-major table they share cache lines
+    MAX_COUNTED = 65_535  # so that the numbers fit 16 bits
+
+
+cdef int number_columns(
+    Problem problem, Py_ssize_t first, Py_ssize_t stop, Numbering* numberings
+) except -1 nogil:
+    """Fill in the numberings, which are indexed by column, of a range of columns."""
+    cdef Py_ssize_t group, column, start, size, n_rows = problem.table.n_rows
+    cdef double most = n_rows / problem.tuning.rows_per_counted_value
+    cdef size_t limit = <size_t>min(most * 2 / max(problem.n_classes, 2), MAX_COUNTED)
+    cdef double values[BLOCK]
+    cdef Numbering* numbering
+    for group from first <= group < stop by GROUP:
+        for start from 0 <= start < n_rows by BLOCK:
+            size = min(<Py_ssize_t>BLOCK, n_rows - start)
+            if start % (64 * BLOCK) == 0:
+                problem.watch.poll()
+            for column in range(group, min(group + GROUP, stop)):
+                numbering = &numberings[column]
+                if problem.table.n_levels[column] >= 0 or (start and numbering.numbers.empty()):
+                    continue
+                problem.table.read(column, start, size, values)
+                numbering.numbers.reserve(n_rows)
+                numbering.numbers.resize(start + size)
+                if not number_block(numbering, values, size, limit, problem.tuning.simd):
+                    numbering.numbers.clear()
+                    numbering.numbers.shrink_to_fit()
+                    numbering.distinct.clear()
+        for column in range(group, min(group + GROUP, stop)):
+            numbering = &numberings[column]
+            sort(numbering.distinct.begin(), numbering.distinct.end())
+            numbering.distinct.shrink_to_fit()
+            numbering.slots.clear()
+            numbering.slots.shrink_to_fit()
+    return 0
+
+
+cdef int number_block(
+    Numbering* numbering, const double* values, Py_ssize_t n, size_t limit, int simd
+) except -1 nogil:
+    """Set the last `n` numbers. Returns 0 as soon as there are too many distinct values."""
+    cdef vector[Numbered]* distinct = &numbering.distinct
+    cdef uint16_t* numbers = numbering.numbers.data() + numbering.numbers.size() - n
+    cdef bint is_done = False
+    cdef Numbered* slot
+    cdef Py_ssize_t i
+    if 0 < distinct.size() <= 2:
+        vectorised(simd, match_pair(
+            values, n, distinct.front().first, distinct.back().first, numbers, &is_done
+        ))
+        if is_done:
+            return 1
+    if numbering.slots.size() <= 4 * distinct.size() + BLOCK:  # a sparse table rarely collides
+        numbering.shift = 55 if numbering.slots.empty() else numbering.shift - 1
+        numbering.slots.assign(1ULL << (64 - numbering.shift), Numbered(0, 0))
+        for i in range(<Py_ssize_t>distinct.size()):
+            slot = find_slot(numbering.slots.data(), numbering.shift, distinct[0][i].first)
+            slot[0] = distinct[0][i]
+    cdef Numbered* slots = numbering.slots.data()
+    cdef int shift = numbering.shift
+    for i in range(n):
+        if values[i] != values[i]:
+            continue
+        slot = find_slot(slots, shift, values[i] + 0.0)  # the addition turns -0 into 0
+        if slot.second == 0:
+            if distinct.size() >= limit:
+                return 0
+            slot[0] = Numbered(values[i] + 0.0, distinct.size() + 1)
+            distinct.push_back(slot[0])
+        numbers[i] = slot.second
+    return 1
+
+
+cdef inline int match_pair(
+    const double* values, Py_ssize_t n, double first, double second, uint16_t* numbers,
+    bint* is_done,
+) noexcept nogil:
+    """Indicator columns are common, and comparing with two values is much faster than hashing."""
+    cdef Py_ssize_t i, n_matched = 0
+    cdef uint64_t number
+    for i in range(n):
+        number = 1 if values[i] == first else 2 if values[i] == second else 0
+        numbers[i] = number
+        n_matched += number != 0
+    is_done[0] = n_matched == n
+
+
+cdef inline Numbered* find_slot(Numbered* slots, int shift, double value) noexcept nogil:
+    """The slot that holds a value, or the free one where it belongs."""
+    cdef uint64_t bits = bits_of(value)
+    cdef uint64_t i = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> shift
+    while slots[i].second != 0 and bits_of(slots[i].first) != bits:
+        i = (i + 1) & (~0ULL >> shift)
+    return slots + i

@@ -37,10 +37,19 @@ def _ensembles() -> dict[str, Any]:
 
 def _ablations() -> dict[str, Any]:
     """ImbTreeClassifier, and the same with one of its rules taken away."""
-    return {
-        "all rules": imbtree.ImbTreeClassifier(),
-        "without pruning": imbtree.ImbTreeClassifier(pruning=None),
+    changes: dict[str, dict[str, Any]] = {
+        "all rules": {},
+        "without pruning": {"pruning": None},
+        "without balance at each node": {"balance": 0},
+        "without the coverage floor": {"coverage": 0},
+        "without the boundary shift": {"boundary_shift": 0},
+        "without smoothing": {"smoothing": 0},
+        "without gain ratio (Gini gain)": {"criterion": "gini"},
+        "without Gini (entropy gain)": {"criterion": "entropy"},
+        "without fractional missing values": {"missing": "majority"},
     }
+    models = {name: imbtree.ImbTreeClassifier(**change) for name, change in changes.items()}
+    return models | {"none: C4.5, balanced": imbtree.C45Classifier(class_weight="balanced")}
 
 
 def _by_objective(kind: type) -> dict[str, Any]:

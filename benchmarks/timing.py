@@ -48,11 +48,11 @@ def peak_extra_bytes(model: Any, X: np.ndarray, y: np.ndarray) -> int:
 
 def _growth_in_fit(model: Any, files: tuple[Path, Path]) -> int:
     X, y = map(np.load, files)
-    before = _status_bytes("VmRSS")
+    before = status_bytes("VmRSS")
     model.fit(X, y)
-    return _status_bytes("VmHWM") - before
+    return status_bytes("VmHWM") - before
 
 
-def _status_bytes(field: str) -> int:
+def status_bytes(field: str) -> int:
     (kilobytes,) = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024

@@ -31,7 +31,7 @@ def open_table(columns, schema):
 
 def take_rows(Table table not None, rows):
     """Copy some rows (int32) of a table."""
-    return table.take(rows)
+    return table.take(rows, Watch())
 
 
 def compile_forest(trees, values, n_levels):
@@ -57,13 +57,14 @@ def build_tree(
     if rows is None and rules["random_cuts"] and not table.is_sparse:
         rows = np.arange(table.n_rows, dtype=np.int32)  # random cuts read a copy in panels
     if rows is not None:
-        table = table.take(rows)
+        table = table.take(rows, watch)
     cdef Problem whole = Problem(table, labels, weights, classes, rules, tuning, watch)
     cdef Problem growing = whole
     if whole.rules.pruning == HELD_OUT:
         rows, held_out = hold_out(whole, whole.rules.n_folds)
         weights = None if weights is None else weights[rows]
-        growing = Problem(table.take(rows), labels[rows], weights, classes, rules, tuning, watch)
+        table = table.take(rows, watch)
+        growing = Problem(table, labels[rows], weights, classes, rules, tuning, watch)
 
     cdef Ranks ranks = Ranks(growing, n_threads)
     cdef Draft draft = grow(ranks, n_threads)

@@ -35,11 +35,12 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         one larger class). "auto" searches for it on rows held out inside the training data.
     n_rounds : int or "auto", default="auto"
         In a round every majority row is in exactly one fold. "auto" repeats with fresh partitions
-        up to about 100 members.
+        up to about 100 members, and as few as 40 when the folds are large.
     voting : {"soft", "hard"}, default="soft"
         Average the members' probabilities, or count their predictions.
     objective : {"gmean", "f2", "f1"}, default="gmean"
-        What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
+        What `predict` aims at. It sets `class_costs_`, from held-out rows where there are any, and
+        does not change the probabilities.
     n_jobs : int, optional
         Threads for fitting and predicting. The model does not depend on it.
     random_state : int or RandomState, optional
@@ -54,7 +55,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
     minority_share_ : float
         The share asked for or found. Folds come as near to it as whole parts allow.
     search_results_ : dict of ndarray
-        The shares tried and their held-out scores. Empty columns if there was no search.
+        Each `minority_share` tried and its held-out `average_precision`. Empty without a search.
     vote_exponent_, vote_factors_ : float, ndarray of shape (n_classes,)
         `predict_proba` is `vote(X) ** vote_exponent_ * vote_factors_`, scaled to sum to 1.
     class_costs_, tie_order_ : ndarray of shape (n_classes,)

@@ -17,8 +17,8 @@ from imbtree._weka_options import parse_weka_options
 COST_EXPONENTS = {"gmean": 1.0, "f2": 0.75, "f1": 0.5}
 
 _SHARED_PARAMETERS = """criterion : {"gain_ratio", "entropy", "log_loss", "gini"}, default="gain_ratio"
-        "gain_ratio" uses C4.5's rules for choosing a test. The others take the greatest decrease
-        in impurity, as scikit-learn does.
+        "gain_ratio" uses C4.5's rules for choosing a test, on entropy in `C45Classifier` and on
+        Gini impurity in `ImbTreeClassifier`. The others take the greatest decrease in impurity.
     splitter : {"best", "random"}, default="best"
         "random" offers one cut per numeric column, uniform between its extremes at the node.
     max_depth, min_samples_split, min_weight_fraction_leaf, max_features, max_leaf_nodes, \
@@ -192,7 +192,21 @@ class ImbTreeClassifier(BaseTree):
     min_samples_leaf : int or float, default=2
         The least number of rows in each branch of a test.
     pruning : {{"error_based", None}}, default="error_based"
-        None keeps the whole grown tree.
+        Pruning weighs the bits that a split saves, and the cost of the rows that its leaves may
+        hide, against a price for each leaf. None keeps the whole grown tree.
+    balance : float, default=0.75
+        How far growth evens out the classes at each node: 0 not at all, 1 fully.
+    coverage : float, default=0.35
+        A branch weighs at least as much as `coverage` x sqrt(P) rare rows, of P in all.
+        Two classes only.
+    boundary_shift : float, default=1.5
+        How far a threshold moves into the common class's side; 0 leaves it at the best cut.
+        Two classes only.
+    smoothing : float, default=4.0
+        Extra rows of each class that divide at a test as all rows do, which draws a leaf's
+        probabilities toward its parent's.
+    missing : {{"fractional", "majority"}}, default="fractional"
+        A missing value goes down both branches in part, or down the heavier one whole.
     class_weight : dict or "balanced", optional
         Sets the costs directly, in place of `objective`.
     {_SHARED_PARAMETERS}
@@ -264,6 +278,7 @@ class ImbTreeClassifier(BaseTree):
         costs = (totals.max() / totals) ** exponent if class_weights is None else class_weights
         relative = unit_costs(costs)
         by_ratio = self.criterion == "gain_ratio"
+        # docs/method.md gives the reason for each constant, and docs/quality.md what it is worth.
         rules = Rules(
             nominal_test=Kind.SUBSET,
             gini=by_ratio or self.criterion == "gini",
@@ -280,6 +295,7 @@ class ImbTreeClassifier(BaseTree):
         if len(costs) == 2:
             if class_weights is not None:
                 exponent = 1
+            # The shift follows the table's imbalance for G-mean, and the node's own for F1.
             locality = 2 - 2 * exponent
             rules |= Rules(
                 coverage=self.coverage,

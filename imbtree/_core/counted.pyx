@@ -6,7 +6,9 @@ from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
 from .bud cimport CANDIDATE, CONSTANT, NO_TEST
-from .common cimport EPSILON, EQUALS, MULTIWAY, between, derive_seed, information, total, uniform, x_log_x
+from .common cimport (
+    EPSILON, EQUALS, MULTIWAY, between, derive_seed, information, total, uniform, x_log_x
+)
 from .score cimport MAX_CUTS, gain_ratio
 from .tally cimport list_occupied
 
@@ -83,7 +85,8 @@ cdef class CountedSearch:
         cdef const double* cells
         cdef double* groups
         for c in range(self.scorer.k):
-            cells, groups = &self.bud.tally.get().cells[self.bud.present[c]], self.scorer.of_class(c)
+            cells = &self.bud.tally.get().cells[self.bud.present[c]]
+            groups = self.scorer.of_class(c)
             for i in range(n):
                 groups[i] = cells[bins[i] * k]
 
@@ -189,7 +192,7 @@ cdef class CountedSearch:
                     offer.gain = 0
 
     cdef Py_ssize_t draw_levels(self, int column) noexcept nogil:
-        """Move a random subset of the bins, neither none nor all, to the front. Returns its size."""
+        """Move a random proper subset of the bins to the front. Returns its size."""
         cdef uint64_t coins = 0, seed = derive_seed(self.bud.seed, column)
         cdef Py_ssize_t i, n_first = 0
         cdef int* bins = self.bins.data()

@@ -4,7 +4,7 @@ with their thresholds at once, straight from the table."""
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
-from .bud cimport CANDIDATE, CONSTANT, Bud
+from .bud cimport CONSTANT, Bud
 from .common cimport EPSILON, between, bits_of, from_bits, uniform
 from .route cimport weights_of
 from .score cimport GROUPS

@@ -178,7 +178,7 @@ cdef class Grower:
         return self.counter.release(&bud.tally)
 
     cdef int recycle(self, shared_ptr[Bud]& used) except -1 nogil:
-        """Keep a small bud's vectors for another node: allocating them costs as much as a search."""
+        """Keep a small bud's vectors for another node: allocating costs as much as a search."""
         cdef Bud* bud = used.get()
         if bud.items.rows.capacity() + bud.live.capacity() <= MAX_RECYCLED:
             bud.present.clear()

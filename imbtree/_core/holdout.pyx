@@ -52,7 +52,7 @@ cdef int count_errors(Draft draft, Problem whole, rows, vector[double]& errors) 
             weight = total(draft.counts(node), whole.n_classes)
             if weight >= EPSILON:
                 labels[node] = earliest_best(
-                    draft.counts(node), whole.factors.data(), whole.tie_order.data(), whole.n_classes
+                    draft.counts(node), whole.factors.data(), whole.tie_order.data(), counts.size()
                 )
             count_classes(arrivals[node].get(), counts.data())
             counts[labels[node]] = 0

@@ -32,7 +32,7 @@ cdef class Walk:
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
         const int* tie_order,
     ) except -1 nogil:
-        """The trees' mean values for a range of rows or, given `costs`, their shares of the votes."""
+        """The trees' mean values for a range of rows or, given `costs`, their mean votes."""
         cdef Py_ssize_t start, n, i, k = self.forest.n_outputs, n_trees = self.forest.roots.size()
         cdef vector[double] scores
         cdef double* sums

@@ -29,7 +29,8 @@ cdef dict describe_tests(Draft draft, vector[int]& nodes, vector[int]& parents):
     parents.push_back(0)
     for i in range(n):
         test = &draft.nodes[nodes[i]].test
-        structure[0, i], structure[1, i], structure[2, i] = test.kind, test.n_branches, test.n_listed
+        structure[0, i], structure[1, i] = test.kind, test.n_branches
+        structure[2, i] = test.n_listed
         if test.n_branches:
             structure[3, i], structure[4, i] = test.column, parents.size()
             thresholds[i] = test.threshold

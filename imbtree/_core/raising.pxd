@@ -33,6 +33,7 @@ cdef class Raiser:
     cdef int lift(self, int node) except -1 nogil
     cdef int collect_others(self, int node, int heaviest) except -1 nogil
     cdef int spread(self, int node, Parcel items) except -1 nogil
+    cdef int divide(self, int node, Bundle* items) except -1 nogil
     cdef int deal(self, int node, Parcel items, bint to_leaves) except -1 nogil
     cdef int copy_fragments(self, int node, Parcel* copy) except -1 nogil
     cdef int new_parcel(self, Parcel* parcel) except -1 nogil

@@ -118,7 +118,7 @@ cdef class Raiser:
                 )
                 self.spare.push_back(items)
                 continue
-            self.router.divide(&self.draft.nodes[node].test, self.draft.listed_by(node), items.get())
+            self.divide(node, items.get())
             self.router.list_missing(items.get(), self.draft.held[node])
             self.router.shares.assign(self.router.n_branches, 0)
             self.deal(node, items, True)
@@ -156,12 +156,15 @@ cdef class Raiser:
             self.problem.watch.poll()
         if not held.empty():
             add_rows(self.problem, items.get(), held.data(), held.size())
-        self.router.divide(&self.draft.nodes[node].test, self.draft.listed_by(node), items.get())
+        self.divide(node, items.get())
         cdef double* counts = self.router.counts.data()
         for i in range(<Py_ssize_t>self.router.n_branches * self.problem.n_classes):
             counts[i] += self.whole[first + i]
         self.router.share_missing()
         return self.deal(node, items, False)
+
+    cdef int divide(self, int node, Bundle* items) except -1 nogil:
+        return self.router.divide(&self.draft.nodes[node].test, self.draft.listed_by(node), items)
 
     cdef int deal(self, int node, Parcel items, bint to_leaves) except -1 nogil:
         """Deal divided items into `parcels`. The largest reuses the one that they came in."""
@@ -170,7 +173,9 @@ cdef class Raiser:
         self.parcels.resize(self.router.n_branches)
         self.bundles.assign(self.router.n_branches, NULL)
         for branch in range(self.router.n_branches):
-            if self.router.size_of(branch) and (to_leaves or not self.draft.is_leaf(first + branch)):
+            if self.draft.is_leaf(first + branch) and not to_leaves:
+                continue
+            if self.router.size_of(branch):
                 self.new_parcel(&self.parcels[branch])
                 self.bundles[branch] = self.parcels[branch].get()
                 if largest < 0 or self.router.size_of(branch) > self.router.size_of(largest):

@@ -37,7 +37,8 @@ cdef class Scorer:
 
     cdef double side_minimum(self, double known_weight) noexcept nogil:
         """The least weight on each side of a numeric cut."""
-        return max(min(self.problem.rules.side_share * known_weight, MAX_SCALED_SIDE), self.bud.floor)
+        cdef double scaled = min(self.problem.rules.side_share * known_weight, MAX_SCALED_SIDE)
+        return max(scaled, self.bud.floor)
 
     cdef void measure(self, Py_ssize_t n) noexcept nogil:
         """Fill in the rows, weight and impurity of the first `n` groups."""

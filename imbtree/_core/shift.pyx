@@ -43,11 +43,13 @@ cdef class Shifter:
         )
         cdef double limit = self.problem.rules.shift * max(ratio - 1, 0)
         limit = min(limit, offer.rows[side] - self.problem.rules.min_leaf) + EPSILON
-        cdef double kept = self.pass_rows(bud, column, gap[0], signs[side], limit, nearest_rare[side])
+        cdef double barrier = nearest_rare[side]
+        cdef double kept = self.pass_rows(bud, column, gap[0], signs[side], limit, barrier)
         while not self.nearest.empty() and self.nearest.top().first == kept:
             self.nearest.pop()
         if not self.nearest.empty() and kept < INFINITY:
-            gap[1 - side], gap[side] = signs[side] * self.nearest.top().first, signs[side] * kept
+            gap[1 - side] = signs[side] * self.nearest.top().first
+            gap[side] = signs[side] * kept
         return 0
 
     cdef double pass_rows(

@@ -23,7 +23,6 @@ cdef int snap_thresholds(Draft draft, Ranks ranks) except -1:
     cdef vector[vector[double]] thresholds, values
     cdef vector[int] nodes
     cdef vector[Test*] unbinned
-    cdef vector[double]* of_column
     cdef const double* bin_values = ranks.bin_values.data()
     cdef int node, place
     cdef Test* test
@@ -44,10 +43,8 @@ cdef int snap_thresholds(Draft draft, Ranks ranks) except -1:
                 thresholds[test.column].push_back(test.threshold)
         find_values(ranks.problem, thresholds, values)
         for test in unbinned:
-            of_column = &thresholds[test.column]
-            test.threshold = values[test.column][
-                lower_bound(of_column.begin(), of_column.end(), test.threshold) - of_column.begin()
-            ]
+            place = count_below(thresholds[test.column], test.threshold)
+            test.threshold = values[test.column][place]
     return 0
 
 
@@ -118,6 +115,10 @@ cdef inline int note_greatest(
     for i in range(n):
         place = places[cells[i]]
         if place < 0:
-            place = lower_bound(thresholds.begin(), thresholds.end(), values[i]) - thresholds.begin()
+            place = count_below(thresholds, values[i])
         if values[i] > greatest[place]:
             greatest[place] = values[i]
+
+
+cdef inline Py_ssize_t count_below(vector[double]& thresholds, double value) noexcept nogil:
+    return lower_bound(thresholds.begin(), thresholds.end(), value) - thresholds.begin()

@@ -80,8 +80,9 @@ cdef class Splitter:
         bud.weight = total(bud.counts.data(), self.problem.n_classes) if balance else evened
         for c in range(<int>bud.factors.size()):
             bud.factors[c] *= bud.weight / evened
+        rare_factor *= bud.weight / evened
         bud.floor = max(
-            self.problem.rules.coverage * sqrt(totals[bud.rare]) * rare_factor * bud.weight / evened,
+            self.problem.rules.coverage * sqrt(totals[bud.rare]) * rare_factor,
             self.problem.rules.min_leaf_weight,
         )
         return 0
@@ -212,7 +213,7 @@ cdef int search_part(Worker* worker, void* owner, Py_ssize_t index) except -1 no
 
 
 cdef double tidied(double midpoint, double low, double high) noexcept nogil:
-    """Round to 14 digits, so that half-way from 0.46 to 0.47 reads 0.465, not 0.46499999999999997."""
+    """Round to 14 digits, so that half-way from 0.46 to 0.47 is 0.465, not 0.46499999999999997."""
     cdef double scale = 1
     while fabs(midpoint) * scale < 1e13 and scale < 1e22:  # larger powers of ten are not exact
         scale *= 10

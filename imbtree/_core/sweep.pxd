@@ -33,7 +33,11 @@ cdef class SortedSearch:
     cdef int begin_node(self, Bud* bud) except -1 nogil
     cdef void search(self, int column, Offer* offer) noexcept nogil
     cdef Py_ssize_t drop_missing(self) noexcept nogil
-    cdef Py_ssize_t smallest_side(self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n) noexcept nogil
+    cdef Py_ssize_t smallest_side(
+        self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n
+    ) noexcept nogil
     cdef void choose(self, Stretch* stretch, Offer* offer) noexcept nogil
     cdef void choose_within(self, Stretch* outer, Py_ssize_t cut, Offer* offer) noexcept nogil
-    cdef void take(self, Scorer scorer, Stretch* stretch, Py_ssize_t cut, Offer* offer) noexcept nogil
+    cdef void take(
+        self, Scorer scorer, Stretch* stretch, Py_ssize_t cut, Offer* offer
+    ) noexcept nogil

@@ -101,7 +101,8 @@ cdef class SortedSearch:
             entries, n_marked = self.entries + end + step * n_skipped - (SKIP - 1) * (step < 0), 0
             for i in range(SKIP):
                 n_marked += entries[i] & 1
-            weight = side_weight + n_marked * factors[1 - common] + (SKIP - n_marked) * factors[common]
+            weight = side_weight + n_marked * factors[1 - common]
+            weight += (SKIP - n_marked) * factors[common]
             if large_enough(side_rows + SKIP, weight, min_rows, min_weight):
                 break
             n_skipped, side_rows, side_weight = n_skipped + SKIP, side_rows + SKIP, weight

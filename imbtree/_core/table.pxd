@@ -1,6 +1,8 @@
 cimport cython
 from libcpp.vector cimport vector
 
+from .watch cimport Watch
+
 
 cdef enum:
     FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT8
@@ -39,10 +41,10 @@ cdef class Table:
     cdef double look_up(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
     cdef int check_finite(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
     cdef int refuse_infinity(self, Py_ssize_t column) except -1 with gil
-    cdef Table take(self, indices)
-    cdef void fill_panels(
-        self, const int* rows, Py_ssize_t n, vector[int]& order, double* panels
-    ) noexcept nogil
+    cdef Table take(self, indices, Watch watch)
+    cdef int fill_panels(
+        self, const int* rows, Py_ssize_t n, vector[int]& order, double* panels, Watch watch
+    ) except -1 nogil
 
     cdef inline double entry(self, Py_ssize_t index) noexcept nogil:
         """A stored value of a sparse matrix."""

@@ -149,7 +149,7 @@ cdef class Table:
                 self.check_finite(0, self.n_rows)
             self.is_finite = True
 
-    cdef Table take(self, indices):
+    cdef Table take(self, indices, Watch watch):
         """A compact copy of some rows, in which a cache line holds LANES columns of one row."""
         cdef const int[::1] rows = indices
         cdef Py_ssize_t i, n = rows.shape[0], n_panels = (self.n_columns + LANES - 1) // LANES
@@ -176,20 +176,22 @@ cdef class Table:
                     order.push_back(i)
         with nogil:
             if self.panels == NULL:
-                self.fill_panels(&rows[0], n, order, panels)
+                self.fill_panels(&rows[0], n, order, panels, watch)
             else:
                 for i in range(n_panels):
+                    watch.poll()
                     copy_lines(self.panels + i * self.n_rows * LANES, &rows[0], n,
                                panels + i * n * LANES)
         return copy
 
-    cdef void fill_panels(
-        self, const int* rows, Py_ssize_t n, vector[int]& order, double* panels
-    ) noexcept nogil:
+    cdef int fill_panels(
+        self, const int* rows, Py_ssize_t n, vector[int]& order, double* panels, Watch watch
+    ) except -1 nogil:
         cdef Py_ssize_t start, size, place, i
         cdef double values[BLOCK]
         cdef double* lane
         for start from 0 <= start < n by BLOCK:
+            watch.poll()
             size = min(<Py_ssize_t>BLOCK, n - start)
             for place in range((self.n_columns + LANES - 1) // LANES * LANES):
                 if place < self.n_columns:  # spare lanes repeat the last column
@@ -197,13 +199,16 @@ cdef class Table:
                 lane = panels + lane_start(place, n) + start * LANES
                 for i in range(size):
                     lane[i * LANES] = values[i]
+        return 0
 
 
 cdef inline Py_ssize_t lane_start(Py_ssize_t place, Py_ssize_t n_rows) noexcept nogil:
     return place // LANES * n_rows * LANES + place % LANES
 
 
-cdef void copy_lines(const double* panel, const int* rows, Py_ssize_t n, double* out) noexcept nogil:
+cdef void copy_lines(
+    const double* panel, const int* rows, Py_ssize_t n, double* out
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
         memcpy(out + i * LANES, panel + <Py_ssize_t>rows[i] * LANES, LINE)

@@ -1,5 +1,7 @@
 """Memory over 1,000 fits, every fifth of them interrupted, and how soon Ctrl-C takes effect."""
 
+import ctypes
+import gc
 import signal
 import sys
 import time
@@ -30,6 +32,13 @@ def seconds_to_stop(work: Callable[[], object], after: float) -> float | None:
     return None
 
 
+def resident_bytes() -> int:
+    """Return the resident size, once glibc has handed back the freed pages that it was keeping."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return status_bytes("VmRSS")
+
+
 def memory_growth() -> tuple[int, int]:
     """Return the bytes gained after warming up, and the number of fits that were interrupted."""
     X, y = synthetic(4_000)
@@ -39,12 +48,12 @@ def memory_growth() -> tuple[int, int]:
     n_interrupted = before = 0
     for i, model in zip(range(N_TO_WARM_UP + N_FITS), cycle(models), strict=False):
         if i == N_TO_WARM_UP:
-            n_interrupted, before = 0, status_bytes("VmRSS")
+            n_interrupted, before = 0, resident_bytes()
         if i % 5:
             model.fit(X, y).predict(X)
         else:
             n_interrupted += seconds_to_stop(partial(model.fit, long_X, long_y), 0.02) is not None
-    return status_bytes("VmRSS") - before, n_interrupted
+    return resident_bytes() - before, n_interrupted
 
 
 def slowest_stop() -> float:

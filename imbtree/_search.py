@@ -135,7 +135,10 @@ class Search:
         own, baseline = self.trials[candidate].decision, self.trials[BASELINE].decision
         if own is None or baseline is None:
             return np.nan, np.nan
-        gain = own.verdict - baseline.verdict
+        # A gain must hold both ways: one threshold can be lucky, and an average over several
+        # favours a tree, whose few distinct scores make it insensitive to them.
+        gains = own.verdict - baseline.verdict, own.nearby - baseline.nearby
+        gain = min(gains, key=lambda verdict: verdict[0])
         return float(gain[0]), 0.0 if candidate == BASELINE else self.judge.error(gain)
 
     def _try(self, stage: str, candidate: Candidate) -> Trial:

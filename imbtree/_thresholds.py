@@ -24,7 +24,8 @@ _UNAFFECTED = {"auc", "ap", "roc_auc", "average_precision", "neg_log_loss", "neg
 class Decision(NamedTuple):
     payoffs: Any  # true class x predicted class, or None to leave it to the learner
     score: float
-    verdict: np.ndarray  # averaged over nearby thresholds, which takes out much of the luck
+    verdict: np.ndarray
+    nearby: np.ndarray  # the verdict averaged over nearby thresholds, which takes out some luck
 
 
 def read_costs(cost_matrix: Any, classes: np.ndarray) -> np.ndarray:
@@ -71,7 +72,7 @@ def tune_decision(judge: Judge, scoring: Any, probabilities: np.ndarray) -> Deci
     payoffs, rarity = prior_payoffs(scoring, totals), np.log(totals.max() / totals)
     if getattr(scoring, "ranks", False) or (isinstance(scoring, str) and scoring in _UNAFFECTED):
         verdict = judge.verdict((probabilities @ payoffs).argmax(axis=1), probabilities)
-        return Decision(payoffs, verdict[0], verdict)
+        return Decision(payoffs, verdict[0], verdict, verdict)
     if len(totals) > 2 and rarity.any():  # first all the smaller classes move, each by its rarity
         payoffs = _slide(judge, probabilities, payoffs, rarity / rarity.max()).payoffs
     return _slide(judge, probabilities, payoffs, np.arange(len(totals)) == rarest(totals))
@@ -103,4 +104,4 @@ def _slide(
     best = steps[convolve1d(curve, KERNEL, mode="nearest").argmax()]
     gain = averaged(best) - averaged(0)
     step = best if gain[0] > ERRORS_TO_MOVE * judge.error(gain) + 1e-12 else 0
-    return Decision(moved(step), verdict(step)[0], averaged(step))
+    return Decision(moved(step), verdict(step)[0], verdict(step), averaged(step))

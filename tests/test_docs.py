@@ -1,0 +1,126 @@
+"""The manual's samples run, and its links lead somewhere."""
+
+import re
+import runpy
+import shlex
+import sys
+from itertools import takewhile
+from pathlib import Path
+from textwrap import dedent
+
+import arff
+import matplotlib.pyplot as plt
+import pytest
+
+import imbtree
+from imbtree.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def python_blocks(page):
+    """Each block, padded so that a traceback gives its lines in the page."""
+    text = read(page)
+    return [
+        "\n" * text.count("\n", 0, block.start(2)) + dedent(block[2])
+        for block in FENCE.finditer(text)
+        if block[1] == "python"
+    ]
+
+
+def commands(page):
+    """The arguments of each `imbtree` line, up to any redirection."""
+    shell = "".join(code for language, code in FENCE.findall(read(page)) if language == "sh")
+    return [
+        list(takewhile(lambda word: word not in (">", "|"), shlex.split(line, comments=True)))
+        for line in re.findall(r"^ *imbtree (.*)", shell, re.MULTILINE)
+    ]
+
+
+def links(page):
+    targets = re.findall(r"\]\(([^)\s]+)\)", FENCE.sub("", read(page)))
+    return [target for target in targets if "://" not in target]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def each_page_with(find):
+    pages = [page for page in PAGES if find(page)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder_and_no_windows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def sample_files(loans):
+    """The files that the command samples name."""
+    table = loans[0].assign(status=loans[1])[:200]
+    table.to_csv("loans.csv", index_label="id")
+    table.drop(columns="status").to_csv("applicants.csv", index_label="id")
+    attributes = [("income", "REAL"), ("status", ["good", "bad"])]
+    rows = table[["income", "status"]].to_numpy().tolist()
+    credit = arff.dumps({"relation": "credit", "attributes": attributes, "data": rows})
+    Path("credit-g.arff").write_text(credit)
+
+
+@each_page_with(python_blocks)
+def test_python_samples_run(page):
+    namespace = {"__name__": "__main__"}
+    for block in python_blocks(page):
+        exec(compile(block, page, "exec"), namespace)
+
+
+@each_page_with(commands)
+@pytest.mark.usefixtures("sample_files")
+def test_command_samples_run(page):
+    for arguments in commands(page):
+        assert main(arguments) == 0, arguments
+
+
+@each_page_with(links)
+def test_links_and_images_resolve(page):
+    def resolves(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    assert [link for link in links(page) if not resolves(link)] == []
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_writes_the_files_listed_for_it(script, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [script.name, "out"])
+    runpy.run_path(str(script), run_name="__main__")
+    row = re.search(rf"^\| \[{script.name}.*", read(script.with_name("README.md")), re.MULTILINE)
+    listed = re.findall(r"`(\w+\.\w+)`", row[0])
+    assert {path.name for path in Path("out").iterdir()} == set(listed)
+
+
+def test_the_api_page_has_every_public_name():
+    modules = imbtree, imbtree.dask, imbtree.export, imbtree.io, imbtree.metrics, imbtree.study
+    names = {name for module in modules for name in module.__all__}
+    assert names - set(re.findall(r"`(\w+)`", read(ROOT / "docs/api.md"))) == set()
+
+
+@pytest.mark.parametrize("name", ["C45Classifier", "ImbTreeClassifier", "FoldVotingClassifier"])
+def test_the_api_page_has_every_parameter_with_its_default(name):
+    rows = re.findall(r"^\| (`.*?`) \| `(.*?)` \|", read(ROOT / "docs/api.md"), re.MULTILINE)
+    stated = {(key, default) for keys, default in rows for key in re.findall(r"\w+", keys)}
+    defaults = getattr(imbtree, name)().get_params()
+    actual = {(key, repr(default).replace("'", '"')) for key, default in defaults.items()}
+    assert actual - stated == set()

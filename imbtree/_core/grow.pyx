@@ -75,11 +75,11 @@ cdef class Grower:
 
     def __cinit__(self, Ranks ranks, Draft draft, Crew crew):
         self.problem, self.draft, self.crew = ranks.problem, draft, crew
-        self.counter, self.router = Counter(ranks), Router(self.problem)
+        self.counter, self.router = Counter(ranks, crew), Router(self.problem)
         self.splitter = Splitter(ranks, crew, self.counter)
         self.dealer = ListDealer(ranks, crew, self.router)
         self.worker = Worker(<void*>self.splitter, <void*>self.dealer)
-        self.splitter.worker = &self.worker
+        self.splitter.worker = self.counter.worker = &self.worker
 
     def run(self):
         cdef shared_ptr[Bud] bud

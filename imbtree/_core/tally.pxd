@@ -3,6 +3,7 @@ from libcpp.memory cimport shared_ptr
 from libcpp.vector cimport vector
 
 from .bud cimport Bud, Tally
+from .crew cimport Crew, Worker
 from .problem cimport Problem
 from .ranks cimport Ranks
 from .route cimport Bundle
@@ -12,9 +13,15 @@ from .route cimport Bundle
 cdef class Counter:
     cdef Problem problem
     cdef Ranks ranks
+    cdef Crew crew
+    cdef Worker* worker
     cdef vector[shared_ptr[Tally]] spare
     cdef vector[int] places  # of the counted columns in hand
     cdef bint counts_all
+    # The count under way.
+    cdef Tally* tally
+    cdef Bundle* items
+    cdef Py_ssize_t n_parts
 
     cdef int focus(self, vector[int]& columns) except -1 nogil
     cdef int count(self, Bud* bud, vector[int]& columns) except -1 nogil
@@ -22,7 +29,8 @@ cdef class Counter:
     cdef int acquire(self, shared_ptr[Tally]* tally) except -1 nogil
     cdef int release(self, shared_ptr[Tally]* tally) except -1 nogil
     cdef double n_cells(self, Py_ssize_t n_rows) noexcept nogil
-    cdef void add(self, Tally* tally, Bundle* items) noexcept nogil
+    cdef int add(self, Tally* tally, Bundle* items) except -1 nogil
+    cdef void add_part(self, Py_ssize_t index) noexcept nogil
     cdef void infer_zeros(self, Bud* bud) noexcept nogil
 
 

@@ -26,8 +26,8 @@ cdef enum:
 cdef class Counter:
     """One thread's stock of tallies."""
 
-    def __cinit__(self, Ranks ranks not None):
-        self.problem, self.ranks = ranks.problem, ranks
+    def __cinit__(self, Ranks ranks not None, Crew crew not None):
+        self.problem, self.ranks, self.crew = ranks.problem, ranks, crew
         # Under max_features a node counts just the columns that it draws, and passes nothing on.
         self.counts_all = self.problem.table.is_sparse or (
             self.problem.rules.max_features >= self.problem.table.n_columns
@@ -118,13 +118,29 @@ cdef class Counter:
             return <double>n_rows * self.problem.table.row_starts[n_all] / n_all
         return <double>n_rows * self.places.size()
 
-    cdef void add(self, Tally* tally, Bundle* items) noexcept nogil:
+    cdef int add(self, Tally* tally, Bundle* items) except -1 nogil:
+        cdef Py_ssize_t n_cells = items.rows.size() * self.places.size()
         if self.problem.table.is_sparse:
             add_entries(self.ranks, tally, items)
-        elif self.problem.n_classes == 2:
-            add_cells(self.ranks, self.places, tally, items, 2)
+            return 0
+        # Idle threads each take some of the columns, whose bins are apart.
+        self.tally, self.items = tally, items
+        self.n_parts = self.crew.n_workers if self.crew.wants_work() else 1
+        self.crew.share(self.worker, add_part, <void*>self, self.n_parts, n_cells)
+        if self.problem.n_classes == 2:
+            mark_occupied(self.ranks, self.places, tally, items, 2)
         else:
-            add_cells(self.ranks, self.places, tally, items, self.problem.n_classes)
+            mark_occupied(self.ranks, self.places, tally, items, self.problem.n_classes)
+        return 0
+
+    cdef void add_part(self, Py_ssize_t index) noexcept nogil:
+        cdef Py_ssize_t first = index * self.places.size() // self.n_parts
+        cdef Py_ssize_t n = (index + 1) * self.places.size() // self.n_parts - first
+        cdef const int* places = self.places.data() + first
+        if self.problem.n_classes == 2:
+            add_cells(self.ranks, places, n, self.tally, self.items, 2)
+        else:
+            add_cells(self.ranks, places, n, self.tally, self.items, self.problem.n_classes)
 
     cdef void infer_zeros(self, Bud* bud) noexcept nogil:
         """Give each column's zero bin all the weight that its stored entries lack."""
@@ -148,16 +164,17 @@ cdef class Counter:
                 tally.occupied[zero >> 6] ^= 1ULL << (zero & 63)
 
 
+cdef int add_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil:
+    (<Counter>owner).add_part(index)
+    return 0
+
+
 cdef inline void add_cells(
-    Ranks ranks, vector[int]& live, Tally* tally, Bundle* items, Py_ssize_t k
+    Ranks ranks, const int* places, Py_ssize_t n_places, Tally* tally, Bundle* items, Py_ssize_t k
 ) noexcept nogil:
-    cdef Py_ssize_t c, i, j, n_live = live.size(), last = items.rows.size() - 1
-    cdef Py_ssize_t n_bins = ranks.bin_values.size(), width = ranks.n_counted()
-    cdef const int* places = live.data()
+    cdef Py_ssize_t c, i, j, width = ranks.n_counted(), last = items.rows.size() - 1
     cdef const int* rows = items.rows.data()
     cdef const double* weights = weights_of(items)
-    cdef uint64_t* occupied = tally.occupied.data()
-    cdef uint64_t word
     cdef const uint32_t* bins
     cdef double* cells
     cdef double weight
@@ -168,16 +185,24 @@ cdef inline void add_cells(
             prefetch(bins)
             prefetch(bins + width - 1)
             bins, weight = ranks.bins + rows[i] * width, weights[i] if weights != NULL else 1
-            for j in range(n_live):
+            for j in range(n_places):
                 cells[bins[places[j]] * k] += weight
 
-    if (last + 1) * n_live < n_bins // 2:
-        for i in range(last + 1):
-            bins = ranks.bins + rows[i] * width
-            for j in range(n_live):
-                mark(occupied, bins[places[j]])
+
+cdef inline void mark_occupied(
+    Ranks ranks, vector[int]& places, Tally* tally, Bundle* items, Py_ssize_t k
+) noexcept nogil:
+    """Mark the bins of the rows just counted or, if they are many, look at every bin."""
+    cdef Py_ssize_t i, j, n_bins = ranks.bin_values.size(), width = ranks.n_counted()
+    cdef uint64_t* occupied = tally.occupied.data()
+    cdef const double* cells = tally.cells.data()
+    cdef uint64_t word
+    cdef int row, place
+    if <Py_ssize_t>(items.rows.size() * places.size()) < n_bins // 2:
+        for row in items.rows:
+            for place in places:
+                mark(occupied, ranks.bins[row * width + place])
         return
-    cells = tally.cells.data()  # with many rows it is cheaper to look at every bin
     for i in range((n_bins + 63) // 64):
         word = 0
         for j in range(min(n_bins - 64 * i, 64)):

@@ -19,7 +19,7 @@ from imbtree import _tree
 from imbtree._columns import encode_columns, learn_columns
 from imbtree._complexity import pruning_path
 from imbtree._nodes import Tree
-from imbtree._rules import PLAIN, TUNING, UNLIMITED, Classes, Rules
+from imbtree._rules import PLAIN, TUNING, UNLIMITED, Classes, Pruning, Rules
 from imbtree._schema import Schema
 from imbtree._targets import Targets, rarest, read_targets
 from imbtree._threads import count_threads
@@ -127,10 +127,19 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         classes = Classes(
             factors * (n_rows / (factors * totals).sum()), unit_costs(costs), targets.tie_order
         )
-        if len(targets.codes) * schema.n_features < TUNING["min_shared_cells"]:
+        labels, weights = targets.codes, targets.weights
+        if (
+            rules["pruning"] == Pruning.HELD_OUT
+        ):  # a heavy row is held out in part, as its copies are
+            pieces, copies = targets.in_pieces()
+            if copies is not None:
+                repeated = np.repeat(np.arange(len(labels), dtype=np.int32), copies)
+                pieces, rows = pieces.subset(repeated), repeated if rows is None else rows[repeated]
+                labels, weights = pieces.codes, pieces.weights
+        if len(labels) * schema.n_features < TUNING["min_shared_cells"]:
             n_threads = 1
         arrays = _tree.build_tree(
-            table, rows, targets.codes, targets.weights, classes, rules, TUNING, n_threads, watch
+            table, rows, labels, weights, classes, rules, TUNING, n_threads, watch
         )
 
         # Only now, so that a failed or interrupted fit leaves the estimator as it was.
@@ -159,7 +168,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         return weights
 
     def _shared_rules(self, n_features: int, n_rows: float) -> Rules:
-        min_leaf = _count(self.min_samples_leaf, n_rows)
+        min_leaf = count_rows(self.min_samples_leaf, n_rows)
         max_features = self._count_features(n_features)
         max_leaves = min(self.max_leaf_nodes or 0, UNLIMITED)
         random_cuts = self.splitter == "random"
@@ -168,7 +177,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
             gain_ratio=self.criterion == "gain_ratio",
             gini=self.criterion == "gini",
             random_cuts=random_cuts,
-            min_split=max(_count(self.min_samples_split, n_rows), 2 * min_leaf),
+            min_split=max(count_rows(self.min_samples_split, n_rows), 2 * min_leaf),
             min_leaf=min_leaf,
             min_leaf_weight=self.min_weight_fraction_leaf * n_rows,
             min_decrease=self.min_impurity_decrease * n_rows,
@@ -271,7 +280,7 @@ def unit_costs(costs: np.ndarray) -> np.ndarray:
     return costs / min(cost for cost in costs.tolist() if cost > 0)
 
 
-def _count(amount: float, n_rows: float) -> float:
+def count_rows(amount: float, n_rows: float) -> float:
     """Resolve a number of rows that may be given as a fraction of all of them."""
     return amount if isinstance(amount, params.INTEGERS) else math.ceil(amount * n_rows)
 

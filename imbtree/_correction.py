@@ -9,6 +9,7 @@ import numpy as np
 _EXPONENTS = np.geomspace(1 / 8, 4, 21)
 _PRIOR_EXPONENT, _PRIOR_SPREAD = 1.2, 0.3
 _LEAST_VOTE = 1e-3  # keeps one unanimous mistake from deciding the exponent
+_OFFSET_STEPS = 12  # each brings the mean probabilities nearer to the base rate
 _BETAS = {"f1": 1, "f2": 2}
 
 
@@ -17,30 +18,43 @@ class Correction(NamedTuple):
 
     An average of trees is also too timid, or on noise too bold. `exponent` stretches the vote
     about the folds' own class distribution, so that a vote equal to it gives the base rate.
+    `offsets` then scale each class, for votes that lean to one by their nature.
     """
 
     totals: np.ndarray
     n_parts: np.ndarray
     exponent: float = 1.0
+    offsets: np.ndarray | float = 1.0
 
     @property
     def factors(self) -> np.ndarray:
-        factors = self.totals / (self.totals / self.n_parts) ** self.exponent
+        factors = self.offsets * self.totals / (self.totals / self.n_parts) ** self.exponent
         return factors / factors.max()
 
     def apply(self, votes: np.ndarray) -> np.ndarray:
         return correct(votes, self.exponent, self.factors)
 
-    def fit(self, votes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> "Correction":
-        """Return the correction whose exponent best explains some held-out rows' classes."""
-        truth, prior = (np.arange(len(codes)), codes), self.totals / self.n_parts
-        ratios = np.log((votes + _LEAST_VOTE / len(prior)) / prior)
-        ratios -= ratios[truth][:, None]
-        # No matrix products: BLAS rounds by processor, and aborts when memory runs out.
-        surprises = (np.log(np.einsum("ij,j", np.exp(ratios * e), self.totals)) for e in _EXPONENTS)
-        losses = [np.einsum("i,i", weights, surprise) for surprise in surprises]
+    def fit(
+        self, votes: np.ndarray, codes: np.ndarray, weights: np.ndarray, with_offsets: bool
+    ) -> "Correction":
+        """Return the correction that best explains some held-out rows' classes."""
+        truth = np.arange(len(codes)), codes
+        logs = np.log(votes + _LEAST_VOTE / len(self.totals))
+        rates = self.totals / self.totals.sum()
+        candidates, losses = [], []
+        # No matrix products: BLAS aborts when memory runs out.
+        for exponent in _EXPONENTS.tolist():
+            candidate, powers = self._replace(exponent=exponent), np.exp(exponent * logs)
+            for _ in range(_OFFSET_STEPS if with_offsets else 0):
+                means = np.average(candidate.apply(votes), 0, weights)
+                steps = rates / np.where(means > 0, means, rates)
+                candidate = candidate._replace(offsets=candidate.offsets * steps)
+            factors = candidate.factors
+            likelihoods = powers[truth] * factors[codes] / np.einsum("ij,j", powers, factors)
+            candidates.append(candidate)
+            losses.append(-np.einsum("i,i", weights, np.log(likelihoods)))
         doubts = np.log(_EXPONENTS / _PRIOR_EXPONENT) ** 2 / (2 * _PRIOR_SPREAD**2)
-        return self._replace(exponent=float(_EXPONENTS[np.argmin(losses + doubts)]))
+        return candidates[np.argmin(losses + doubts)]
 
 
 def correct(votes: np.ndarray, exponent: float, factors: np.ndarray) -> np.ndarray:

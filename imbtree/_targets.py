@@ -3,7 +3,7 @@
 import math
 import numbers
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from imbtree._values import (
 
 # Labels from 0 up to this are counted as they are, with no search for the distinct ones.
 _MAX_COUNTED_LABEL = 1024
+_MAX_PIECES = 2_000_000
+_MAX_TOTAL_WEIGHT = 1e15  # past it, doubles stop counting single rows
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,18 @@ class Targets:
     tie_order: np.ndarray
     n_declared: int
     n_rows: int
+
+    def in_pieces(self) -> tuple["Targets", np.ndarray | None]:
+        """Cut each row into as many equal pieces as it has copies, or fewer if they would be many.
+
+        Returns the targets with the weight of one piece of each row, and each row's number of
+        pieces, which is None if no row is heavy enough to cut.
+        """
+        unit = max(1, self.totals.sum() / _MAX_PIECES)
+        if self.weights is None or self.weights.max() < 2 * unit:
+            return self, None
+        copies = np.maximum(self.weights // unit, 1).astype(np.intp)
+        return replace(self, weights=self.weights / copies), copies
 
     def subset(self, rows: np.ndarray) -> "Targets":
         """Return the targets of some of the kept rows, among which every class must be."""
@@ -137,7 +151,12 @@ def _read_frequencies(
     # Equal weights are caught first, since dividing by their rounded mean need not give 1.
     if weights[0] <= 1 and weights.min() == weights.max():
         return None, rows
-    mean = weights.sum() / len(weights)
+    if (total := weights.sum()) > _MAX_TOTAL_WEIGHT:
+        raise ValueError(
+            f"sample_weight adds up to {total:g}, over the limit of {_MAX_TOTAL_WEIGHT:g}. "
+            "Weights count rows, so scale them down."
+        )
+    mean = total / len(weights)
     return weights / mean if mean < 1 else np.require(weights, requirements="A"), rows
 
 

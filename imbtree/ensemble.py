@@ -21,6 +21,9 @@ from imbtree.tree import COST_EXPONENTS, ImbTreeClassifier
 
 # n_rounds="auto" aims at this many rows over all members: large folds need fewer to steady a vote.
 MEMBER_ROWS, LEAST_MEMBERS, MOST_MEMBERS = 300_000, 40, 100
+# If a row has this much of the rarest class's weight, rows are dealt as copies. Dealt whole, the
+# heavy rows of a table of counts would each be missing from most folds.
+HEAVY = 1 / 16
 
 
 class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
@@ -107,9 +110,14 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         """
         params.check_params(self, self._allowed)
         targets = read_targets(y, sample_weight)
-        trainer = self._trainer(X, targets)
+        pieces, copies = targets, None
+        if targets.weights is not None and targets.weights.max() > HEAVY * targets.totals.min():
+            pieces, copies = targets.in_pieces()
+        trainer = self._trainer(X, pieces)
         rng = np.random.default_rng(params.draw_seed(self.random_state))
         class_rows = group_rows(targets.codes)
+        if copies is not None:
+            class_rows = [np.repeat(rows, copies[rows]) for rows in class_rows]
         if self._needs_search():
             search = search_shares(trainer, class_rows, self.minority_share, self.voting, rng)
         else:
@@ -118,7 +126,9 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         n_parts = count_parts(targets.totals, [len(rows) for rows in class_rows], search.share)
         folds = deal_folds(class_rows, n_parts, self._count_members(targets.totals, n_parts), rng)
         members = trainer.fit(folds)
-        samples = [fold.rows if targets.rows is None else targets.rows[fold.rows] for fold in folds]
+        samples = [fold.rows if copies is None else np.unique(fold.rows) for fold in folds]
+        if targets.rows is not None:
+            samples = [targets.rows[rows] for rows in samples]
         return self._assemble(trainer.schema, targets, members, samples, n_parts, search)
 
     def _needs_search(self) -> bool:
@@ -155,7 +165,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         self._remember(schema, targets)
         self.estimators_, self.estimators_samples_ = members, samples
         self.minority_share_, self.search_results_ = search.share, search.results
-        correction = Correction(targets.totals, n_parts, search.exponent)
+        correction = Correction(targets.totals, n_parts, search.exponent, search.offsets)
         self.vote_exponent_, self.vote_factors_ = correction.exponent, correction.factors
         self.class_costs_ = ratios ** COST_EXPONENTS[self.objective]
         if self.objective in search.relative_costs:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from imbtree import _params as params
-from imbtree._base import BaseTree, unit_costs
+from imbtree._base import BaseTree, count_rows, unit_costs
 from imbtree._nodes import Kind
 from imbtree._rules import UNLIMITED, Pruning, Rules
 from imbtree._schema import Schema
@@ -283,6 +283,12 @@ class ImbTreeClassifier(BaseTree):
             nominal_test=Kind.SUBSET,
             gini=by_ratio or self.criterion == "gini",
             mdl=0.25 * by_ratio,
+            # Its class factors change from node to node, so this minimum is one on plain rows.
+            min_leaf=max(
+                count_rows(self.min_samples_leaf, totals.sum()),
+                self.min_weight_fraction_leaf * totals.sum(),
+            ),
+            min_leaf_weight=0,
             whole_missing=self.missing == "majority",
             balance=self.balance,
             level_bits=1,

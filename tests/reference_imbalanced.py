@@ -136,7 +136,7 @@ class ReferenceImbTree(ReferenceC45):
             return None
         n, gained, sides = cut
         bits = information(sides.sum(axis=0)) - information(sides).sum()
-        if bits - (len(levels) - 2) < EPSILON:
+        if bits - (len(levels) - 2) < EPSILON or len(levels) > max(2, table.sum() / 2 + EPSILON):
             return None
         gained *= 1 - (len(levels) - 2) / bits
         split = Subset(feature, [set(levels[:n]), set(levels[n:])])
@@ -158,12 +158,16 @@ class ReferenceImbTree(ReferenceC45):
 
         outward = np.unique(values[values > split.value if poorer else values <= split.value])
         outward = outward if poorer else outward[::-1]
+        gap = values[values > split.value].min() - values[values <= split.value].max()
         for value, following in pairwise(outward):
             counts = self._counts(rows[values == value])
             limit -= counts.sum()
             if counts[self._rare] or limit < -EPSILON:
                 break
-            split = replace(split, value=tidy_midpoint(*sorted([float(value), float(following)])))
+            if abs(following - outward[0]) > gap / 4.5:
+                split = replace(
+                    split, value=tidy_midpoint(*sorted([float(value), float(following)]))
+                )
         return split
 
     def _shares(self, split, rows):

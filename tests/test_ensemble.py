@@ -5,10 +5,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
@@ -16,6 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree._folds import MAX_FOLDS, count_parts
+from imbtree.metrics import gmean_score
 from tests.paths import assert_same_tree
 
 RESAMPLING = dict.fromkeys(
@@ -192,3 +194,49 @@ def test_folds_grow_once_there_would_be_too_many():
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         FoldVotingClassifier(**{name: value}).fit(*imbalanced(200))
+
+
+def test_one_stray_label_does_not_starve_the_other_classes():
+    X, y = load_digits(return_X_y=True)
+    model = FoldVotingClassifier(random_state=0).fit(X[:1200], np.append(10, y[1:1200]))
+    assert model.score(X[1200:], y[1200:]) > 0.85
+
+
+def test_a_table_of_counts_does_as_well_as_its_rows():
+    X, y = make_classification(
+        12_000, 4, n_informative=3, n_redundant=0, weights=[0.96], random_state=0
+    )
+    X = np.round(X / 2)
+    distinct, counts = np.unique(np.column_stack([X, y])[:6000], axis=0, return_counts=True)
+    model = FoldVotingClassifier(random_state=0)
+    expected = gmean_score(y[6000:], model.fit(X[:6000], y[:6000]).predict(X[6000:]))
+    model.fit(distinct[:, :4], distinct[:, 4].astype(int), counts)
+    assert gmean_score(y[6000:], model.predict(X[6000:])) > expected - 0.04
+    assert 0.8 < model.predict_proba(X[6000:])[:, 1].mean() / y.mean() < 1.25
+
+
+@pytest.mark.parametrize(
+    ("member", "voting"),
+    [
+        (ImbTreeClassifier(), "hard"),
+        (C45Classifier(), "hard"),
+        (LogisticRegression(class_weight="balanced"), "soft"),
+        (LinearSVC(), "soft"),
+    ],
+)
+def test_votes_that_lean_are_brought_to_the_base_rate(member, voting):
+    X, y = imbalanced(12_000)
+    model = FoldVotingClassifier(member, voting=voting, random_state=0).fit(X[:6000], y[:6000])
+    assert 0.75 < model.predict_proba(X[6000:])[:, 1].mean() / y.mean() < 1.33
+
+
+@pytest.mark.parametrize("objective", ["gmean", "f2", "f1"])
+def test_every_objective_finds_two_rare_rows(objective):
+    X = np.append(np.linspace(0, 1, 1000), [5, 6])[:, None]
+    model = FoldVotingClassifier(objective=objective, random_state=0).fit(X, X[:, 0] > 2)
+    assert model.predict([[0.5], [5], [6]]).tolist() == [False, True, True]
+
+
+def test_a_member_that_cannot_fit_the_searchs_small_folds_gets_the_prior():
+    X, y = np.arange(206.0)[:, None], np.arange(206) >= 200
+    assert FoldVotingClassifier(KNeighborsClassifier(9)).fit(X, y).minority_share_ == 0.5

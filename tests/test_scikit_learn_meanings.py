@@ -112,6 +112,12 @@ def test_limits_hold_under_c45_rules_too(tree_class):
     assert tree_class(max_depth=3).fit(X, y).get_depth() == 3
     assert tree_class(max_leaf_nodes=7, pruning=None).fit(X, y).get_n_leaves() <= 7
     assert tree_class(min_samples_leaf=40).fit(X, y).tree_.n_node_samples.min() >= 40
+    tree = tree_class(min_weight_fraction_leaf=0.1).fit(X, y == 0).tree_
+    assert tree.n_node_samples.min() >= 0.1 * len(y)
+    tree = tree_class(min_impurity_decrease=0.005, pruning=None).fit(X, y).tree_
+    risks = tree.impurity * tree.weighted_n_node_samples / len(y)
+    tests = np.flatnonzero(tree.n_children)
+    assert min(risks[node] - risks[tree.children(node)].sum() for node in tests) >= 0.005
 
 
 def test_apply_and_decision_path_follow_the_arrays(tree_class):

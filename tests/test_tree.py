@@ -203,6 +203,7 @@ def test_pickle_and_clone(tree_class, loans):
         (lambda X, y: (X, np.arange(len(y)) / 7), "continuous"),
         (lambda X, y: (X, np.column_stack([y, y])), "Multi-output"),
         (lambda X, y: (X, y, np.full(len(y), -2)), "-2"),
+        (lambda X, y: (X, y, np.full(len(y), 1e160)), "over the limit"),
     ],
 )
 def test_a_failed_fit_names_the_cause_and_keeps_the_model(tree_class, loans, spoil, message):
@@ -253,3 +254,33 @@ def test_infinity_is_found_in_any_layout(convert):
 def test_a_bad_parameter_is_named(tree_class, loans, name, value):
     with pytest.raises(ValueError, match=name):
         tree_class(**{name: value}).fit(*loans)
+
+
+def test_the_boundary_stays_in_a_wide_gap():
+    X = np.append(np.linspace(0, 1, 1000), [5, 6])[:, None]
+    assert ImbTreeClassifier().fit(X, X[:, 0] > 2).tree_.threshold[0] == 3
+
+
+def test_the_boundary_moves_past_common_rows_that_are_close():
+    X = np.arange(1000.0)[:, None]
+    plain, shifted = (ImbTreeClassifier(boundary_shift=s).fit(X, X[:, 0] >= 980) for s in (0, 1.5))
+    assert plain.tree_.threshold[0] == 979.5
+    assert shifted.tree_.threshold[0] == 979.5 - int(1.5 * (49**0.75 - 1))
+
+
+def test_an_identifier_is_never_tested():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"id": [f"u{i}" for i in range(1000)], "x": rng.normal(size=1000)})
+    model = ImbTreeClassifier().fit(X, X["x"] + rng.normal(size=1000) > 1)
+    assert model.feature_importances_.tolist() == [0, 1]
+
+
+def test_reduced_error_pruning_holds_out_copies_of_a_heavy_row():
+    model = C45Classifier(pruning="reduced_error").fit([[0], [1]], [0, 1], [100, 100])
+    assert model.predict([[0], [1]]).tolist() == [0, 1]
+
+
+def test_a_test_with_more_branches_than_leaves_allowed_gives_way():
+    levels = np.tile(np.arange(6), 50)
+    X, y = pd.DataFrame({"level": levels.astype(str), "x": levels}), levels % 5 < 2
+    assert C45Classifier(max_leaf_nodes=5).fit(X, y).score(X, y) == 1

@@ -7,7 +7,7 @@ from libcpp.algorithm cimport sort
 
 from .bud cimport CANDIDATE, CONSTANT, NO_TEST
 from .common cimport (
-    EPSILON, EQUALS, MULTIWAY, between, derive_seed, information, total, uniform, x_log_x
+    EPSILON, EQUALS, MULTIWAY, between, derive_seed, exceeds, information, total, uniform, x_log_x
 )
 from .score cimport MAX_CUTS, gain_ratio
 from .tally cimport list_occupied
@@ -35,7 +35,8 @@ cdef class CountedSearch:
             else:
                 self.sweep(0, self.n_bins - 1, self.problem.rules.min_gap, offer)
         elif self.problem.rules.nominal_test == MULTIWAY:
-            self.split_all(offer)
+            if not 0 < self.problem.rules.max_leaves < self.problem.table.n_levels[column]:
+                self.split_all(offer)
         elif self.problem.rules.nominal_test == EQUALS:
             self.single_out(offer)
         elif self.problem.rules.random_cuts:
@@ -223,7 +224,10 @@ cdef class CountedSearch:
         return 0
 
     cdef void discount_levels(self, Offer* offer) noexcept nogil:
-        """Take off the part of the gain that ordering so many levels finds in pure noise."""
+        """Take off the part of the gain that ordering so many levels finds in pure noise.
+
+        Levels with under two rows each are identifiers, whose whole gain is of that kind.
+        """
         cdef Py_ssize_t c, i, k = self.problem.n_classes, n_present = self.scorer.k
         cdef const double* cells = self.bud.tally.get().cells.data()
         cdef double* side = self.sums.data()
@@ -240,7 +244,8 @@ cdef class CountedSearch:
             side[c] = self.scorer.known[c] - side[c]
         bits -= information(side, n_present)
         cdef double real_bits = bits - self.problem.rules.level_bits * (self.n_bins - 2)
-        if real_bits < EPSILON:
+        cdef double rows_per_level = total(self.scorer.known.data(), n_present) / self.n_bins
+        if real_bits < EPSILON or (self.n_bins > 2 and exceeds(2, rows_per_level)):
             offer.verdict = NO_TEST
         else:
             offer.gain *= real_bits / bits

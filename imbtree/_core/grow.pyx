@@ -104,6 +104,8 @@ cdef class Grower:
         cdef const int* listed = self.splitter.listed.data()
         self.router.divide(&test, listed, &bud.items)
         self.router.share_missing()
+        if self.problem.rules.min_decrease and self.decrease(bud) < self.problem.rules.min_decrease:
+            return self.retire(bud)
         cdef int first_child = self.draft.split(bud.node, test, listed, self.router.counts.data())
         cdef int branch, heir = self.make_children(bud, first_child)
         if self.problem.rules.raising and self.router.sizes[test.n_branches]:
@@ -131,6 +133,14 @@ cdef class Grower:
                 self.stack.push_back(self.born[branch])
         self.born.clear()
         return 0
+
+    cdef double decrease(self, Bud* bud) noexcept nogil:
+        """By how much the test just routed lowers weight x impurity."""
+        cdef double decrease = self.problem.impurity(bud.counts.data())
+        cdef Py_ssize_t branch
+        for branch in range(self.router.n_branches):
+            decrease -= self.problem.impurity(&self.router.counts[branch * self.problem.n_classes])
+        return decrease
 
     cdef int make_children(self, Bud* parent, int first_child) except -1 nogil:
         """A bud for each branch that gets rows. Returns the largest, preferring one that grows."""

@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport uint16_t
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport partition, sort
 
 from .common cimport MAX_CELLS, ordered_bits
 from .numbering cimport Numbered, Numbering, number_columns
@@ -56,27 +56,61 @@ cdef int check_bins(Problem problem, Py_ssize_t n_bins) except -1:
 
 cdef int bin_sparse(Ranks ranks) except -1:
     """Count every column. Only stored entries have a bin; a tally infers the zeros."""
-    matrix = ranks.problem.table.data
-    cdef Py_ssize_t n_columns = matrix.shape[1]
-    columns = np.arange(n_columns)
-    values, numbers = np.unique(np.append(matrix.data, [0, np.nan]), return_inverse=True)
-    zeros, gaps = columns * len(values) + numbers[len(numbers) - 2], (columns + 1) * len(values) - 1
-    entries = matrix.indices.astype(np.int64) * len(values) + numbers[:matrix.nnz]
-    keys, bins = np.unique(np.concatenate([zeros, gaps, entries]), return_inverse=True)
-    check_bins(ranks.problem, len(keys))
+    cdef Table table = ranks.problem.table
+    cdef Py_ssize_t i, column, n_entries = table.row_starts[table.n_rows]
+    cdef uint32_t[::1] bins = np.empty(n_entries + 1, np.uint32)
+    cdef vector[Numbered] entries  # their values and places, grouped by column
+    cdef vector[Py_ssize_t] starts
+    ranks.arrays, ranks.bins = bins, &bins[0]
+    with nogil:
+        starts.resize(table.n_columns + 2)
+        entries.resize(n_entries)
+        for i in range(n_entries):
+            starts[table.entry_columns[i] + 2] += 1
+        for column in range(table.n_columns):
+            starts[column + 2] += starts[column + 1]
+        for i in range(n_entries):
+            if i % 65_536 == 0:
+                ranks.problem.watch.poll()
+            column = table.entry_columns[i] + 1
+            entries[starts[column]] = Numbered(table.entry(i), i)
+            starts[column] += 1
+        for column in range(table.n_columns):
+            ranks.problem.watch.poll()
+            bin_column(ranks, entries.data() + starts[column], entries.data() + starts[column + 1])
+    return check_bins(ranks.problem, ranks.bin_values.size())
 
-    cdef const uint32_t[::1] numbered = bins.astype(np.uint32)
-    cdef const double[::1] bin_values = values[keys % len(values)].astype(np.float64)
-    ranks.arrays = numbered
-    ranks.bins = &numbered[0] + 2 * n_columns
-    ranks.bin_values.assign(&bin_values[0], &bin_values[0] + len(keys))
-    cdef int column
-    for column in range(n_columns):
-        ranks.methods.push_back(COUNTED)
-        ranks.places.push_back(column)
-        ranks.zero_bins.push_back(numbered[column])
-        ranks.first_bins.push_back(numbered[n_columns + column] + 1)
+
+cdef int bin_column(Ranks ranks, Numbered* entry, Numbered* end) except -1 nogil:
+    cdef vector[double]* values = &ranks.bin_values
+    cdef uint32_t* bins = <uint32_t*>ranks.bins
+    cdef size_t first_bin = values.size()
+    cdef bint has_zero = False
+    cdef double value
+    cdef Numbered* gaps = partition(entry, end, is_known)
+    sort(entry, gaps)
+    while entry != gaps or not has_zero:
+        value = entry.first if entry != gaps and (has_zero or entry.first < 0) else 0
+        if values.size() == first_bin or values.back() != value:
+            values.push_back(value)
+        if value == 0 and not has_zero:
+            has_zero = True
+            ranks.zero_bins.push_back(values.size() - 1)
+        else:
+            bins[entry.second] = values.size() - 1
+            entry += 1
+    while entry != end:
+        bins[entry.second] = values.size()
+        entry += 1
+    values.push_back(0)
+    ranks.places.push_back(ranks.methods.size())
+    ranks.methods.push_back(COUNTED)
+    ranks.first_bins.push_back(values.size())
     return 0
+
+
+cdef bint is_known(const Numbered& entry) noexcept nogil:
+    return entry.first == entry.first
 
 
 @cython.final

@@ -10,6 +10,7 @@ from libc.math cimport INFINITY, pow
 from .common cimport EPSILON
 from .route cimport weights_of
 
+cdef double WIDE_GAP = 4.5  # off the whole numbers, at which evenly spaced values would tie
 cdef enum:
     BLOCK = 256
 
@@ -47,7 +48,9 @@ cdef class Shifter:
         cdef double kept = self.pass_rows(bud, column, gap[0], signs[side], limit, barrier)
         while not self.nearest.empty() and self.nearest.top().first == kept:
             self.nearest.pop()
-        if not self.nearest.empty() and kept < INFINITY:
+        # A gap much wider than the rows to be passed already leaves the rare class room enough.
+        cdef double move = kept - signs[side] * gap[side]
+        if not self.nearest.empty() and (gap[1] - gap[0]) / WIDE_GAP < move < INFINITY:
             gap[1 - side] = signs[side] * self.nearest.top().first
             gap[side] = signs[side] * kept
         return 0

@@ -38,7 +38,7 @@ cdef class Splitter:
     cdef int begin_node(self, Bud* bud) except -1 nogil
     cdef int search(self, vector[int]& columns) except -1 nogil
     cdef int search_sample(self) except -2 nogil
-    cdef int select(self, int verdict, vector[int]& columns) except -1 nogil
-    cdef int winner(self) except -2 nogil
+    cdef int select(self, vector[int]& columns, int verdict, vector[int]& out) except -1 nogil
+    cdef int winner(self) noexcept nogil
     cdef int describe(self, int column, Test* test) except -1 nogil
     cdef int search_part(self, Splitter owner, Py_ssize_t index) except -1 nogil

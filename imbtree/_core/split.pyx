@@ -3,6 +3,7 @@
 cimport cython
 from libc.math cimport fabs, pow, rint, sqrt
 from libc.stdint cimport uint64_t
+from libcpp.algorithm cimport sort
 
 from .bud cimport CANDIDATE, CONSTANT, UNTRIED, WANTED
 from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, total, uniform
@@ -32,6 +33,7 @@ cdef class Splitter:
         cdef int column, best, n_live = 0
         self.bud = bud
         self.summarise()
+        self.candidates.clear()
         if self.problem.rules.max_features < <int>bud.live.size():
             best = self.search_sample()
         else:
@@ -42,9 +44,6 @@ cdef class Splitter:
             n_live += self.offers[column].verdict != CONSTANT
         bud.live.resize(n_live)
         if best < 0:
-            return 0
-        cdef double decrease = max(self.offers[best].gain, 0) * bud.weight
-        if decrease < self.problem.rules.min_decrease * (1 - 1e-12):
             return 0
         self.describe(best, test)
         return 1
@@ -110,10 +109,11 @@ cdef class Splitter:
         self.counter.count(self.bud, self.searched)
         self.begin_node(self.bud)
         draw_cuts(self.ranks, self.scorer, self.drawn.data(), self.drawn.size(), self.offers.data())
-        return self.crew.share(
+        self.crew.share(
             self.worker, search_part, <void*>self, self.searched.size(),
             n_sorted * self.bud.items.rows.size(),
         )
+        return self.select(columns, CANDIDATE, self.candidates)
 
     cdef int search_part(self, Splitter owner, Py_ssize_t index) except -1 nogil:
         cdef int column = owner.searched[index]
@@ -133,38 +133,47 @@ cdef class Splitter:
         for column in self.bud.live:
             self.offers[column].verdict = UNTRIED
         while n_wanted and n_tried < n_live:
+            self.batch.clear()
             for i in range(n_tried, min(n_tried + n_wanted, n_live)):
+                if i % 1024 == 1023:
+                    self.problem.watch.poll()
                 j = i + <Py_ssize_t>(uniform(self.bud.seed, SHUFFLE_KEYS + i) * (n_live - i))
                 self.offers[order[0][j]].verdict = WANTED
+                self.batch.push_back(order[0][j])
                 order[0][j] = order[0][i]
-            self.select(WANTED, self.batch)
+            if <Py_ssize_t>self.batch.size() * 16 < n_live:
+                sort(self.batch.begin(), self.batch.end())
+            else:  # picking them out in order is quicker
+                self.batch.clear()
+                self.select(self.bud.live, WANTED, self.batch)
             self.search(self.batch)
             n_tried += self.batch.size()
             for column in self.batch:
                 n_wanted -= self.offers[column].verdict != CONSTANT
             if n_wanted == 0 or n_tried == n_live:
+                if n_tried > <Py_ssize_t>self.batch.size():
+                    sort(self.candidates.begin(), self.candidates.end())
                 best = self.winner()
                 n_wanted = self.problem.rules.max_features if best < 0 else 0
         return best
 
-    cdef int select(self, int verdict, vector[int]& columns) except -1 nogil:
-        """List the live columns that have a verdict."""
-        cdef Py_ssize_t n = 0
+    cdef int select(self, vector[int]& columns, int verdict, vector[int]& out) except -1 nogil:
+        """Append those of the columns that have a verdict."""
+        cdef Py_ssize_t n = out.size()
         cdef int column
-        columns.resize(self.bud.live.size())
-        for column in self.bud.live:
-            columns[n] = column
+        out.resize(n + columns.size())
+        for column in columns:
+            out[n] = column
             n += self.offers[column].verdict == verdict
-        columns.resize(n)
+        out.resize(n)
         return 0
 
-    cdef int winner(self) except -2 nogil:
+    cdef int winner(self) noexcept nogil:
         """The earliest best column, or -1. Gain ratio counts only with about the mean gain."""
         cdef bint by_ratio = self.problem.rules.gain_ratio
         cdef double score, total_gain = 0, standing = 0 if by_ratio else -1
         cdef int column, best = -1, n_averaged = 0
         cdef Offer* offer
-        self.select(CANDIDATE, self.candidates)
         for column in self.candidates:
             if self.problem.table.n_levels[column] < self.problem.rules.many_levels:
                 total_gain += self.offers[column].gain

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from sklearn.base import clone
 
 from benchmarks.report import Target, markdown, targets_table, versions, write_page
-from benchmarks.timing import _status_bytes
+from benchmarks.timing import status_bytes
 from imbtree import FoldVotingClassifier
 from imbtree.dask import fit_folds
 from imbtree.metrics import auc_score
@@ -61,7 +61,7 @@ def fit_on_cluster(folder: Path, test: pd.DataFrame) -> tuple[FoldVotingClassifi
         model = fit_folds(ENSEMBLE, dd.read_parquet(folder), target="y")
         figures = {
             "seconds": time.perf_counter() - start,
-            "peak": max(client.run(_status_bytes, "VmHWM").values()),
+            "peak": max(client.run(status_bytes, "VmHWM").values()),
             "restarts": len(pids - set(client.run(os.getpid).values())),
         }
     return model, figures | {"auc": auc_score(test["y"], model.predict_proba(test))}
@@ -72,7 +72,7 @@ def fit_in_memory(folder: Path, test: pd.DataFrame) -> dict:
     X = pd.read_parquet(folder)
     y = X.pop("y")
     model = clone(ENSEMBLE).set_params(n_jobs=N_WORKERS).fit(X, y)
-    figures = {"seconds": time.perf_counter() - start, "peak": _status_bytes("VmHWM")}
+    figures = {"seconds": time.perf_counter() - start, "peak": status_bytes("VmHWM")}
     return figures | {"auc": auc_score(test["y"], model.predict_proba(test))}
 
 

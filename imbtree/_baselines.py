@@ -23,11 +23,13 @@ class NumberEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         self.schema_, columns = learn_columns(X)
         nominal = self.schema_.n_levels >= 0
-        levels = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_INDICATORS)
+        levels = OneHotEncoder(
+            handle_unknown="ignore", sparse_output=False, max_categories=MAX_INDICATORS
+        )
         numbers = make_pipeline(SimpleImputer(keep_empty_features=True), MinMaxScaler())
-        self.encoder_ = make_column_transformer(
-            (levels, nominal), (numbers, ~nominal), sparse_threshold=0
-        ).fit(_as_matrix(columns))
+        self.encoder_ = make_column_transformer((levels, nominal), (numbers, ~nominal)).fit(
+            _as_matrix(columns)
+        )
         return self
 
     def transform(self, X: Any) -> np.ndarray:

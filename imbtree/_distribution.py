@@ -4,6 +4,7 @@ That is the best class distribution (Weiss and Provost, 2003), how far to trust 
 threshold that suits each objective.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,13 @@ SHARES = (0.05, 0.1, 0.25, 0.5, 2 / 3)
 PRIOR_SHARE = 0.5
 PRIOR_MARGIN = 0.002  # of average precision, by which another share must beat the prior
 MEMBERS_PER_SHARE = 4
-MEMBERS_TO_CALIBRATE = 16
+MEMBERS_TO_CALIBRATE, MOST_TO_CALIBRATE = 16, 100
 # Folds with over three majority rows to each rare one gain little once they are this large.
 MAX_LEAN_FOLD_ROWS = 4096
 # Of several classes, a rarest one with fewer rows does not get to starve all the others.
 LEAST_YARDSTICK = 30
+
+MemberCount = Callable[[np.ndarray, np.ndarray], int]  # from the classes' totals and parts
 
 
 class Search(NamedTuple):
@@ -46,6 +49,7 @@ def search_shares(
     class_rows: list[np.ndarray],
     share: float | str,
     voting: str,
+    count_members: MemberCount,
     rng: np.random.Generator,
 ) -> Search:
     """Choose the share if it is "auto", and calibrate the vote at that share."""
@@ -53,9 +57,10 @@ def search_shares(
     plain = no_search(_adjust(PRIOR_SHARE, totals) if share == "auto" else share)
     if len(sizes) < 2 or max(sizes) < LEAST_ROWS:
         return plain
-    trial = Trial(trainer, class_rows, voting == "hard", rng)
+    hard = voting == "hard" or not hasattr(trainer.template, "predict_proba")
+    trial = Trial(trainer, class_rows, hard, rng)
     try:
-        return _search(trial, sizes, plain, share == "auto")
+        return _search(trial, sizes, plain, share == "auto", count_members)
     except ValueError:
         # A member may need more rows than the search can spare. Any other fault will recur.
         if is_own_tree(trainer.template):
@@ -63,7 +68,9 @@ def search_shares(
         return plain
 
 
-def _search(trial: Trial, sizes: list[int], search: Search, chooses_share: bool) -> Search:
+def _search(
+    trial: Trial, sizes: list[int], search: Search, chooses_share: bool, count_members: MemberCount
+) -> Search:
     totals, votes, n_members = trial.totals, np.zeros(1), 0
     has_evidence = sorted(sizes)[-2] >= LEAST_ROWS
     if chooses_share and has_evidence:
@@ -78,9 +85,11 @@ def _search(trial: Trial, sizes: list[int], search: Search, chooses_share: bool)
         search = search._replace(share=float(shares[best]), results=results)
         votes, n_members = polls[best], MEMBERS_PER_SHARE
 
-    n_more = MEMBERS_TO_CALIBRATE - n_members
-    votes = (votes * n_members + trial.vote(search.share, n_more) * n_more) / MEMBERS_TO_CALIBRATE
-    correction = trial.correction(search.share)
+    correction, n_wanted = trial.correction(search.share), MEMBERS_TO_CALIBRATE
+    if trial.hard:  # how often a count of votes is unanimous depends on how many there are
+        n_wanted = min(count_members(totals, correction.n_parts), MOST_TO_CALIBRATE)
+    if (n_more := n_wanted - n_members) > 0:
+        votes = (votes * n_members + trial.vote(search.share, n_more) * n_more) / n_wanted
     if has_evidence:
         # Only our own trees' probabilities are known to follow their fold's class distribution.
         is_biased = trial.hard or not is_own_tree(trial.trainer.template)

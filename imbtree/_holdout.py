@@ -14,7 +14,7 @@ from imbtree import _params as params
 from imbtree._columns import describe_table
 from imbtree._containers import as_frame, select_columns, select_rows
 from imbtree._folds import group_rows
-from imbtree._members import _seed_names
+from imbtree._members import seed_names
 from imbtree._schema import Schema
 from imbtree._targets import Targets, read_targets
 
@@ -74,7 +74,7 @@ def seeded(estimator: Any, seed: int) -> Any:
     """Return an unfitted copy in which every `random_state` that was None is `seed`."""
     copy = clone(estimator)
     values = copy.get_params()
-    return copy.set_params(**{name: seed for name in _seed_names(copy) if values[name] is None})
+    return copy.set_params(**{name: seed for name in seed_names(copy) if values[name] is None})
 
 
 def with_input_of(estimators: Iterable[Any], tags: Tags) -> Tags:

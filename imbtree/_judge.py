@@ -23,13 +23,13 @@ from imbtree._targets import Targets, rarest
 
 N_GROUPS = 10
 ROWS_IN_DOUBT = 0.5
-_OWN_NAMES = [*metrics._METRICS, *metrics._ALIASES]
+_OWN_NAMES = [*metrics.METRICS, *metrics.ALIASES]
 SCORING = params.Allowed(
     lambda value: (
         callable(value)
         or (isinstance(value, str) and value in _OWN_NAMES + standard_metrics.get_scorer_names())
     ),
-    f"a scorer, one of {', '.join(metrics._METRICS)}, or the name of a scikit-learn scorer",
+    f"a scorer, one of {', '.join(metrics.METRICS)}, or the name of a scikit-learn scorer",
 )
 
 

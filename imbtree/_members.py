@@ -136,15 +136,15 @@ def is_random(estimator: Any) -> bool:
     """Whether two fits to the same rows can differ."""
     if is_own_tree(estimator):
         return estimator.splitter == "random" or estimator.max_features is not None
-    return bool(_seed_names(estimator))
+    return bool(seed_names(estimator))
 
 
-def _seed_names(estimator: Any) -> list[str]:
+def seed_names(estimator: Any) -> list[str]:
     """Return the names of an estimator's `random_state` parameters, nested ones included."""
     return [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
 
 
 def _fit_other(template: Any, table: Any, targets: Targets, seed: int) -> Any:
-    member = clone(template).set_params(**dict.fromkeys(_seed_names(template), seed))
+    member = clone(template).set_params(**dict.fromkeys(seed_names(template), seed))
     weights = {} if targets.weights is None else {"sample_weight": targets.weights}
     return member.fit(table, targets.classes[targets.codes], **weights)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from imbtree._census import Tally, labelled_rows
-from imbtree._distribution import Search, search_shares
+from imbtree._distribution import Search
 from imbtree._folds import Fold, group_rows
 from imbtree._members import Trainer, is_own_tree
 from imbtree._targets import read_targets
@@ -120,9 +120,7 @@ def search_sample(
     targets = read_targets(sample[target])
     trainer = model._trainer(sample.drop(columns=target), targets)
     rng = np.random.default_rng(seed)
-    return search_shares(
-        trainer, group_rows(targets.codes), model.minority_share, model.voting, rng
-    )
+    return model._search(trainer, group_rows(targets.codes), rng)
 
 
 def fit_member(

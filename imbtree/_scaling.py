@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from imbtree._scorer import _class_scores
+from imbtree._scorer import ranking_scores
 from imbtree._targets import Targets
 
 PADDING = 0.01  # of the base rate, added to probabilities, or those of 0 would set the slope
@@ -33,7 +33,7 @@ def unscaled(n_classes: int) -> Scaling:
 def class_scores(model: Any, table: Any) -> np.ndarray:
     """Return a classifier's probabilities, or else its margins, or else 1 for its prediction."""
     if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
-        return np.asarray(_class_scores(model, table), dtype=float)
+        return np.asarray(ranking_scores(model, table), dtype=float)
     return (np.asarray(model.predict(table))[:, None] == model.classes_).astype(float)
 
 

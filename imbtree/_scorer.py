@@ -26,7 +26,7 @@ class Scorer:
     ) -> float:
         classes = getattr(estimator, "classes_", None)
         pos_label = _fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
-        response = _class_scores(estimator, X) if self.ranks else estimator.predict(X)
+        response = ranking_scores(estimator, X) if self.ranks else estimator.predict(X)
         options = {"pos_label": pos_label, "classes": classes} | options
         return self.metric(y_true, response, sample_weight=sample_weight, **options)
 
@@ -62,7 +62,7 @@ def _fitted_pos_label(estimator: Any) -> Any:
     return inner.pos_label_ if has_same_classes else None
 
 
-def _class_scores(estimator: Any, X: Any) -> np.ndarray:
+def ranking_scores(estimator: Any, X: Any) -> np.ndarray:
     """Return a score for each row and class."""
     if hasattr(estimator, "predict_proba"):
         return estimator.predict_proba(X)

@@ -119,7 +119,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         if copies is not None:
             class_rows = [np.repeat(rows, copies[rows]) for rows in class_rows]
         if self._needs_search():
-            search = search_shares(trainer, class_rows, self.minority_share, self.voting, rng)
+            search = self._search(trainer, class_rows, rng)
         else:
             search = no_search(self.minority_share)
 
@@ -133,6 +133,12 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
 
     def _needs_search(self) -> bool:
         return self.minority_share == "auto" or self.estimator is None
+
+    def _search(
+        self, trainer: Trainer, class_rows: list[np.ndarray], rng: np.random.Generator
+    ) -> Search:
+        share, voting = self.minority_share, self.voting
+        return search_shares(trainer, class_rows, share, voting, self._count_members, rng)
 
     def _trainer(self, X: Any, targets: Targets) -> Trainer:
         if self.estimator is not None:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from imbtree._confusion import Confusion
 from imbtree._dataset import Dataset
 from imbtree._schema import Schema
-from imbtree._scorer import _class_scores
+from imbtree._scorer import ranking_scores
 from imbtree._targets import rarest, read_targets
 from imbtree.metrics import imbalance_ratio, instances_per_attribute, score_all
 
@@ -149,7 +149,7 @@ def _split(data: Dataset, n_folds: int | None, random_state: int) -> list[Any]:
 
 def _predict(model: Any, X: Any, classes: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     """Return labels, and scores with a column for each class, seen in training or not."""
-    known = _class_scores(model, X)
+    known = ranking_scores(model, X)
     scores = np.full((len(X), len(classes)), known.min(initial=0))
     scores[:, [classes.index(label) for label in model.classes_.tolist()]] = known
     return model.predict(X), scores

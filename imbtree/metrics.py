@@ -201,7 +201,7 @@ def score_all(
     """
     counts = Confusion(y_true, y_pred, pos_label, sample_weight, classes, zero_division)
     scores = counts.of_class(counts.positive) | _overall(counts, y_score)
-    return {name: scores.get(name, math.nan) for name in _METRICS}
+    return {name: scores.get(name, math.nan) for name in METRICS}
 
 
 @_documented
@@ -282,7 +282,7 @@ def instances_per_attribute(X: Any) -> float:
     return shape[0] / shape[1]
 
 
-_METRICS: dict[str, Callable[..., float]] = {
+METRICS: dict[str, Callable[..., float]] = {
     "accuracy": accuracy_score,
     "tpr": tpr_score,
     "tnr": tnr_score,
@@ -294,7 +294,7 @@ _METRICS: dict[str, Callable[..., float]] = {
     "auc": auc_score,
     "ap": average_precision_score,
 }
-_ALIASES = {"recall": "tpr", "roc_auc": "auc", "average_precision": "ap"}
+ALIASES = {"recall": "tpr", "roc_auc": "auc", "average_precision": "ap"}
 
 
 def get_scorer(name: str, *, pos_label: Any = None) -> Scorer:
@@ -308,7 +308,7 @@ def get_scorer(name: str, *, pos_label: Any = None) -> Scorer:
         The positive class. By default it is the estimator's `pos_label_`, or for an estimator
         with none, the rarest of its classes among the rows being scored.
     """
-    if name not in (names := [*_METRICS, *_ALIASES]):
+    if name not in (names := [*METRICS, *ALIASES]):
         raise ValueError(f"Unknown metric {name!r}. Choose from {', '.join(names)}.")
-    name = _ALIASES.get(name, name)
-    return Scorer(_METRICS[name], pos_label, ranks=name in ("auc", "ap"))
+    name = ALIASES.get(name, name)
+    return Scorer(METRICS[name], pos_label, ranks=name in ("auc", "ap"))

@@ -21,8 +21,8 @@ from imbtree._columns import describe_table
 from imbtree._containers import select_rows
 from imbtree._curves import draw_curves
 from imbtree._folds import group_rows
-from imbtree._members import _seed_names
-from imbtree._scorer import _class_scores
+from imbtree._members import seed_names
+from imbtree._scorer import ranking_scores
 from imbtree._targets import Targets, rarest, read_targets
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.metrics import score_all
@@ -227,7 +227,7 @@ class _Judge(NamedTuple):
 
     def run(self, name: str, template: Any, ir: float, folds: np.ndarray, k: int) -> dict[str, Any]:
         train, test = np.flatnonzero((folds >= 0) & (folds != k)), np.flatnonzero(folds == k)
-        unseeded = [key for key in _seed_names(template) if template.get_params()[key] is None]
+        unseeded = [key for key in seed_names(template) if template.get_params()[key] is None]
         model = clone(template).set_params(**dict.fromkeys(unseeded, self.seed + k))
         try:
             model.fit(select_rows(self.table, train), self.y[train])
@@ -240,7 +240,7 @@ class _Judge(NamedTuple):
         X, ranks = select_rows(self.table, rows), None
         truth, found = self.y[rows] == self.label, np.asarray(model.predict(X)) == self.label
         if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
-            ranks = _class_scores(model, X)[:, list(model.classes_).index(self.label)]
+            ranks = ranking_scores(model, X)[:, list(model.classes_).index(self.label)]
         counts = np.bincount(2 * ~truth + ~found, minlength=4).tolist()
         scores = score_all(truth, found, ranks, pos_label=True, zero_division=math.nan)
         return scores | dict(zip(_COUNTS, counts, strict=True))

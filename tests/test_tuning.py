@@ -3,7 +3,6 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.over_sampling import SMOTE
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -98,8 +97,10 @@ def test_with_nothing_to_hold_out_the_default_ensemble_is_kept():
 
 
 @pytest.mark.parametrize("learner", [LogisticRegression(class_weight="balanced"), LinearSVC()])
-@pytest.mark.parametrize("sampler", ["under", "over", SMOTE()], ids=str)
+@pytest.mark.parametrize("sampler", ["under", "over", "SMOTE"])
 def test_probabilities_are_true_whatever_was_resampled(learner, sampler):
+    if sampler == "SMOTE":  # imbalanced-learn lags behind scikit-learn's releases
+        sampler = pytest.importorskip("imblearn.over_sampling", exc_type=ImportError).SMOTE()
     model = quick(baseline=DummyClassifier(), estimators=[learner], samplers=[sampler])
     model.fit(*linear(3000, 0)[:2])
     X, _, risk = linear(3000, 1)

@@ -5,7 +5,6 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-import skl2onnx
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -14,6 +13,12 @@ from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.export import _walk, onnx_inputs, register_skl2onnx, to_onnx
 from tests.export.models import CASES, ENSEMBLES, TREES, assert_same_answers, case, chain
 from tests.tables import blank_cells
+
+
+@pytest.fixture
+def skl2onnx():
+    """Its releases so far cannot be imported beside scikit-learn 1.10."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 
 def run(graph, inputs):
@@ -100,7 +105,7 @@ def test_a_tree_thousands_of_levels_deep():
 @pytest.mark.parametrize(
     "model", [TREES[0](), ImbTreeClassifier(), FoldVotingClassifier(n_rounds=1, random_state=0)]
 )
-def test_the_last_step_of_a_pipeline(loans, model):
+def test_the_last_step_of_a_pipeline(loans, model, skl2onnx):
     X, y = loans
     X = X[["income", "grade"]].fillna({"grade": "none"})
     steps = (StandardScaler(), ["income"]), (OneHotEncoder(), ["grade"])
@@ -113,7 +118,7 @@ def test_the_last_step_of_a_pipeline(loans, model):
     assert_same_answers(pipeline, X, *answers)
 
 
-def test_skl2onnx_takes_raw_columns_and_its_usual_option(loans, tree_class):
+def test_skl2onnx_takes_raw_columns_and_its_usual_option(loans, tree_class, skl2onnx):
     X, y = loans
     X = X[["grade", "income"]].assign(grade=X["grade"].fillna("none").astype(object), n=X.index % 3)
     model = make_pipeline(tree_class(pruning=None, categorical_features=["n"])).fit(X, y)

@@ -34,7 +34,7 @@ _HOMES = {
     "load": "io._model",
     "save": "io._model",
 }
-_SUBMODULES = {"dask", "evaluation", "export", "io", "metrics", "study"}
+_SUBMODULES = {"dask", "export", "io", "metrics", "study"}
 
 
 def __getattr__(name: str) -> object:

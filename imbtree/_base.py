@@ -16,12 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _params as params
 from imbtree import _tree
-from imbtree._columns import encode_columns, learn_columns
 from imbtree._complexity import pruning_path
+from imbtree._input.columns import encode_columns, learn_columns
+from imbtree._input.schema import Schema
+from imbtree._input.targets import Targets, rarest, read_targets
 from imbtree._nodes import Tree
 from imbtree._rules import PLAIN, TUNING, UNLIMITED, Classes, Pruning, Rules
-from imbtree._schema import Schema
-from imbtree._targets import Targets, rarest, read_targets
 from imbtree._threads import count_threads
 
 MAX_CLASSES = 65_536

@@ -79,7 +79,7 @@ CLASSIFIER = Allowed(
 
 
 def draw_seed(random_state: Any) -> int:
-    """Return a seed for any `random_state`. An integer is its own, which saves making a generator."""
+    """Return a seed for any `random_state`. An integer is its own, which is much quicker."""
     if isinstance(random_state, INTEGERS):
         return int(random_state) % 2**64
     return int(check_random_state(random_state).randint(2**31 - 1))

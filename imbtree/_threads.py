@@ -64,7 +64,7 @@ def map_ranges(
     watch: Cancellable,
     unit: int = 1,
 ) -> None:
-    """Call `function(first, stop)` on ranges that cover `n` items and start at multiples of `unit`."""
+    """Call `function(first, stop)` on ranges that cover `n` items, cut at multiples of `unit`."""
     if n_threads == 1:
         function(0, n)
         return

@@ -11,13 +11,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _params as params
-from imbtree import _partitions as tasks
-from imbtree._census import merge_censuses, take_census
-from imbtree._distribution import SHARES, Search, no_search
+from imbtree._cluster import partitions as tasks
+from imbtree._cluster.census import merge_censuses, take_census
 from imbtree._extras import import_extra
-from imbtree._folds import count_parts
-from imbtree._members import is_own_tree
-from imbtree._trial import ENOUGH_HELD_OUT, MAX_RARE_ROWS
+from imbtree._voting.distribution import SHARES, Search, no_search
+from imbtree._voting.folds import count_parts
+from imbtree._voting.members import is_own_tree
+from imbtree._voting.trial import ENOUGH_HELD_OUT, MAX_RARE_ROWS
 from imbtree.ensemble import FoldVotingClassifier
 
 dask = import_extra("dask", "dask")

@@ -11,12 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
-from imbtree._correction import Correction, correct
-from imbtree._distribution import Search, no_search, search_shares
-from imbtree._folds import count_parts, deal_folds, group_rows
-from imbtree._members import Courtroom, OtherTrainer, Trainer, TreeTrainer, is_own_tree, is_random
-from imbtree._schema import Schema
-from imbtree._targets import Targets, rarest, read_targets
+from imbtree._input.schema import Schema
+from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._voting.correction import Correction, correct
+from imbtree._voting.distribution import Search, no_search, search_shares
+from imbtree._voting.folds import count_parts, deal_folds, group_rows
+from imbtree._voting.members import (
+    Courtroom,
+    OtherTrainer,
+    Trainer,
+    TreeTrainer,
+    is_own_tree,
+    is_random,
+)
 from imbtree.tree import COST_EXPONENTS, ImbTreeClassifier
 
 # n_rounds="auto" aims at this many rows over all members: large folds need fewer to steady a vote.

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imbtree._confusion import Confusion, Truth, ZeroDivision
-from imbtree._scorer import Scorer
-from imbtree._targets import read_targets
+from imbtree._input.targets import read_targets
+from imbtree._scoring.confusion import Confusion, Truth, ZeroDivision
+from imbtree._scoring.scorer import Scorer
 
 __all__ = [
     "accuracy_score",

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
-from imbtree._columns import align_table
-from imbtree._holdout import (
+from imbtree._input.columns import align_table
+from imbtree._tuning.holdout import (
     CV,
     Sample,
     draw_small_seed,
@@ -23,7 +23,7 @@ from imbtree._holdout import (
     split_rows,
     with_input_of,
 )
-from imbtree._scaling import fit_scaling, log_scores, unscaled
+from imbtree._tuning.scaling import fit_scaling, log_scores, unscaled
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.tree import COST_EXPONENTS
 

@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _params as params
 from imbtree._base import TableClassifier
-from imbtree._columns import align_table
-from imbtree._containers import as_frame
 from imbtree._extras import import_extra
-from imbtree._holdout import (
+from imbtree._input.columns import align_table
+from imbtree._input.containers import as_frame
+from imbtree._input.targets import Targets
+from imbtree._input.values import plain_numbers
+from imbtree._tuning.holdout import (
     CV,
     Sample,
     Split,
@@ -27,11 +29,9 @@ from imbtree._holdout import (
     take_columns,
     with_input_of,
 )
-from imbtree._judge import SCORING, Judge, standard_error
-from imbtree._ranking import best_columns, score_columns
-from imbtree._scaling import class_scores
-from imbtree._targets import Targets
-from imbtree._values import plain_numbers
+from imbtree._tuning.judge import SCORING, Judge, standard_error
+from imbtree._tuning.ranking import best_columns, score_columns
+from imbtree._tuning.scaling import class_scores
 from imbtree.tree import ImbTreeClassifier
 
 if TYPE_CHECKING:

@@ -16,14 +16,14 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from imbtree import _params as params
-from imbtree._baselines import on_raw_tables
-from imbtree._columns import describe_table
-from imbtree._containers import select_rows
-from imbtree._curves import draw_curves
-from imbtree._folds import group_rows
-from imbtree._members import seed_names
-from imbtree._scorer import ranking_scores
-from imbtree._targets import Targets, rarest, read_targets
+from imbtree._experiments.baselines import on_raw_tables
+from imbtree._experiments.curves import draw_curves
+from imbtree._input.columns import describe_table
+from imbtree._input.containers import select_rows
+from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._scoring.scorer import ranking_scores
+from imbtree._voting.folds import group_rows
+from imbtree._voting.members import seed_names
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.metrics import score_all
 from imbtree.tree import C45Classifier, ImbTreeClassifier

@@ -8,15 +8,16 @@ import numpy as np
 
 from imbtree import _params as params
 from imbtree._base import BaseTree, count_rows, unit_costs
+from imbtree._input.schema import Schema
+from imbtree._input.targets import Targets, rarest
 from imbtree._nodes import Kind
 from imbtree._rules import UNLIMITED, Pruning, Rules
-from imbtree._schema import Schema
-from imbtree._targets import Targets, rarest
 from imbtree._weka_options import parse_weka_options
 
 COST_EXPONENTS = {"gmean": 1.0, "f2": 0.75, "f1": 0.5}
 
-_SHARED_PARAMETERS = """criterion : {"gain_ratio", "entropy", "log_loss", "gini"}, default="gain_ratio"
+_SHARED_PARAMETERS = """\
+criterion : {"gain_ratio", "entropy", "log_loss", "gini"}, default="gain_ratio"
         "gain_ratio" uses C4.5's rules for choosing a test, on entropy in `C45Classifier` and on
         Gini impurity in `ImbTreeClassifier`. The others take the greatest decrease in impurity.
     splitter : {"best", "random"}, default="best"

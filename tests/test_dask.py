@@ -21,8 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import imbtree.dask
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier, _census, _partitions
-from imbtree._distribution import search_shares
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree._cluster import census, partitions
+from imbtree._voting.distribution import search_shares
 from imbtree.dask import fit_folds, predict_partitions
 
 
@@ -293,12 +294,12 @@ class TestLimits:
 
         sizes, table = [], pd.DataFrame({"x": range(20_000), "y": np.arange(20_000) < 2000})
         monkeypatch.setattr(imbtree.dask, "_SEARCH_ROWS", 5000)
-        monkeypatch.setattr(_partitions, "search_shares", record)
+        monkeypatch.setattr(partitions, "search_shares", record)
         fit_folds(ensemble(minority_share="auto"), cut(table, 7), target="y")
         assert sizes == [[4500, 500]]
 
     def test_an_identifier_column(self, frame, monkeypatch):
-        monkeypatch.setattr(_census, "MAX_LEVELS", 500)
+        monkeypatch.setattr(census, "MAX_LEVELS", 500)
         with pytest.raises(ValueError, match="'id' has over 500 levels"):
             fit_folds(ensemble(), cut(frame.assign(id=frame.index.astype(str))), target="y")
 

@@ -82,6 +82,9 @@ def sample_files(loans):
 def test_python_samples_run(page):
     namespace = {"__name__": "__main__"}
     for block in python_blocks(page):
+        # These two lag behind scikit-learn's releases, and cannot be imported beside the newest.
+        for library in re.findall(r"^(?:from|import) (imblearn|skl2onnx)", block, re.MULTILINE):
+            pytest.importorskip(library, exc_type=ImportError)
         exec(compile(block, page, "exec"), namespace)
 
 

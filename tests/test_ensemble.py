@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree._folds import MAX_FOLDS, count_parts
+from imbtree._voting.folds import MAX_FOLDS, count_parts
 from imbtree.metrics import gmean_score
 from tests.paths import assert_same_tree
 

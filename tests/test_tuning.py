@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from imbtree import AutoImbalanceClassifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree._recipe import Recipe
+from imbtree._tuning.recipe import Recipe
 from imbtree.metrics import fbeta_score, tnr_score, tpr_score
 
 

@@ -12,7 +12,7 @@ from imbtree.cli._options import FILE, LEARNERS, PEER_LEARNERS, SAVED_LEARNERS
 from imbtree.cli._terminal import check_outputs, note, open_output, progress
 
 if TYPE_CHECKING:
-    from imbtree._dataset import Dataset
+    from imbtree._experiments.dataset import Dataset
 
 _DEMO_STORY = """\
 The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), bundled with scikit-learn.
@@ -41,8 +41,9 @@ def demo() -> None:
     """Compare three trees on bundled medical data."""
     from sklearn.tree import DecisionTreeClassifier
 
-    from imbtree import C45Classifier, ImbTreeClassifier, evaluation
-    from imbtree._dataset import load_demo
+    from imbtree import C45Classifier, ImbTreeClassifier
+    from imbtree._experiments import evaluation
+    from imbtree._experiments.dataset import load_demo
     from imbtree.cli._report import rows_text, scores_text
     from imbtree.export import export_text
 
@@ -79,8 +80,8 @@ def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -
     """
     if test and folds:
         raise click.UsageError("--folds is for cross-validation, which --test replaces")
-    from imbtree import evaluation
-    from imbtree._dataset import read_test_set
+    from imbtree._experiments import evaluation
+    from imbtree._experiments.dataset import read_test_set
     from imbtree.cli import _report
     from imbtree.export import export_text
 
@@ -118,7 +119,7 @@ def fit(path: str, **given: Any) -> None:
     if len(given["names"]) + (given["j48"] is not None) > 1:
         raise click.UsageError("fit takes one --learner, or --j48")
     check_outputs([path], given["file"])
-    from imbtree import evaluation
+    from imbtree._experiments import evaluation
     from imbtree.cli._report import rows_text
     from imbtree.io._model import save
 
@@ -219,8 +220,8 @@ def study(output: str | None, plot: str | None, **given: Any) -> None:
         raise click.UsageError("--plot must end in .png, .svg or .pdf")
     if plot:
         _show.start_drawing()
+    from imbtree._experiments.evaluation import summarize
     from imbtree.cli._report import rows_text, sweep_text
-    from imbtree.evaluation import summarize
     from imbtree.io._predictions import csv_text
     from imbtree.study import plot_sweep, pool_folds
 
@@ -266,8 +267,8 @@ def _prepare(
     given: dict[str, Any], default: Sequence[str]
 ) -> tuple["Dataset", dict[str, Any], Any]:
     """Return the data, the learners and the positive class that the shared options describe."""
-    from imbtree._dataset import find_label, read_training_set
-    from imbtree._short_names import make_learners
+    from imbtree._experiments.dataset import find_label, read_training_set
+    from imbtree._experiments.short_names import make_learners
 
     columns = {name: given[name] for name in ("target", "ignore", "types")}
     data = read_training_set(given["file"], **columns, **_reading(given))

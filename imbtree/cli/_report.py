@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from imbtree.evaluation import Evaluation, Summary
+from imbtree._experiments.evaluation import Evaluation, Summary
 from imbtree.export._words import count_text, name_text
 
 _MAX_COLUMNS, _MAX_LEVELS = 50, 5  # to list

@@ -62,7 +62,7 @@ def title(model: Any) -> str:
 def render(model: Any, form: str, settings: dict[str, Any]) -> bytes:
     """Return the content of a file in a format."""
     from imbtree import export
-    from imbtree._dataset import find_label
+    from imbtree._experiments.dataset import find_label
 
     if "positive" in settings:
         settings["pos_label"] = find_label(settings.pop("positive"), model.classes_.tolist())

@@ -4,7 +4,7 @@ import math
 from itertools import accumulate
 from typing import NamedTuple
 
-from imbtree._schema import Column
+from imbtree._input.schema import Column
 from imbtree.export._words import name_text, value_text
 
 

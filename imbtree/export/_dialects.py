@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from typing import ClassVar
 
-from imbtree._schema import Column, Level
+from imbtree._input.schema import Column, Level
 
 _MICROSECONDS = 10**6
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import imbtree
-from imbtree._schema import Column, repeated
+from imbtree._input.schema import Column, repeated
 from imbtree.export._graph import OPSETS, Graph, declare, onnx
 from imbtree.export._view import FeatureNames, ForestView, tested_features
 from imbtree.export._walk import Walk, decide

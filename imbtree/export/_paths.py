@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from imbtree._input.schema import Column
 from imbtree._nodes import Kind, Tree
-from imbtree._schema import Column
 from imbtree.export._conditions import Condition
 from imbtree.export._view import ClassNames, FeatureNames, TreeView, tested_features
 from imbtree.export._words import name_text, value_text

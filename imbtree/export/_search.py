@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw the held-out average precision of each minority share that was tried, and return the Axes.
+    """Draw the held-out average precision of each minority share tried, and return the Axes.
 
     Parameters
     ----------

@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree._base import BaseTree
-from imbtree._columns import encode_columns
-from imbtree._members import is_own_tree
+from imbtree._input.columns import encode_columns
+from imbtree._input.schema import Column, repeated
 from imbtree._nodes import Kind, Tree
-from imbtree._schema import Column, repeated
+from imbtree._voting.members import is_own_tree
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.export._conditions import Condition, Interval, Levels
 

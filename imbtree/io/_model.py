@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from imbtree._base import MAX_CLASSES
-from imbtree._members import Courtroom
+from imbtree._input.schema import Schema
 from imbtree._nodes import Kind, Tree
-from imbtree._schema import Schema
+from imbtree._voting.members import Courtroom
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.io._atomic import write_atomically
 from imbtree.io._model_file import Body, pack, require, unpack

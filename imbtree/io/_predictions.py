@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtree._schema import Schema, repeated
+from imbtree._input.schema import Schema, repeated
 from imbtree.io._blocks import MAX_COLUMNS
 from imbtree.io._column import Kind
 from imbtree.io._table import iter_table

@@ -1,0 +1,1 @@
+"""Comparing learners on a table, for the command line and the study."""

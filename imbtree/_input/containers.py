@@ -1,0 +1,223 @@
+"""Reading arrays, sparse matrices, frames and series into NumPy terms.
+
+narwhals recognises the frames. pandas and polars are then read through their own methods, which
+cost a quarter to a seventh as much per column; every other frame is read as an Arrow table.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals import dependencies as libraries
+from scipy import sparse
+
+from imbtree._input.values import Factor, RawColumn, factorize_list
+
+# Up to this many rows, copying a numeric frame into one array beats taking a view of each column.
+_MAX_ROWS_TO_COPY = 4096
+# Up to this many rows, hashing in Python beats the fixed cost of a polars query.
+_MAX_ROWS_TO_HASH = 1024
+# Up to this many rows, a pandas frame turns into Python objects faster than into a Series a column.
+_MAX_ROWS_TO_BOX = 16
+
+
+def as_frame(X: Any) -> Any:
+    """Return `X` as a pandas, polars or Arrow table, or None if it is not a frame."""
+    if isinstance(X, np.ndarray | list):
+        return None
+    if libraries.is_pandas_dataframe(X) or libraries.is_polars_dataframe(X):
+        return X
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect or compute it first.")
+    return frame.to_arrow() if isinstance(frame, nw.DataFrame) else None
+
+
+def frame_labels(frame: Any) -> list[Any]:
+    """Return a frame's column labels, which in pandas need not be strings."""
+    if libraries.is_pandas_dataframe(frame):
+        return frame.columns.tolist()
+    return frame.columns if libraries.is_polars_dataframe(frame) else frame.column_names
+
+
+def select_columns(frame: Any, positions: list[int]) -> Any:
+    """Return the frame of the columns at the given positions."""
+    if libraries.is_pandas_dataframe(frame):
+        return frame.iloc[:, positions]
+    return frame[:, positions] if libraries.is_polars_dataframe(frame) else frame.select(positions)
+
+
+def select_rows(table: Any, rows: np.ndarray | None) -> Any:
+    """Return some rows of a frame, an array or a CSR array, or all of it for None."""
+    if rows is None:
+        return table
+    if libraries.is_pandas_dataframe(table):
+        return table.iloc[rows]
+    return table.take(rows) if libraries.is_pyarrow_table(table) else table[rows]
+
+
+def frame_series(frame: Any) -> Sequence[Any]:
+    """Return a frame's columns, for `read_series`."""
+    if libraries.is_pandas_dataframe(frame):
+        return [series for _, series in frame.items()]
+    return frame.get_columns() if libraries.is_polars_dataframe(frame) else frame.columns
+
+
+def frame_matrix(frame: Any) -> np.ndarray | None:
+    """Return a frame of plain numbers as one array, if that is the quicker way to read it."""
+    if len(frame) > _MAX_ROWS_TO_COPY:
+        return None
+    if libraries.is_pandas_dataframe(frame):
+        dtypes = set(frame.dtypes.to_numpy())
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
+    elif libraries.is_polars_dataframe(frame):
+        is_plain = _polars_numbers().issuperset(map(type, frame.dtypes))
+    else:
+        is_plain = False
+    return frame.to_numpy() if is_plain else None
+
+
+def box_if_short(table: Any) -> Any:
+    """Return a pandas frame of a few rows as an object array, and any other table as it is."""
+    if table.shape[0] <= _MAX_ROWS_TO_BOX and libraries.is_pandas_dataframe(table):
+        return table.to_numpy(dtype=object)
+    return table
+
+
+def as_array(data: Any) -> np.ndarray:
+    """Return an array-like as an array, with masked cells missing and each cell's type kept."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        if data.dtype.kind in "fmM":
+            gap = np.array("NaN" if data.dtype.kind == "f" else "NaT", data.dtype)
+            return np.where(data.mask, gap, data.data)
+        objects = np.array(data.data, dtype=object)
+        objects[data.mask] = None
+        return objects
+    if isinstance(data, list | tuple) and data and isinstance(data[0], list | tuple):
+        return np.array(data, dtype=object)
+    return np.asarray(data)
+
+
+def as_csr(X: Any) -> Any:
+    """Return a checked, canonical CSR array of floats with int32 indices, leaving `X` alone."""
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if max(X.nnz, *X.shape) >= 2**31:
+        raise ValueError("A sparse X must have fewer than 2**31 rows, columns and stored values.")
+    # SciPy's conversions trust the structure and its checks edit it, so check a shallow copy.
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+            X.check_format(full_check=True)
+            if (X.indptr[1:] < X.indptr[:-1]).any():
+                raise ValueError("indptr must not decrease")
+        elif X.format == "coo":
+            X = type(X)((X.data, X.coords), shape=X.shape)
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}.") from None
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    data = np.require(X.data, np.float32 if X.dtype == np.float32 else np.float64, ["C", "A"])
+    indices, indptr = (np.require(part, np.int32, ["C", "A"]) for part in (X.indices, X.indptr))
+    return sparse.csr_array((data, indices, indptr), shape=X.shape)
+
+
+def read_series(series: Any, nominal: bool, declared: bool = True) -> RawColumn | None:
+    """Return the values of a pandas, polars or Arrow column, or None for any other object.
+
+    `nominal` keeps integers with gaps from becoming floats. Without `declared` the caller has no
+    use for a categorical dtype's full list of values, which can be far longer than the column.
+    """
+    if libraries.is_pandas_series(series):
+        return _read_pandas(series, nominal, declared)
+    if libraries.is_polars_series(series):
+        return _read_polars(series, nominal, declared)
+    if (pd := libraries.get_pandas()) and isinstance(
+        series, pd.Index | pd.api.extensions.ExtensionArray
+    ):
+        return _read_pandas(pd.Series(series), nominal, declared)
+    if (pa := libraries.get_pyarrow()) and isinstance(series, pa.Array | pa.ChunkedArray):
+        return _read_arrow(series, nominal)
+    return None
+
+
+def _read_pandas(series: Any, nominal: bool, declared: bool) -> RawColumn:
+    pd, dtype = libraries.get_pandas(), series.dtype
+    if isinstance(dtype, np.dtype):
+        values = series.to_numpy()
+        if dtype.kind != "O" or not len(values) or type(values[0]) is not str:
+            return values
+        try:
+            codes, distinct = pd.factorize(values)
+        except TypeError:
+            return values  # an unhashable value, which the general route reports
+        return Factor(codes, distinct.tolist())
+    array = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        if declared or len(array) >= len(dtype.categories):
+            return Factor(array.codes, dtype.categories.tolist(), declared=True)
+    elif isinstance(dtype, pd.ArrowDtype):
+        return _read_arrow(libraries.get_pyarrow().array(array), nominal)
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        return array.tz_convert(None).to_numpy()
+    elif isinstance(dtype, pd.SparseDtype):
+        return np.asarray(array)
+    elif dtype.kind in "iuf" and not nominal:
+        return array.to_numpy(np.float64, na_value=np.nan)
+    codes, distinct = array.factorize()
+    return Factor(codes, np.asarray(distinct, dtype=object).tolist())
+
+
+def _read_polars(series: Any, nominal: bool, declared: bool) -> RawColumn:
+    pl, dtype = libraries.get_polars(), series.dtype
+    if type(dtype) in _polars_numbers():
+        if not (nominal and dtype.is_integer() and series.has_nulls()):
+            return series.to_numpy()
+    elif isinstance(dtype, pl.Datetime | pl.Date | pl.Duration):
+        return series.to_numpy()
+    elif isinstance(dtype, pl.Boolean):
+        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True])
+    elif (dtype.is_integer() or dtype.is_float()) and not nominal:
+        return series.cast(pl.Float64).to_numpy()
+    elif isinstance(dtype, pl.Enum) and (declared or len(series) > _MAX_ROWS_TO_HASH):
+        return _read_polars_enum(series, declared=True)
+    elif isinstance(dtype, pl.String | pl.Categorical) and len(series) > _MAX_ROWS_TO_HASH:
+        distinct = series.unique().drop_nulls().cast(pl.String)
+        return _read_polars_enum(series.cast(pl.Enum(distinct)), declared=False)
+    return factorize_list(series.to_list())
+
+
+def _read_polars_enum(series: Any, declared: bool) -> Factor:
+    codes = series.to_physical()
+    if codes.has_nulls():
+        codes = codes.cast(libraries.get_polars().Int32).fill_null(-1)
+    return Factor(codes.to_numpy(), series.dtype.categories.to_list(), declared)
+
+
+@cache
+def _polars_numbers() -> frozenset[type]:
+    """Return the polars dtypes that have a NumPy twin, alone and in any mixture."""
+    pl = libraries.get_polars()
+    integers = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32)
+    return frozenset({pl.Float32, pl.Float64, *integers})
+
+
+def _read_arrow(column: Any, nominal: bool) -> RawColumn:
+    pa = libraries.get_pyarrow()
+    types, dtype = pa.types, column.type
+    is_number = types.is_floating(dtype) or (
+        types.is_integer(dtype) and not (nominal and column.null_count)
+    )
+    if is_number or types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
+        return column.to_numpy(zero_copy_only=False)
+    if types.is_nested(dtype) or types.is_null(dtype) or isinstance(dtype, pa.BaseExtensionType):
+        return factorize_list(column.to_pylist())
+    coded = column.dictionary_encode()
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return Factor(codes, coded.dictionary.to_pylist(), types.is_dictionary(dtype))

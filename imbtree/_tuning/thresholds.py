@@ -1,0 +1,107 @@
+"""The decision rule that suits a metric or a cost matrix, and its tuning on held-out rows."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import convolve1d
+
+from imbtree._input.targets import rarest
+from imbtree._tuning.judge import Judge
+from imbtree.tree import COST_EXPONENTS
+
+STEP = 1 / 3  # between the thresholds tried, in log-odds
+MARGIN = 3  # in log-odds, by which they reach past equal costs and past balanced ones
+KERNEL = [1, 2, 3, 2, 1]
+ERRORS_TO_MOVE = 1.0  # the gain, in standard errors, for which the threshold leaves its prior
+
+_EXPONENTS = COST_EXPONENTS | {"accuracy": 0.0}
+_OBJECTIVES = {"f1": "f1", "f2": "f2"} | dict.fromkeys(["gmean", "bgm", "auc", "ap"], "gmean")
+_UNAFFECTED = {"auc", "ap", "roc_auc", "average_precision", "neg_log_loss", "neg_brier_score"}
+
+
+class Decision(NamedTuple):
+    payoffs: Any  # true class x predicted class, or None to leave it to the learner
+    score: float
+    verdict: np.ndarray
+    nearby: np.ndarray  # the verdict averaged over nearby thresholds, which takes out some luck
+
+
+def read_costs(cost_matrix: Any, classes: np.ndarray) -> np.ndarray:
+    """Check a cost matrix, whose rows are the true classes and whose columns are predictions."""
+    if isinstance(cost_matrix, pd.DataFrame):
+        for axis, labels in enumerate(cost_matrix.axes):
+            if set(labels) == set(classes):
+                cost_matrix = cost_matrix.reindex(classes, axis=axis)
+    try:
+        costs = np.array(cost_matrix, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"cost_matrix must be a square table of numbers: {error}") from None
+    if costs.shape != (len(classes),) * 2:
+        raise ValueError(
+            f"cost_matrix needs a row and a column for each of the classes {classes.tolist()}, "
+            f"but has the shape {costs.shape}."
+        )
+    if not np.isfinite(costs).all() or (costs < costs.diagonal()[:, None]).any():
+        raise ValueError(
+            "cost_matrix must be finite, and no mistake may cost less than the right answer on "
+            f"its row's diagonal. Got {costs.tolist()}."
+        )
+    if not np.ptp(costs, axis=1).any():
+        raise ValueError("cost_matrix must make some mistake cost more than the right answer.")
+    return costs
+
+
+def objective_for(scoring: Any) -> str | None:
+    """Return the `objective` by which the ensemble aims at a metric, if there is one."""
+    return _OBJECTIVES.get(scoring) if isinstance(scoring, str) else None
+
+
+def prior_payoffs(scoring: Any, totals: np.ndarray) -> np.ndarray:
+    """Return the rule that suits true probabilities: Bayes's, or the trees' own costs."""
+    if isinstance(scoring, np.ndarray):
+        return scoring.max(axis=1, keepdims=True) - scoring
+    exponent = _EXPONENTS.get(scoring, 1.0) if isinstance(scoring, str) else 1.0
+    return np.diag((totals.max() / totals) ** exponent)
+
+
+def tune_decision(judge: Judge, scoring: Any, probabilities: np.ndarray) -> Decision:
+    """Move the prior rule toward or away from the rare classes, if held-out rows call for it."""
+    totals = judge.targets.totals
+    payoffs, rarity = prior_payoffs(scoring, totals), np.log(totals.max() / totals)
+    if getattr(scoring, "ranks", False) or (isinstance(scoring, str) and scoring in _UNAFFECTED):
+        verdict = judge.verdict((probabilities @ payoffs).argmax(axis=1), probabilities)
+        return Decision(payoffs, verdict[0], verdict, verdict)
+    if len(totals) > 2 and rarity.any():  # first all the smaller classes move, each by its rarity
+        payoffs = _slide(judge, probabilities, payoffs, rarity / rarity.max()).payoffs
+    return _slide(judge, probabilities, payoffs, np.arange(len(totals)) == rarest(totals))
+
+
+def _slide(
+    judge: Judge, probabilities: np.ndarray, payoffs: np.ndarray, direction: np.ndarray
+) -> Decision:
+    """Search along a direction in the logarithms of the classes' payoffs."""
+
+    def moved(step: int) -> np.ndarray:
+        return np.exp(step * STEP * direction)[:, None] * payoffs
+
+    def predict(step: int) -> np.ndarray:
+        return (probabilities @ moved(step)).argmax(axis=1)
+
+    @cache
+    def verdict(step: int) -> np.ndarray:
+        return judge.verdict(predict(step), probabilities)
+
+    def averaged(step: int) -> np.ndarray:
+        nearby = step + np.arange(len(KERNEL)) - len(KERNEL) // 2
+        return np.average([verdict(near) for near in nearby], axis=0, weights=KERNEL)
+
+    totals = judge.targets.totals
+    reach = round((np.log(totals.max() / totals.min()) + MARGIN) / STEP)
+    steps = range(-reach, reach + 1)
+    curve = np.array([judge.score(predict(step), probabilities) for step in steps])
+    best = steps[convolve1d(curve, KERNEL, mode="nearest").argmax()]
+    gain = averaged(best) - averaged(0)
+    step = best if gain[0] > ERRORS_TO_MOVE * judge.error(gain) + 1e-12 else 0
+    return Decision(moved(step), verdict(step)[0], verdict(step), averaged(step))

@@ -1,0 +1,150 @@
+"""Fits an ensemble's members to subsets of the rows, and collects their votes."""
+
+import copy
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+
+from imbtree import _tree
+from imbtree._base import BaseTree, TableClassifier, open_rows
+from imbtree._input.columns import align_table, describe_table, learn_columns
+from imbtree._input.containers import select_rows
+from imbtree._input.targets import Targets
+from imbtree._params import check_params
+from imbtree._threads import count_threads, map_threads
+from imbtree._voting.folds import Fold
+
+
+class TreeTrainer:
+    """Trains imbtree's own trees. The table is encoded once, and threads work without the GIL."""
+
+    def __init__(self, template: BaseTree, X: Any, targets: Targets, n_jobs: int | None) -> None:
+        check_params(template, template._allowed)
+        self.template, self.targets, self.n_jobs = clone(template), targets, n_jobs
+        self.schema, columns = learn_columns(
+            X, template.categorical_features, targets.rows, targets.n_rows
+        )
+        self.table = _tree.open_table(columns, self.schema)
+        self.table.validate()
+        if template.splitter == "random":  # folds are copied fastest from the layout of a copy
+            self.table = _tree.take_rows(self.table, np.arange(self.table.n_rows, dtype=np.int32))
+
+    def fit(self, folds: Sequence[Fold]) -> list[Any]:
+        watch = _tree.new_watch()
+
+        def fit_one(fold: Fold) -> BaseTree:
+            member = copy.copy(self.template)
+            member.random_state = fold.seed
+            return member._fit_table(
+                self.table, fold.rows, self.targets.subset(fold.rows), 1, watch
+            )
+
+        return map_threads(fit_one, folds, count_threads(self.n_jobs), watch)
+
+    def vote(self, members: list[Any], rows: np.ndarray, hard: bool) -> np.ndarray:
+        """Return the members' mean vote on some of the training rows."""
+        return TreeJury(members, hard).poll(_tree.take_rows(self.table, rows), self.n_jobs)
+
+
+class OtherTrainer:
+    """Trains any scikit-learn classifier, on rows of the table as the user passed it."""
+
+    def __init__(self, template: Any, X: Any, targets: Targets, n_jobs: int | None) -> None:
+        self.template, self.targets, self.n_jobs = template, targets, n_jobs
+        self.schema, table = describe_table(X, targets.n_rows)
+        self.table = select_rows(table, targets.rows)
+
+    def fit(self, folds: Sequence[Fold]) -> list[Any]:
+        jobs = (
+            delayed(_fit_other)(
+                self.template, select_rows(self.table, rows), self.targets.subset(rows), seed
+            )
+            for rows, seed in folds
+        )
+        return Parallel(self.n_jobs)(jobs)
+
+    def vote(self, members: list[Any], rows: np.ndarray, hard: bool) -> np.ndarray:
+        """Return the members' mean vote on some of the training rows."""
+        return OtherJury(members, hard).poll(select_rows(self.table, rows), self.n_jobs)
+
+
+class TreeJury:
+    """imbtree's own trees, laid out to vote together in compiled code."""
+
+    def __init__(self, members: list[Any], hard: bool) -> None:
+        self.members, self.hard = list(members), hard
+        trees = [member.tree_ for member in members]
+        values = [tree.scores * tree.costs if hard else tree.probabilities for tree in trees]
+        self.forest = _tree.compile_forest(trees, values, trees[0].n_levels)
+        self.tie_order = trees[0].tie_order if hard else None
+
+    def read(self, X: Any, model: TableClassifier) -> Any:
+        return open_rows(X, model, self.forest)
+
+    def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
+        return _tree.average(self.forest, table, count_threads(n_jobs), self.tie_order)
+
+
+class OtherJury:
+    """Any classifiers. One that gives no probabilities always casts a hard vote."""
+
+    def __init__(self, members: list[Any], hard: bool) -> None:
+        self.members, self.hard = list(members), hard
+
+    def read(self, X: Any, model: TableClassifier) -> Any:
+        return align_table(X, model.schema_, type(model).__name__)
+
+    def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
+        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        votes = parallel(delayed(self._vote)(member, table) for member in self.members)
+        return reduce(np.add, votes) / len(self.members)
+
+    def _vote(self, member: Any, table: Any) -> np.ndarray:
+        if self.hard or not hasattr(member, "predict_proba"):
+            return (np.asarray(member.predict(table))[:, None] == member.classes_).astype(float)
+        return np.asarray(member.predict_proba(table), dtype=float)
+
+
+Trainer = TreeTrainer | OtherTrainer
+
+
+class Courtroom:
+    """Keeps a jury between predictions, and is left empty by pickling."""
+
+    jury: TreeJury | OtherJury | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Courtroom, ()
+
+    def seat(self, members: list[Any], hard: bool) -> TreeJury | OtherJury:
+        jury = self.jury
+        if jury is None or jury.members != members or jury.hard != hard:
+            jury = self.jury = (TreeJury if is_own_tree(members[0]) else OtherJury)(members, hard)
+        return jury
+
+
+def is_own_tree(estimator: Any) -> bool:
+    """Whether the compiled paths apply. They do not to a subclass that fits in its own way."""
+    return isinstance(estimator, BaseTree) and type(estimator).fit is BaseTree.fit
+
+
+def is_random(estimator: Any) -> bool:
+    """Whether two fits to the same rows can differ."""
+    if is_own_tree(estimator):
+        return estimator.splitter == "random" or estimator.max_features is not None
+    return bool(seed_names(estimator))
+
+
+def seed_names(estimator: Any) -> list[str]:
+    """Return the names of an estimator's `random_state` parameters, nested ones included."""
+    return [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
+
+
+def _fit_other(template: Any, table: Any, targets: Targets, seed: int) -> Any:
+    member = clone(template).set_params(**dict.fromkeys(seed_names(template), seed))
+    weights = {} if targets.weights is None else {"sample_weight": targets.weights}
+    return member.fit(table, targets.classes[targets.codes], **weights)

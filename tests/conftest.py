@@ -1,8 +1,16 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from imbtree import C45Classifier, ImbTreeClassifier
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_is_heard():
+    """A shell starts a background job with SIGINT ignored, and child processes inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=[C45Classifier, ImbTreeClassifier])

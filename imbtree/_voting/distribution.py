@@ -75,7 +75,12 @@ def _search(
     has_evidence = sorted(sizes)[-2] >= LEAST_ROWS
     if chooses_share and has_evidence:
         shares = _candidates(totals, sizes, search.share)
-        polls = [trial.vote(share, MEMBERS_PER_SHARE) for share in shares]
+        counts = [count_members(totals, trial.correction(share).n_parts) for share in shares]
+        counts = np.minimum(counts, MEMBERS_TO_CALIBRATE).tolist()
+        # With few rounds a lean share has few members, and its score must show what that costs.
+        if min(counts) == MEMBERS_TO_CALIBRATE:
+            counts = [MEMBERS_PER_SHARE] * len(shares)
+        polls = list(map(trial.vote, shares, counts))
         scores = np.array(list(map(trial.average_precision, shares, polls)))
         # The scores are noisy, so each is averaged with its neighbours.
         padded = np.pad(scores, 1, "edge")
@@ -83,11 +88,12 @@ def _search(
         best = np.argmax(smoothed + PRIOR_MARGIN * (shares == search.share))
         results = {"minority_share": shares, "average_precision": scores}
         search = search._replace(share=float(shares[best]), results=results)
-        votes, n_members = polls[best], MEMBERS_PER_SHARE
+        votes, n_members = polls[best], counts[best]
 
-    correction, n_wanted = trial.correction(search.share), MEMBERS_TO_CALIBRATE
-    if trial.hard:  # how often a count of votes is unanimous depends on how many there are
-        n_wanted = min(count_members(totals, correction.n_parts), MOST_TO_CALIBRATE)
+    correction = trial.correction(search.share)
+    # How often hard votes are unanimous depends on how many there are, so they need nearly all.
+    most = MOST_TO_CALIBRATE if trial.hard else MEMBERS_TO_CALIBRATE
+    n_wanted = min(count_members(totals, correction.n_parts), most)
     if (n_more := n_wanted - n_members) > 0:
         votes = (votes * n_members + trial.vote(search.share, n_more) * n_more) / n_wanted
     if has_evidence:

@@ -112,8 +112,8 @@ cdef class Grower:
             self.hold_missing(bud)
 
         if self.growing[heir] != NULL:
-            self.dealer.note_branches(bud, heir)
-            self.dealer.deal(&self.worker, self.growing.data())
+            self.dealer.note_branches(bud, self.growing.data(), heir)
+            self.dealer.deal(&self.worker)
         self.bundles[heir].rows.swap(bud.items.rows)
         self.bundles[heir].weights.swap(bud.items.weights)
         self.bundles[heir].starts.swap(bud.items.starts)

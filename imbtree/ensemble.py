@@ -47,7 +47,8 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         In a round every majority row is in exactly one fold. "auto" repeats with fresh partitions
         up to about 100 members, and as few as 40 when the folds are large.
     voting : {"soft", "hard"}, default="soft"
-        Average the members' probabilities, or count their predictions.
+        Average the members' probabilities (or the softmax of their `decision_function`), or count
+        their predictions.
     objective : {"gmean", "f2", "f1"}, default="gmean"
         What `predict` aims at. It sets `class_costs_`, from held-out rows where there are any, and
         does not change the probabilities.

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import imbtree.dask
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree._cluster import census, partitions
+from imbtree._cluster import census
 from imbtree._voting.distribution import search_shares
 from imbtree.dask import fit_folds, predict_partitions
 
@@ -294,7 +294,7 @@ class TestLimits:
 
         sizes, table = [], pd.DataFrame({"x": range(20_000), "y": np.arange(20_000) < 2000})
         monkeypatch.setattr(imbtree.dask, "_SEARCH_ROWS", 5000)
-        monkeypatch.setattr(partitions, "search_shares", record)
+        monkeypatch.setattr(imbtree.ensemble, "search_shares", record)
         fit_folds(ensemble(minority_share="auto"), cut(table, 7), target="y")
         assert sizes == [[4500, 500]]
 

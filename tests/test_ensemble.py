@@ -162,7 +162,7 @@ def test_a_pipeline_member_gets_the_raw_frame(convert, loans):
     assert roc_auc_score(y, model.predict_proba(X)[:, 1]) > 0.8
 
 
-def test_a_member_without_probabilities_votes_hard():
+def test_a_member_without_probabilities_votes_with_its_margins():
     X, y = imbalanced()
     model = FoldVotingClassifier(LinearSVC(), minority_share=0.5, n_rounds=1, random_state=0)
     assert model.fit(X, y).predict(X)[y == 1].mean() > 0.6

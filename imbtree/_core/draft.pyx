@@ -3,6 +3,7 @@
 cimport cython
 
 from .common cimport MAX_CELLS
+from .vectors cimport copy_into
 
 cdef Node NEW_LEAF = Node(Test(LEAF, -1, 0, 0, 0, 0), 0)
 
@@ -14,7 +15,7 @@ cdef class Draft:
     def __cinit__(self, Problem problem not None):
         self.problem, self.n_classes = problem, problem.n_classes
         self.nodes.push_back(NEW_LEAF)
-        self.all_counts = problem.totals
+        copy_into(self.all_counts, problem.totals)
         if problem.rules.raising:
             self.held.resize(1)
             self.is_held.resize(problem.table.n_rows)

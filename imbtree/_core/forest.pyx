@@ -6,6 +6,7 @@ from libc.stdint cimport UINT64_MAX
 from libc.string cimport memcpy
 
 from .common cimport EQUALS, LEAF, MULTIWAY, SUBSET, THRESHOLD
+from .vectors cimport refill
 
 import numpy as np
 
@@ -27,7 +28,7 @@ cdef class Forest:
         if not 0 < len(trees) == len(values) or n_levels.shape[0] == 0:
             raise ValueError("A model needs at least one tree and one column.")
         self.n_levels.assign(&n_levels[0], &n_levels[0] + n_levels.shape[0])
-        self.slots.assign(n_levels.shape[0], -1)
+        refill(self.slots, n_levels.shape[0], -1)
         self.n_outputs = values[0].shape[1]
         for tree, tree_values in zip(trees, values):
             self.add_tree(tree, tree_values)

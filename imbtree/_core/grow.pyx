@@ -14,6 +14,7 @@ from .risk cimport leaf_risk
 from .route cimport Bundle, Router, add_rows
 from .split cimport Splitter
 from .tally cimport Counter
+from .vectors cimport copy_into, refill
 
 from imbtree._threads import map_threads
 
@@ -29,7 +30,8 @@ cdef Draft grow(Ranks ranks, int n_threads):
     cdef Bud* bud = root.get()
     cdef int column
     cdef double weight
-    bud.seed, bud.counts = problem.rules.seed, problem.totals
+    bud.seed = problem.rules.seed
+    copy_into(bud.counts, problem.totals)
     bud.lists, bud.list_stride = ranks.lists, problem.table.n_rows
     with nogil:
         for column in range(problem.table.n_columns):
@@ -149,8 +151,8 @@ cdef class Grower:
         cdef const double* counts
         cdef Bud* child
         self.born.resize(n_branches)
-        self.growing.assign(n_branches, NULL)
-        self.bundles.assign(n_branches, NULL)
+        refill(self.growing, n_branches, NULL)
+        refill(self.bundles, n_branches, NULL)
         self.filled.clear()
         for branch in range(n_branches):
             rank, counts = self.router.size_of(branch), &self.router.counts[<Py_ssize_t>branch * k]
@@ -170,7 +172,8 @@ cdef class Grower:
             self.filled.push_back(child)
             self.bundles[branch] = &child.items
             if may_split(self.problem, counts, child.depth):
-                child.live, self.growing[branch] = parent.live, child
+                copy_into(child.live, parent.live)
+                self.growing[branch] = child
                 rank += self.problem.table.n_rows
             if rank > heir_rank:
                 heir, heir_rank = branch, rank

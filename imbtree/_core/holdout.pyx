@@ -4,6 +4,7 @@ from libcpp.memory cimport make_shared, shared_ptr
 
 from .common cimport EPSILON, earliest_best, total
 from .route cimport Bundle, Router, add_rows, count_classes
+from .vectors cimport refill
 
 import numpy as np
 
@@ -33,12 +34,13 @@ cdef int count_errors(Draft draft, Problem whole, rows, vector[double]& errors) 
     cdef vector[shared_ptr[Bundle]] arrivals
     cdef vector[Bundle*] children
     cdef vector[int] stack, labels
-    cdef vector[double] counts = whole.totals
+    cdef vector[double] counts
     cdef int node, child
     cdef double weight
-    errors.assign(draft.nodes.size(), 0)
+    refill(errors, draft.nodes.size(), 0)
     if held_out.shape[0] == 0:
         return 0
+    counts.resize(whole.n_classes)
     labels.resize(draft.nodes.size())
     arrivals.resize(draft.nodes.size())
     arrivals[0] = make_shared[Bundle]()

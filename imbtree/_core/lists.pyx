@@ -10,6 +10,7 @@ from libcpp.memory cimport make_shared
 
 from .ranks cimport SORTED, row_of
 from .simd cimport vectorised
+from .vectors cimport refill
 
 
 @cython.final
@@ -61,7 +62,7 @@ cdef class ListDealer:
         cdef int branch
         cdef Bud* child
         self.n_spilled = 0
-        self.offsets.assign(self.router.n_branches, -1)
+        refill(self.offsets, self.router.n_branches, -1)
         for branch in range(self.router.n_branches):
             child, size = self.children[branch], self.router.size_of(branch)
             if child == NULL:

@@ -5,6 +5,7 @@ from libcpp.algorithm cimport sort
 
 from .common cimport bits_of
 from .simd cimport vectorised
+from .vectors cimport refill
 
 cdef enum:
     BLOCK = 256
@@ -63,7 +64,7 @@ cdef int number_block(
             return 1
     if numbering.slots.size() <= 4 * distinct.size() + BLOCK:  # a sparse table rarely collides
         numbering.shift = 55 if numbering.slots.empty() else numbering.shift - 1
-        numbering.slots.assign(1ULL << (64 - numbering.shift), Numbered(0, 0))
+        refill(numbering.slots, 1ULL << (64 - numbering.shift), Numbered(0, 0))
         for i in range(<Py_ssize_t>distinct.size()):
             slot = find_slot(numbering.slots.data(), numbering.shift, distinct[0][i].first)
             slot[0] = distinct[0][i]

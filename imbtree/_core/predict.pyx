@@ -7,6 +7,7 @@ from libcpp.algorithm cimport fill, lower_bound
 from .common cimport EQUALS, bits_of, earliest_best
 from .forest cimport Fork, numeric_key, targets_of
 from .simd cimport prefetch, simd_level, vectorised
+from .vectors cimport refill
 
 cdef enum:
     READ_ROWS = 256
@@ -47,7 +48,7 @@ cdef class Walk:
                 if costs == NULL:
                     self.walk(root, n, sums, NULL)
                     continue
-                scores.assign(n * k, 0)
+                refill(scores, n * k, 0)
                 self.walk(root, n, scores.data(), NULL)
                 for i in range(n):
                     sums[i * k + earliest_best(&scores[i * k], costs, tie_order, k)] += 1

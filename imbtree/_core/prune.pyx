@@ -9,6 +9,7 @@ from .common cimport EPSILON, reaches
 from .problem cimport HELD_OUT, UNPRUNED, Problem
 from .raising cimport Raiser
 from .risk cimport leaf_risk
+from .vectors cimport enqueue
 
 cdef double COLLAPSE_SLACK = 0.001
 cdef double PRUNING_SLACK = 0.1  # C4.5 prefers the smaller tree by a tenth of a row
@@ -18,22 +19,22 @@ cdef int prune(Draft draft, vector[double]& held_out_errors) except -1:
     cdef Problem problem = draft.problem
     cdef Walk walk = Walk(draft)
     cdef size_t node
+    cdef double price
     with nogil:
         if problem.rules.max_leaves > 0:
             keep_best_splits(draft, problem.rules.max_leaves)
         if problem.rules.collapse:
             collapse(draft)
     if problem.rules.pruning == HELD_OUT:
-        walk.given_risks = held_out_errors
+        walk.given_risks.swap(held_out_errors)
         walk.run(0, None)
     elif problem.rules.pruning != UNPRUNED:
         walk.run(PRUNING_SLACK, Raiser(draft) if problem.rules.raising else None)
     if problem.rules.ccp_alpha > 0:
-        walk.given_risks.assign(
-            draft.nodes.size(), problem.rules.ccp_alpha * problem.weigh(draft.counts(0))
-        )
+        price = problem.rules.ccp_alpha * problem.weigh(draft.counts(0))
+        walk.given_risks.resize(draft.nodes.size())
         for node in range(draft.nodes.size()):
-            walk.given_risks[node] += problem.impurity(draft.counts(node))
+            walk.given_risks[node] = price + problem.impurity(draft.counts(node))
         walk.run(0, None)
     return 0
 
@@ -47,7 +48,7 @@ cdef int keep_best_splits(Draft draft, Py_ssize_t max_leaves) except -1 nogil:
     # The place in a breadth-first listing settles ties: node numbers depend on the threads.
     cdef vector[int] nodes
     nodes.push_back(0)
-    frontier.push(pair[double, int](0, 0))
+    enqueue(frontier, pair[double, int](0, 0))
     while not frontier.empty():
         node = nodes[-frontier.top().second]
         frontier.pop()
@@ -60,7 +61,7 @@ cdef int keep_best_splits(Draft draft, Py_ssize_t max_leaves) except -1 nogil:
             for grandchild in range(draft.first_child(child), draft.end_child(child)):
                 decrease -= draft.problem.impurity(draft.counts(grandchild))
             nodes.push_back(child)
-            frontier.push(pair[double, int](decrease, -place))
+            enqueue(frontier, pair[double, int](decrease, -place))
     return 0
 
 

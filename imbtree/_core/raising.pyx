@@ -11,6 +11,7 @@ from libcpp.memory cimport make_shared
 from .common cimport reaches
 from .risk cimport leaf_risk
 from .route cimport add_rows
+from .vectors cimport copy_into, refill
 
 
 @cython.final
@@ -23,7 +24,7 @@ cdef class Raiser:
         self.fragments.resize(draft.nodes.size())
         self.stands.resize(draft.nodes.size())
         if not draft.has_fragments:
-            self.whole = draft.all_counts
+            copy_into(self.whole, draft.all_counts)
             return
         with nogil:
             self.whole.resize(draft.all_counts.size())
@@ -120,7 +121,7 @@ cdef class Raiser:
                 continue
             self.divide(node, items.get())
             self.router.list_missing(items.get(), self.draft.held[node])
-            self.router.shares.assign(self.router.n_branches, 0)
+            refill(self.router.shares, self.router.n_branches, 0)
             self.deal(node, items, True)
             for branch in range(self.router.n_branches):
                 child = self.draft.first_child(node) + branch
@@ -137,7 +138,7 @@ cdef class Raiser:
         for other in range(self.draft.first_child(node), self.draft.end_child(node)):
             if other != heaviest:
                 self.draft.list_subtree(other, self.nodes)
-        self.rows.assign(self.draft.held[node].begin(), self.draft.held[node].end())
+        copy_into(self.rows, self.draft.held[node])
         for other in self.nodes:
             self.rows.insert(
                 self.rows.end(), self.draft.held[other].begin(), self.draft.held[other].end()
@@ -171,7 +172,7 @@ cdef class Raiser:
         cdef int branch, largest = -1, first = self.draft.first_child(node)
         self.parcels.clear()
         self.parcels.resize(self.router.n_branches)
-        self.bundles.assign(self.router.n_branches, NULL)
+        refill(self.bundles, self.router.n_branches, NULL)
         for branch in range(self.router.n_branches):
             if self.draft.is_leaf(first + branch) and not to_leaves:
                 continue
@@ -191,9 +192,9 @@ cdef class Raiser:
         cdef Bundle* fragments = self.fragments[node].get()
         self.new_parcel(copy)
         if fragments != NULL:
-            copy.get().rows.assign(fragments.rows.begin(), fragments.rows.end())
-            copy.get().weights.assign(fragments.weights.begin(), fragments.weights.end())
-            copy.get().starts.assign(fragments.starts.begin(), fragments.starts.end())
+            copy_into(copy.get().rows, fragments.rows)
+            copy_into(copy.get().weights, fragments.weights)
+            copy_into(copy.get().starts, fragments.starts)
         return 0
 
     cdef int new_parcel(self, Parcel* parcel) except -1 nogil:

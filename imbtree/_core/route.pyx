@@ -4,6 +4,7 @@ cimport cython
 
 from .common cimport EPSILON, EQUALS, MULTIWAY, SUBSET, THRESHOLD, exceeds, total
 from .simd cimport vectorised
+from .vectors cimport refill
 
 cdef enum:
     BLOCK = 512
@@ -88,8 +89,8 @@ cdef class Router:
         cdef Py_ssize_t c, i, k = self.problem.n_classes
         cdef const double* weights = weights_of(items)
         self.route(test, listed, items.rows.data(), items.rows.size())
-        self.counts.assign((test.n_branches + 1) * k, 0)
-        self.sizes.assign(test.n_branches + 1, 0)
+        refill(self.counts, (test.n_branches + 1) * k, 0)
+        refill(self.sizes, test.n_branches + 1, 0)
         cdef const int* branches = self.branches.data()
         for c in range(<Py_ssize_t>items.starts.size() - 1):
             if test.n_branches == 2:
@@ -157,7 +158,7 @@ cdef class Router:
         if n_fragments > MAX_FRAGMENTS:
             refuse_fragments(self.sizes[self.n_branches], self.n_branches)
         if self.sizes[self.n_branches] and items.weights.empty():
-            items.weights.assign(items.rows.size(), 1)
+            refill(items.weights, items.rows.size(), 1)
 
         for branch in range(self.n_branches):
             child = children[branch]
@@ -165,7 +166,7 @@ cdef class Router:
                 size = self.size_of(branch) + 1  # `deal_side` writes before it decides
                 child.rows.resize(size)
                 child.weights.resize(0 if items.weights.empty() else size)
-                child.starts.assign(items.starts.size(), 0)
+                refill(child.starts, items.starts.size(), 0)
         if self.n_branches == 2:
             self.deal_side(items, children[last], last)
             self.deal_side(items, children[1 - last], 1 - last)
@@ -212,7 +213,7 @@ cdef class Router:
         for branch in range(self.n_branches):
             if children[branch] != NULL and self.shares[branch]:
                 sharing.push_back(branch)
-        self.cursors.assign(self.n_branches, 0)
+        refill(self.cursors, self.n_branches, 0)
         cdef int* cursors = self.cursors.data()
         for c in range(1, <Py_ssize_t>items.starts.size()):
             stop = items.starts[c]

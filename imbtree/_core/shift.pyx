@@ -9,6 +9,7 @@ from libc.math cimport INFINITY, pow
 
 from .common cimport EPSILON
 from .route cimport weights_of
+from .vectors cimport enqueue
 
 cdef double WIDE_GAP = 4.5  # off the whole numbers, at which evenly spaced values would tie
 cdef enum:
@@ -75,7 +76,7 @@ cdef class Shifter:
                 if not ((values[i] > low) == (sign > 0)) & (sign * values[i] < barrier):
                     continue
                 weight = weights[start + i] if weights != NULL else 1
-                self.nearest.push(pair[double, double](sign * values[i], weight))
+                enqueue(self.nearest, pair[double, double](sign * values[i], weight))
                 passed += weight
                 while passed - self.nearest.top().second > limit:
                     passed -= self.nearest.top().second

@@ -9,6 +9,7 @@ from .draft cimport Test
 from .problem cimport Problem
 from .ranks cimport COUNTED
 from .simd cimport vectorised
+from .vectors cimport refill
 
 cdef enum:
     BLOCK = 256
@@ -62,7 +63,7 @@ cdef int find_values(
         if not thresholds[column].empty():
             tested.push_back(column)
             sort(thresholds[column].begin(), thresholds[column].end())
-            values[column].assign(thresholds[column].size() + 1, -INFINITY)
+            refill(values[column], thresholds[column].size() + 1, -INFINITY)
             grids.resize(tested.size())
             lay_grid(&grids.back(), thresholds[column])
     for start from 0 <= start < problem.table.n_rows by BLOCK:
@@ -85,7 +86,7 @@ cdef int lay_grid(Grid* grid, vector[double]& thresholds) except -1 nogil:
     # The outermost cells, where the values beyond all thresholds fall, stay free of thresholds.
     grid.low, grid.last = thresholds.front(), n_cells - 1
     grid.scale = (n_cells - 4) / min(max(span, 1e-290), 1e300)
-    grid.places.assign(n_cells, 0)
+    refill(grid.places, n_cells, 0)
     for i in range(<Py_ssize_t>thresholds.size()):
         grid.places[cell_of(thresholds[i], grid.low, grid.scale, grid.last)] += 1
     cdef int n_inside, n_before = 0

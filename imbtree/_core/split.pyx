@@ -10,6 +10,7 @@ from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, total, unifor
 from .drawn cimport draw_cuts
 from .ranks cimport COUNTED, DRAWN, SORTED
 from .score cimport gain_ratio
+from .vectors cimport copy_into
 
 cdef double MEAN_GAIN_SLACK = 0.001
 cdef uint64_t SHUFFLE_KEYS = 1ULL << 32  # apart from the columns' keys
@@ -129,7 +130,7 @@ cdef class Splitter:
         cdef Py_ssize_t i, j, n_tried = 0, n_wanted = self.problem.rules.max_features
         cdef Py_ssize_t n_live = self.bud.live.size()
         cdef int column, best = -1
-        order[0] = self.bud.live
+        copy_into(self.shuffled, self.bud.live)
         for column in self.bud.live:
             self.offers[column].verdict = UNTRIED
         while n_wanted and n_tried < n_live:

@@ -30,7 +30,8 @@ cdef class SortedSearch:
         self.fine_scorer = Scorer(self.problem)
         self.slots.resize(self.problem.n_classes)
         self.sums.resize(self.problem.n_classes + 1)
-        self.missing = self.fine_sums = self.sums
+        self.fine_sums.resize(self.problem.n_classes + 1)
+        self.missing.resize(self.problem.n_classes)
 
     cdef int begin_node(self, Bud* bud) except -1 nogil:
         cdef int c

@@ -128,7 +128,7 @@ class Schema:
     def from_dict(cls, data: Any) -> "Schema":
         """Rebuild a schema from `to_dict`'s output, raising ValueError if it is malformed."""
         n_features, names, named, entries = _fields(data, "n_features", "names", "named", "types")
-        _require(type(n_features) is int and 0 < n_features <= MAX_COLUMNS, "bad n_features")
+        _require(type(n_features) is int and 0 < n_features <= MAX_COLUMNS, "bad number of columns")
         _require(type(named) is bool and not (named and names is None), "bad named flag")
         if names is not None:
             _require(_is_list_of(names, {str}), "names must be a list of strings")

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imbtree.tree import COST_EXPONENTS
+
 # The exponent is chosen from this grid, under a log-normal prior. The prior leans above 1 because
 # the few members that vote on held-out rows are noisier than the whole ensemble.
 _EXPONENTS = np.geomspace(1 / 8, 4, 21)
@@ -77,9 +79,20 @@ def best_costs(rare: np.ndarray, weights: np.ndarray, ratio: float) -> dict[str,
     passed = flagged[-1] - found[-1] - (flagged - found)
     threshold = rare[order[np.argmax(found * passed)]]
     # Where the classes are far apart any threshold between them is best, so stay near the ratio.
-    costs = {"gmean": float(np.clip(1 / threshold - 1, ratio / 2, ratio * 2))}
+    # Classes of equal size always cost the same.
+    leeway = min(ratio, 2)
+    costs = {"gmean": float(np.clip(1 / threshold - 1, ratio / leeway, ratio * leeway))}
     for objective, beta in _BETAS.items():
         # The best threshold for F-beta is the best score over 1 + beta squared.
         threshold = np.max(found / (flagged + beta**2 * found[-1]))
-        costs[objective] = float(1 / threshold - 1)
+        costs[objective] = float(np.clip(1 / threshold - 1, 1, ratio * leeway))
     return costs
+
+
+def least_costs(rare: np.ndarray, ratio: float) -> dict[str, float]:
+    """Return the usual costs, raised as far as it takes to flag the rare training rows with ease.
+
+    `rare` are those rows' probabilities. Folds of a few rows cap them, whatever the data.
+    """
+    needed = min(2 / max(float(np.median(rare)), 1e-12) - 1, ratio)
+    return {name: max(ratio**exponent, needed) for name, exponent in COST_EXPONENTS.items()}

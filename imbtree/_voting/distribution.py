@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from imbtree._input.targets import rarest
-from imbtree._voting.correction import best_costs
+from imbtree._voting.correction import best_costs, least_costs
 from imbtree._voting.folds import count_parts
-from imbtree._voting.members import Trainer, is_own_tree
+from imbtree._voting.members import Trainer, has_soft_vote, is_own_tree
 from imbtree._voting.trial import LEAST_ROWS, Trial
 
 SHARES = (0.05, 0.1, 0.25, 0.5, 2 / 3)
@@ -57,7 +57,7 @@ def search_shares(
     plain = no_search(_adjust(PRIOR_SHARE, totals) if share == "auto" else share)
     if len(sizes) < 2 or max(sizes) < LEAST_ROWS:
         return plain
-    hard = voting == "hard" or not hasattr(trainer.template, "predict_proba")
+    hard = voting == "hard" or not has_soft_vote(trainer.template)
     trial = Trial(trainer, class_rows, hard, rng)
     try:
         return _search(trial, sizes, plain, share == "auto", count_members)
@@ -102,7 +102,11 @@ def _search(
         correction = correction.fit(votes, trial.codes, trial.weights, is_biased)
     costs, ratio = {}, float(totals.max() / totals.min())
     if len(totals) == 2:
-        costs = best_costs(correction.apply(votes)[:, rarest(totals)], trial.weights, ratio)
+        rare = correction.apply(votes)[:, rarest(totals)]
+        if has_evidence:
+            costs = best_costs(rare, trial.weights, ratio)
+        else:
+            costs = least_costs(rare[trial.codes == rarest(totals)], ratio)
     return search._replace(
         exponent=correction.exponent,
         offsets=correction.offsets,

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -90,7 +91,7 @@ class TreeJury:
 
 
 class OtherJury:
-    """Any classifiers. One that gives no probabilities always casts a hard vote."""
+    """Any classifiers. Margins stand in for probabilities, and failing those a hard vote."""
 
     def __init__(self, members: list[Any], hard: bool) -> None:
         self.members, self.hard = list(members), hard
@@ -104,9 +105,14 @@ class OtherJury:
         return reduce(np.add, votes) / len(self.members)
 
     def _vote(self, member: Any, table: Any) -> np.ndarray:
-        if self.hard or not hasattr(member, "predict_proba"):
+        if self.hard or not has_soft_vote(member):
             return (np.asarray(member.predict(table))[:, None] == member.classes_).astype(float)
-        return np.asarray(member.predict_proba(table), dtype=float)
+        if hasattr(member, "predict_proba"):
+            return np.asarray(member.predict_proba(table), dtype=float)
+        margins = np.asarray(member.decision_function(table), dtype=float)
+        if margins.ndim == 1:
+            margins = np.column_stack([np.zeros_like(margins), margins])
+        return softmax(margins, axis=1)
 
 
 Trainer = TreeTrainer | OtherTrainer
@@ -130,6 +136,10 @@ class Courtroom:
 def is_own_tree(estimator: Any) -> bool:
     """Whether the compiled paths apply. They do not to a subclass that fits in its own way."""
     return isinstance(estimator, BaseTree) and type(estimator).fit is BaseTree.fit
+
+
+def has_soft_vote(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
 
 
 def is_random(estimator: Any) -> bool:

@@ -17,7 +17,7 @@ def tree(run, table):
 
 @pytest.fixture
 def ensemble(run, table):
-    run("fit loans.csv -m e -l ensemble -p n_rounds=1")
+    run("fit loans.csv -m e -l ensemble -p n_rounds=2")
     return load("e")
 
 
@@ -80,7 +80,7 @@ def test_a_study_is_the_librarys(run, table, loans):
 
 def test_a_study_runs_the_papers_learners_by_default(run, table):
     table[:200].to_csv("few.csv", index=False)
-    results = run("study few.csv --ratios 1 --folds 2 -p n_rounds=1 -o -").frame
+    results = run("study few.csv --ratios 1 --folds 2 -p n_rounds=2 -o -").frame
     assert results["model"].nunique() == 9
 
 

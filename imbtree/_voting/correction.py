@@ -89,10 +89,13 @@ def best_costs(rare: np.ndarray, weights: np.ndarray, ratio: float) -> dict[str,
     return costs
 
 
-def least_costs(rare: np.ndarray, ratio: float) -> dict[str, float]:
+def least_costs(rare: np.ndarray, is_rare: np.ndarray, ratio: float) -> dict[str, float]:
     """Return the usual costs, raised as far as it takes to flag the rare training rows with ease.
 
-    `rare` are those rows' probabilities. Folds of a few rows cap them, whatever the data.
+    `rare` are probabilities of that class. Folds of a few rows cap them, whatever the data, and
+    a new rare row will score below those that the members saw.
     """
-    needed = min(2 / max(float(np.median(rare)), 1e-12) - 1, ratio)
+    typical, highest_common = np.median(rare[is_rare]), rare[~is_rare].max()
+    threshold = float(min(typical / 2, np.sqrt(typical * highest_common)))
+    needed = 1 / max(threshold, 1 / (1 + ratio)) - 1
     return {name: max(ratio**exponent, needed) for name, exponent in COST_EXPONENTS.items()}

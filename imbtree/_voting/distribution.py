@@ -106,7 +106,7 @@ def _search(
         if has_evidence:
             costs = best_costs(rare, trial.weights, ratio)
         else:
-            costs = least_costs(rare[trial.codes == rarest(totals)], ratio)
+            costs = least_costs(rare, trial.codes == rarest(totals), ratio)
     return search._replace(
         exponent=correction.exponent,
         offsets=correction.offsets,

@@ -47,7 +47,7 @@ def test_text_labels_score_as_scikit_learn_scores_a_rare_one(model, name):
     [
         lambda model: model,
         lambda model: make_pipeline(StandardScaler(), model),
-        lambda model: GridSearchCV(make_pipeline(model), {"remembering__C": [1]}, cv=2),
+        lambda model: GridSearchCV(make_pipeline(model), {"remembering__fit_intercept": [True]}, cv=2),
         lambda model: FixedThresholdClassifier(model),
         lambda model: FrozenEstimator(make_pipeline(model).fit(X, y)),
     ],
@@ -93,7 +93,8 @@ def search_scores(scorer, routing):
         if routing:
             model.set_fit_request(sample_weight=True)
             scorer = pickle.loads(pickle.dumps(scorer.set_score_request(sample_weight=True)))
-        search = GridSearchCV(model, {"C": [0.1, 1]}, scoring={"f2": scorer}, refit="f2")
+        grid = {"fit_intercept": [False, True]}
+        search = GridSearchCV(model, grid, scoring={"f2": scorer}, refit="f2")
         search.fit(X, y, sample_weight=weights)
     return pickle.loads(pickle.dumps(search)).cv_results_["mean_test_f2"]
 

@@ -66,8 +66,10 @@ def _built_in(table: Any) -> list[Learner]:
     width = np.clip(learn_columns(table)[0].n_levels, 1, MAX_INDICATORS).sum()
     if table.shape[0] * width <= MAX_ENCODED_CELLS:
         # Columns are scaled to [0, 1], for which the default penalty is too strong.
-        linear = on_raw_tables(LogisticRegression(C=30))
-        settings = [{"classifier__C": C} for C in (1, 1000)]
+        # scikit-learn 1.10 replaces C by its inverse, alpha.
+        name, power = ("alpha", -1) if "alpha" in LogisticRegression().get_params() else ("C", 1)
+        linear = on_raw_tables(LogisticRegression(**{name: 30**power}))
+        settings = [{f"classifier__{name}": C**power} for C in (1, 1000)]
         learners.append(Learner("linear", linear, ("none", "under"), settings))
     return learners
 

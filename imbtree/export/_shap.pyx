@@ -94,7 +94,7 @@ cdef class Plan:
         self.threshold, self.share, self.slots = tree.threshold, tree.share, slots
         self.cover = tree.cover
         self.listed, self.branches = tree.listed_levels.tolist(), tree.listed_branches
-        self.listed_ends = np.append(0, tree.n_listed).cumsum(dtype=np.intp)
+        self.listed_ends = np.insert(tree.n_listed, 0, 0).cumsum(dtype=np.intp)
         self.n_depths = tree.max_depth + 1
         n_columns = self.list_visits(slots.max() + 1)
         self.points, self.weights = quadrature(max(1, (n_columns + 1) // 2))

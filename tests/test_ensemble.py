@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits, make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -156,8 +155,8 @@ def test_zero_weight_is_no_row_and_weights_set_the_ratio():
 def test_a_pipeline_member_gets_the_raw_frame(convert, loans):
     X, y = loans
     X = convert(X.fillna({"grade": "none"}))
-    encode = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["grade", "owner"]))
-    member = make_pipeline(encode, LogisticRegression())
+    by_name = FunctionTransformer(lambda frame: frame[["grade"]].to_numpy())
+    member = make_pipeline(by_name, OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
     model = FoldVotingClassifier(member, n_rounds=1, random_state=0).fit(X, y)
     assert roc_auc_score(y, model.predict_proba(X)[:, 1]) > 0.8
 

@@ -20,6 +20,7 @@ from imbtree._complexity import pruning_path
 from imbtree._input.columns import encode_columns, learn_columns
 from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._input.values import as_core_array
 from imbtree._nodes import Tree
 from imbtree._rules import PLAIN, TUNING, UNLIMITED, Classes, Pruning, Rules
 from imbtree._threads import count_threads
@@ -271,8 +272,15 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
 
 def open_rows(X: Any, model: TableClassifier, forest: Any) -> Any:
     """Encode the columns that a model's forest tests, as its training table's were."""
-    columns = encode_columns(X, model.schema_, forest.needed, type(model).__name__)
-    return _tree.open_table(columns, model.schema_)
+    schema = model.schema_
+    is_array = type(X) is np.ndarray and schema.types and not schema.named
+    if is_array and X.dtype.kind in "fiu" and X.size and X.shape[1:] == (schema.n_features,):
+        codes = schema.value_codes
+        if codes is not None:  # the core looks numbered levels up as it reads them
+            table = _tree.open_table(as_core_array(X), schema)
+            table.read_levels_as_values(codes)
+            return table
+    return _tree.open_table(encode_columns(X, schema, forest.needed, type(model).__name__), schema)
 
 
 def unit_costs(costs: np.ndarray) -> np.ndarray:

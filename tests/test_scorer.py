@@ -47,7 +47,9 @@ def test_text_labels_score_as_scikit_learn_scores_a_rare_one(model, name):
     [
         lambda model: model,
         lambda model: make_pipeline(StandardScaler(), model),
-        lambda model: GridSearchCV(make_pipeline(model), {"remembering__fit_intercept": [True]}, cv=2),
+        lambda model: GridSearchCV(
+            make_pipeline(model), {"remembering__fit_intercept": [True]}, cv=2
+        ),
         lambda model: FixedThresholdClassifier(model),
         lambda model: FrozenEstimator(make_pipeline(model).fit(X, y)),
     ],

@@ -284,3 +284,13 @@ def test_a_test_with_more_branches_than_leaves_allowed_gives_way():
     levels = np.tile(np.arange(6), 50)
     X, y = pd.DataFrame({"level": levels.astype(str), "x": levels}), levels % 5 < 2
     assert C45Classifier(max_leaf_nodes=5).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_numbered_levels_in_an_array_match_by_value(tree_class, dtype):
+    levels = np.tile([2, 5, 9, 700], 30)
+    model = tree_class(categorical_features=[0]).fit(levels[:, None].astype(dtype), levels % 2)
+    rows = np.array([2, 5, 9, 700, 0, 3, 5.5, -1, 701, 1e30, np.nan], dtype)[:, None]
+    expected = [0, 1, 1, 0] + [0.5] * 7
+    np.testing.assert_allclose(model.predict_proba(rows)[:, 1], expected, atol=0.05)
+    np.testing.assert_array_equal(model.predict_proba(rows), model.predict_proba(rows.tolist()))

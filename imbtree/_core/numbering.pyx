@@ -9,6 +9,7 @@ from .vectors cimport refill
 
 cdef enum:
     BLOCK = 256
+    SAMPLE = 4 * BLOCK
     GROUP = 16  # columns read together, since in a row-major table they share cache lines
     MAX_COUNTED = 65_535  # so that the numbers fit 16 bits
 
@@ -34,7 +35,11 @@ cdef int number_columns(
                 problem.table.read(column, start, size, values)
                 numbering.numbers.reserve(n_rows)
                 numbering.numbers.resize(start + size)
-                if not number_block(numbering, values, size, limit, problem.tuning.simd):
+                # Hardly a repeat in the first rows: counting is unlikely to pay, so stop hashing.
+                if (
+                    start == SAMPLE and numbering.distinct.size() > SAMPLE - SAMPLE // 64
+                    or not number_block(numbering, values, size, limit, problem.tuning.simd)
+                ):
                     numbering.numbers.clear()
                     numbering.numbers.shrink_to_fit()
                     numbering.distinct.clear()

@@ -28,6 +28,8 @@ cdef class Table:
     cdef object index_arrays
     cdef const Py_ssize_t* row_starts
     cdef const int* entry_columns
+    cdef vector[const int*] value_codes  # by column, if nominal ones hold values and not codes
+    cdef int n_values
     cdef const double* panels  # set by `take`: [n_panels][n_rows][LANES], numeric columns first
 
     cdef int wrap_sparse(self) except -1

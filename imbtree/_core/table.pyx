@@ -97,6 +97,9 @@ cdef class Table:
         if self.is_sparse:
             for i in range(n):
                 out[i] = self.look_up(start + i, column)
+        elif not self.value_codes.empty() and self.n_levels[column] >= 0:
+            vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out, self.n_values))
+            vectorised(SIMD_LEVEL, recode(out, n, self.value_codes[column], self.n_levels[column]))
         else:
             vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out,
                        self.n_levels[column]))
@@ -141,6 +144,18 @@ cdef class Table:
             f"Input X contains infinity in column {self.schema[column].name!r}. "
             "Replace it with a finite number, or with NaN if it is missing."
         )
+
+    def read_levels_as_values(self, const int[:, ::1] codes not None):
+        """Make `read` look a nominal column's whole numbers up in the next row of `codes`."""
+        if self.is_sparse or codes.shape[0] != np.count_nonzero(self.levels >= 0) or not codes.size:
+            raise ValueError("Each nominal column needs a row of codes.")
+        cdef Py_ssize_t column, row = 0
+        self.value_codes.resize(self.n_columns)
+        self.index_arrays, self.n_values = codes, codes.shape[1]
+        for column in range(self.n_columns):
+            if self.n_levels[column] >= 0:
+                self.value_codes[column] = &codes[row, 0]
+                row += 1
 
     def validate(self):
         """Raise ValueError if the table holds an infinity. Only the first call looks."""
@@ -255,6 +270,16 @@ cdef inline int fetch(
     if n_levels >= 0:
         for i in range(n):
             out[i] = out[i] if (out[i] >= 0) & (out[i] < limit) else NAN
+
+
+cdef inline int recode(double* values, Py_ssize_t n, const int* codes, int n_levels) noexcept nogil:
+    """Replace values, which are NaN or index `codes`, by their codes. A fraction is no level."""
+    cdef Py_ssize_t i
+    cdef int whole, code
+    for i in range(n):
+        whole = <int>(values[i] if values[i] == values[i] else 0)
+        code = codes[whole]
+        values[i] = code if (whole == values[i]) & (code >= 0) & (code < n_levels) else NAN
 
 
 cdef inline void convert(

@@ -15,6 +15,7 @@ ColumnType = tuple[Kind, tuple[Level, ...]]
 
 _NUMERIC: ColumnType = ("numeric", ())
 MAX_COLUMNS = 50_000_000
+_MAX_TABLED = 1024
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,25 @@ class Schema:
         """Whether some level is an integer that float64 may not hold exactly."""
         every_level = (level for _, levels in self.types.values() for level in levels)
         return any(type(level) is int and abs(level) >= 2**53 for level in every_level)
+
+    @cached_property
+    def value_codes(self) -> np.ndarray | None:
+        """For each nominal column, the code of each small whole number, or -1.
+
+        None unless every column is numeric or has only such numbers for levels.
+        """
+        columns = [self.types[j] for j in sorted(self.types)]
+        levels: list[Any] = [level for _, own in columns for level in own]
+        if any(kind != "nominal" or not own for kind, own in columns) or not columns:
+            return None
+        if not all(
+            type(v) in (int, float) and v == int(v) and 0 <= v < _MAX_TABLED for v in levels
+        ):
+            return None
+        codes = np.full((len(columns), int(max(levels)) + 1), -1, np.int32)
+        for row, (_, own) in zip(codes, columns, strict=True):
+            row[np.array(own, int)] = np.arange(len(own))
+        return codes
 
     def type_of(self, j: int) -> ColumnType:
         """Return the kind and the levels of column `j`."""

@@ -12,7 +12,7 @@ demo: .venv/.built  ## fit the trees to bundled data and compare them
 test: .venv/.test  ## no Java needed
 	$(BIN)/python -m pytest
 
-weka: .venv/.test  ## parity with the live Weka jar; needs a JDK, 17 or later
+weka: .venv/.weka  ## parity with the live Weka jar; needs a JDK, 17 or later
 	$(BIN)/python -m pytest -m weka
 
 lint: .venv/.lint
@@ -48,6 +48,6 @@ clean:
 	$(PIP) --group test
 	touch $@
 
-.venv/.lint .venv/.bench: .venv/.%: .venv/.test
+.venv/.weka .venv/.lint .venv/.bench: .venv/.%: .venv/.test
 	$(PIP) --group $*
 	touch $@

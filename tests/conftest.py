@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import weka
 from imbtree import C45Classifier, ImbTreeClassifier
 
 
@@ -11,6 +12,12 @@ from imbtree import C45Classifier, ImbTreeClassifier
 def _ctrl_c_is_heard():
     """A shell starts a background job with SIGINT ignored, and child processes inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish(session):
+    """Fetch the jar first, so that a failure ends the run and is not repeated by every test."""
+    if any(item.get_closest_marker("weka") for item in session.items):
+        weka.jar()
 
 
 @pytest.fixture(params=[C45Classifier, ImbTreeClassifier])

@@ -32,7 +32,7 @@ def _download(folder: Path) -> Path:
     """pip checks the hash, then reads the archive's metadata; it compiles and installs nothing."""
     requirements = folder / "requirements.txt"
     requirements.write_text(_REQUIREMENT)
-    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-build-isolation"]
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
     subprocess.run([*pip, "--requirement", requirements, "--dest", folder], check=True)
     return next(folder.glob("*.tar.gz"))
 

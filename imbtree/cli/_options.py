@@ -76,7 +76,7 @@ def columns(flag: str, help: str) -> Decorator:
 table = click.argument("file", type=FILE, callback=_spool)
 
 layout = together(
-    click.option("--encoding", metavar="NAME", help="UTF-8, UTF-16 and cp1252 are detected."),
+    click.option("--encoding", metavar="NAME", help="Unicode is detected; cp1252 is guessed."),
     click.option(
         "--delimiter",
         metavar="CHAR",

@@ -32,7 +32,8 @@ _SAMPLE_LINES = 200
 _SAMPLE_CHARS = 2**18
 _DIALECT_CHARS = 2**11
 _NUMBER = re.compile(r"[-+]?\d*+[.,]?\d*+(?<=\d)([eE][-+]?\d+)?")
-_TOTALS = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt)\s*:?", re.IGNORECASE)
+_DIGITS = re.compile(r"\d+")
+_TOTALS = re.compile(r"(?i)(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average)\s*:?")
 
 
 class _Record(NamedTuple):
@@ -142,25 +143,38 @@ def _from_header(sample: list[_Record]) -> list[_Record]:
         start += 1
     header, *body = sample[start:]
     advice = "set header_line to the line of the names, or to 0 if there is none"
-    if _data_share(header, [row for row in body if row.cells != header.cells]) > 0.5:
-        raise ValueError(f"line {header.line} looks like data, not column names; {advice}")
     # A title may have as many commas as the table.
     if len(body) > 1 and body[0].line - header.last_line > 1 == body[1].line - body[0].last_line:
         shares = [_data_share(body[i], body[i + 1 :]) for i in range(min(5, len(body)))]
         if not shares[0] and any(shares):
             raise ValueError(f"line {header.line} or {body[0].line} may be the header; {advice}")
+    if _data_share(header, [row for row in body if row.cells != header.cells]) > 0.5:
+        raise ValueError(f"line {header.line} looks like data, not column names; {advice}")
     return sample[start:]
 
 
 def _data_share(row: _Record, below: list[_Record]) -> float:
-    """Give the share of a row's cells that are numbers, or words that recur in their column."""
-    numbers = [float(cell.replace(",", ".")) for cell in row.cells if _NUMBER.fullmatch(cell)]
-    words = {(i, cell) for i, cell in enumerate(row.cells) if cell and not _NUMBER.fullmatch(cell)}
-    repeats = words.intersection(place for other in below for place in enumerate(other.cells))
+    """Give the share of a row's cells that are numbers, or have a form that recurs in their column.
+
+    A gap, or a word above free text, could be either a name or a value, and is not counted.
+    """
+    numbers, is_usual, n_repeats, n_names = [], True, 0, 0
+    for i, cell in enumerate(row.cells):
+        column = [other.cells[i] for other in below if i < len(other.cells) and other.cells[i]]
+        if _NUMBER.fullmatch(cell):
+            numbers.append(float(cell.replace(",", ".")))
+            is_usual &= cell in column
+        elif cell not in ("", "?"):
+            forms = {_DIGITS.sub("0", value) for value in column}
+            if _DIGITS.sub("0", cell) in forms:
+                n_repeats += 1
+            elif not 1 < len(forms) == len(column):
+                n_names += 1
     # Positions, years and wavelengths do serve as names, and they rise.
     steps = np.diff(numbers)
     rising = set(steps) == {1} or (len(steps) > 8 and (steps > 0).all())
-    return 0 if rising and not repeats else (len(numbers) + len(repeats)) / len(row.cells)
+    n_data = 0 if rising and not (n_repeats or is_usual) else len(numbers) + n_repeats
+    return n_data and n_data / (n_data + n_names)
 
 
 def _names(header: _Record, body: list[_Record]) -> list[str]:
@@ -241,7 +255,20 @@ def _tidy(columns: list[Cells], lines: np.ndarray, names: list[str]) -> Block:
                 f"line {lines[row]}, column {position + 1}: the header has no name for "
                 f"{values[codes[row]].as_py()[:60]!r}"
             )
+    _check_no_header(named, lines, [name for name in names if name])
     return keep_rows(Block(named, lines), filled)
+
+
+def _check_no_header(columns: list[Cells], lines: np.ndarray, names: list[str]) -> None:
+    """Refuse the header of a second file that was joined to the first."""
+    if len(names) < 2 or all(map(_NUMBER.fullmatch, names)):
+        return  # a row of data may well be the same
+    is_header = np.ones(len(lines), bool)
+    for name, (values, codes) in zip(names, columns, strict=True):
+        is_header &= flags(pc.equal(values, name)).take(codes)
+        if not is_header.any():
+            return
+    raise ValueError(f"line {lines[is_header.argmax()]} repeats the header; delete it")
 
 
 def _without_footer(blocks: Iterator[Block]) -> Iterator[Block]:

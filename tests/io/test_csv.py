@@ -2,12 +2,15 @@ import csv
 import gzip
 import io
 import random
+import warnings
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 from imbtree.io import _csv, read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore:the text is not UTF-8")
 
 PLAIN = """city,amount,note,label
 Zürich,1234.5,x,good
@@ -83,11 +86,33 @@ def test_an_accent_far_down_the_file(read, encoding):
     assert frame["a"].iloc[-1] == "café"
 
 
-def test_encoding_option(read):
-    content = "a,b\nŁódź,1\n".encode("cp1250")
-    assert read(content, encoding="cp1250")["a"][0] == "Łódź"
+@pytest.mark.parametrize(
+    ("encoding", "cities"),
+    [
+        ("cp1250", "Győr Pécs Hódmezővásárhely"),
+        ("cp1251", "Москва Казань Самара"),
+        ("cp1253", "Αθήνα Πάτρα"),
+        ("mac-roman", "Zürich Köln Düsseldorf Genève Besançon"),
+        ("cp932", "東京 大阪 名古屋"),
+    ],
+)
+def test_a_code_page_that_is_clearly_another_must_be_named(read, encoding, cities):
+    content = "".join(f"{city},1\n" for city in cities.split()).encode(encoding)
+    content = b"city,amount\n" + content * 5
+    with pytest.raises(ValueError, match=f"may be {encoding}; set encoding"):
+        read(content)
+    assert list(read(content, encoding=encoding)["city"]) == cities.split() * 5
     with pytest.raises(ValueError, match="not all utf-8; set encoding"):
         read(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
+def test_a_guess_at_the_code_page_is_shown(read, encoding):
+    content = "place,n\nbar,1\ncafé,2\n".encode(encoding)
+    with pytest.warns(UserWarning, match="read as cp1252; set encoding if 'caf.' is misspelt"):
+        read(content)
+    with warnings.catch_warnings(action="error"):
+        assert read(content, encoding=encoding)["place"][1] == "café"
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -121,6 +146,13 @@ def test_backslash_escapes_and_bare_quotes(read):
         (PLAIN + ",,,\nSource: the bank,,,\n", "line 7: .* or a footer"),
         ('Title\n\na,b\n"x\ny",1\n\nz,2\nz,two\n', "line 8, column 'b': 'two' is not a number"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "line 1 looks like data.*header_line"),
+        ("2024-01-31,L001,5,good\n2024-02-13,L002,6,bad\n", "line 1 looks like data"),
+        ("Ann,Lee,34,good\nBob,Wu,35,bad\nCy,Roy,40,good\n", "line 1 looks like data"),
+        ("L1,,?,7,good\nL2,x,y,6,bad\nL3,x,y,5,good\n", "line 1 looks like data"),
+        ("$5,12%,a\n$6,13%,b\n$7,1%,b\n", "line 1 looks like data"),
+        ("0,1\n1,1\n0,0\n", "line 1 looks like data"),
+        ("a,b\nx,p\ny,q\na,b\nx,p\n", "line 4 repeats the header"),
+        (PLAIN + "Average,407.08,,", "line 6: 'Average' looks like a totals row"),
         ("Loans, 2024\n\na,b\nx,p\ny,p\n", "line 1 or 3 may be the header"),
         ("\n \n", "the file is empty"),
     ],
@@ -138,7 +170,7 @@ def test_total_may_be_a_level(read):
     assert len(read("loss,x\nTotal,1\nPartial,2\nTotal,3\n")) == 3
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,label"])
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,label", "2024-01,2024-02,label"])
 def test_numbers_may_be_names(read, header):
     assert list(read(header + "\n5,3,1\n4,4,0\n")) == header.split(",")
 

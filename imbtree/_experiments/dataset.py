@@ -14,6 +14,7 @@ from imbtree._input.columns import learn_columns
 from imbtree._input.schema import Schema
 from imbtree._input.targets import read_targets
 from imbtree.io import read_table, split_table
+from imbtree.io._column import NOT_AVAILABLE
 from imbtree.io._predictions import schema_kinds, warn_of_unseen
 
 # Past this many values, a column in which most rows have their own is a key, not a category.
@@ -50,11 +51,12 @@ def read_training_set(
     typed = {name.casefold() for name in reading.get("types") or ()}
     if problem := _target_problem(data, str(data.y.name).casefold() in typed):
         raise ValueError(f"{path}: {problem}")
-    for name, column in data.X.select_dtypes("category").items():
-        if _is_key(column):
+    for name, column in data.X.items():
+        is_nominal = column.dtype == "category"
+        if _is_key(column) if is_nominal else _numbers_rows(column):
             message = f"most rows have their own {name!r}; if it is a key, ignore the column"
             warnings.warn(message, stacklevel=2)
-        elif twins := _spelled_alike(column):
+        elif is_nominal and (twins := _spelled_alike(column)):
             warnings.warn(f"{name!r} has both {twins}, which count as two values", stacklevel=2)
     return data
 
@@ -118,6 +120,13 @@ def _is_key(column: pd.Series) -> bool:
     return column.nunique() > max(_FEW_VALUES, len(column) / 2)
 
 
+def _numbers_rows(column: pd.Series) -> bool:
+    """Tell whether a column counts the rows off. In a sorted file it would give the class away."""
+    if column.dtype.kind != "f" or len(column) <= _FEW_VALUES:
+        return False
+    return column.max() - column.min() == len(column) - 1 and column.is_unique
+
+
 def _target_problem(data: Dataset, is_typed: bool) -> str | None:
     """Say why the target is unlikely to be what the user meant, if it is."""
     y, advice = data.y, "choose another as the target"
@@ -130,8 +139,15 @@ def _target_problem(data: Dataset, is_typed: bool) -> str | None:
             f"the target {y.name!r} holds measurements or names such as {y.iloc[0]}, not classes; "
             f"{advice}, or set its type to nominal if its values repeat"
         )
-    # A mistyped label would be the rarest class, and so the one that the model looks for.
-    if not is_typed and (twins := _spelled_alike(y)):
+    if is_typed:
+        return None
+    # A mistyped or absent label would be the rarest class, and so the one that the model looks for.
+    if gaps := [label for label in y.unique() if str(label).lower() in NOT_AVAILABLE]:
+        return (
+            f"the target {y.name!r} has {gaps[0]!r}, which may mean no label; empty those cells, "
+            "or set its type to nominal if it is a class"
+        )
+    if twins := _spelled_alike(y):
         return (
             f"the target {y.name!r} has both {twins}; correct one, or set its type to nominal "
             "if they are two classes"

@@ -19,7 +19,7 @@ from imbtree.io._spelling import DATETIME, DURATION, all_match, matches
 Kind = str | Iterable[Any]
 NOUNS = {"numeric": "a number", "datetime": "a date", "duration": "a duration"}
 _DTYPES = {"numeric": "float64", "datetime": DATETIME, "duration": DURATION}
-_NOT_AVAILABLE = ["na", "n/a", "#n/a", "nan", "nat", "null"]
+NOT_AVAILABLE = ["na", "n/a", "#n/a", "nan", "nat", "null"]
 _BOOLEANS = {"true": True, "false": False}
 _GROUPED_POINTS = r"^[^.]*$|\.\d{3}(\D|$)"
 _FIXES = "correct it, ignore the column, or set its type to nominal"
@@ -208,8 +208,8 @@ def _key(value: Any) -> str:
 
 
 def _without_na(text: pa.Array) -> pa.Array:
-    short = flags(pc.less_equal(pc.binary_length(text), max(map(len, _NOT_AVAILABLE))))
+    short = flags(pc.less_equal(pc.binary_length(text), max(map(len, NOT_AVAILABLE))))
     absent = short.copy()
     words = pc.ascii_lower(text.filter(short))
-    absent[short] = flags(pc.is_in(words, pa.array(_NOT_AVAILABLE, text.type)))
+    absent[short] = flags(pc.is_in(words, pa.array(NOT_AVAILABLE, text.type)))
     return blank_out(text, absent)

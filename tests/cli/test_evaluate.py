@@ -108,6 +108,17 @@ def test_unlabelled_rows_are_counted_and_leave_whole_labels_whole(run):
     assert "3 more dropped" in run("fit t.csv -m m").err
 
 
+def test_na_is_a_class_if_the_target_is_typed(run):
+    write_classes(EU=9, NA=3)
+    assert run("evaluate t.csv -l c45 --type y=nominal --json").json["positive"] == "NA"
+
+
+def test_a_column_that_numbers_the_rows_gets_a_warning(run, table):
+    assert "warning" not in run("fit loans.csv -m m").err
+    table.sort_values("status").assign(id=range(7, 7 + len(table))).to_csv("t.csv", index=False)
+    assert "'id'; if it is a key, --ignore" in run("fit t.csv -m m -t status").err
+
+
 def test_a_class_of_one_row_among_several(run):
     write_classes(a=1, b=3, c=12)
     outcome = run("evaluate t.csv -l c45,svm --json")
@@ -123,6 +134,8 @@ def test_a_class_of_one_row_among_several(run):
         ({"a": 9}, "", "'y' is a in every row"),
         ({"a": 9, "b": 1}, "", "has one row"),
         ({"?": 3}, "", "no row has a value of 'y'"),
+        ({"a": 9, "b": 5, "NA": 2}, "", "'NA', which may mean no label"),
+        ({"a": 9, "b": 5, "#N/A": 2}, "", "--type COLUMN=nominal"),
         ({"0.5": 3, "1.5": 3}, "", "--target"),
         ({f"name{i}": 1 for i in range(30)}, "", "--target"),
         ({"a": 3, "b": 3}, "--folds 4", "4 folds"),

@@ -215,3 +215,11 @@ def test_the_plot_shows_the_pooled_values_and_keeps_names_as_text(table):
     assert [text.get_text() for text in figure.legends[0].get_texts()] == [name, "never"]
     with pytest.raises(ValueError, match="must be among accuracy, tpr"):
         plot_sweep(results, "speed")
+
+
+def test_a_metric_that_is_never_defined_gets_an_empty_panel(table):
+    figure = plot_sweep(ir_sweep(NEVER, *table, ratios=[3, 30], n_folds=3), "precision")
+    figure.canvas.draw()
+    plt.close(figure)
+    low, high = figure.axes[0].get_xlim()
+    assert 1 < low < 3 < 30 < high < 100

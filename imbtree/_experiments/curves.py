@@ -43,7 +43,9 @@ def _draw_panel(ax: "Axes", curves: pd.DataFrame, models: list[str]) -> None:
         ax.plot(ir, value, color=f"C{i}", marker=marker, markersize=4, label=str(model))
         low, high = (value - error).clip(0, 1), (value + error).clip(0, 1)
         ax.fill_between(ir, low, high, color=f"C{i}", alpha=0.1, linewidth=0)
-    ax.set(xscale="log", xlabel="Imbalance ratio", ylim=(-0.02, 1.02))
+    # The limits are given, since a metric that is undefined at every IR leaves nothing to scale by.
+    limits = curves["ir"].min() / 1.2, curves["ir"].max() * 1.2
+    ax.set(xscale="log", xlim=limits, xlabel="Imbalance ratio", ylim=(-0.02, 1.02))
     ticker = import_extra("matplotlib.ticker", "plot")
     ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter("{x:g}")

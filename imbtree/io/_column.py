@@ -39,8 +39,10 @@ class Column:
 
     def convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         """Return the column's values, or raise an error that points at the first bad cell."""
-        self._cells, self._lines = cells, lines
         values = cells.values
+        if self.field.kind is None and "?" not in map(_key, self.levels or ()):
+            values = blank_out(values, flags(pc.equal(values, "?")))
+        self._cells, self._lines = Cells(values, cells.codes), lines
         is_text = values.type in (pa.string(), pa.large_string())
         if self.field.levels is not None:
             declared = pc.is_in(values, pa.array([*self.field.levels, None], values.type))

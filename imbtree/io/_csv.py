@@ -238,7 +238,7 @@ def _checked(row: _Record, layout: _Layout) -> list[str]:
 
 
 def _tidy(columns: list[Cells], lines: np.ndarray, names: list[str]) -> Block:
-    """Trim the cells, mark the missing ones, and drop blank rows and nameless columns."""
+    """Trim the cells, mark the empty ones, and drop blank rows and nameless columns."""
     named = []
     filled = np.zeros(len(lines), bool)
     for position, (name, (values, codes)) in enumerate(zip(names, columns, strict=True)):
@@ -247,8 +247,7 @@ def _tidy(columns: list[Cells], lines: np.ndarray, names: list[str]) -> Block:
         if not filled.all():
             filled |= written.take(codes)
         if name:
-            missing = ~written | flags(pc.equal(values, "?"))
-            named.append(Cells(blank_out(values, missing), codes))
+            named.append(Cells(blank_out(values, ~written), codes))
         elif position and written.any():  # a nameless first column is a saved row index
             row = written[codes].argmax()
             raise ValueError(

@@ -166,6 +166,11 @@ def test_faults_are_located(read, request, text, message):
             read(text)
 
 
+def test_a_question_mark_is_missing_unless_it_is_a_known_level(read):
+    frame = read("a,b\n?,?\n,x\n", kinds={"a": ["?", "x"], "b": ["x"]})
+    assert frame.isna().to_numpy().tolist() == [[False, True], [True, False]]
+
+
 def test_total_may_be_a_level(read):
     assert len(read("loss,x\nTotal,1\nPartial,2\nTotal,3\n")) == 3
 

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Bunch, Tags
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
@@ -158,9 +157,9 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
             return None
         if self.class_weight == "balanced":
             return targets.totals.max() / targets.totals
-        weights = compute_class_weight(
-            self.class_weight, classes=targets.classes, y=targets.classes
-        )
+        classes = targets.classes.tolist()
+        params.check_classes("class_weight", self.class_weight, classes)
+        weights = np.array([self.class_weight.get(label, 1) for label in classes], float)
         if not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
             raise ValueError(
                 "class_weight must be finite and not negative, and positive for some class of y. "

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.utils import check_random_state
 
 INTEGERS = (int, np.integer)
@@ -72,7 +73,10 @@ N_JOBS = NONE | Allowed(
 RANDOM_STATE = NONE | integer(0) | instance_of(np.random.RandomState, "a RandomState")
 CLASSIFIER = Allowed(
     lambda value: (
-        hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type)
+        hasattr(value, "fit")
+        and hasattr(value, "get_params")
+        and not isinstance(value, type)
+        and not (hasattr(value, "__sklearn_tags__") and is_regressor(value))
     ),
     "a scikit-learn classifier",
 )
@@ -83,6 +87,15 @@ def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, INTEGERS):
         return int(random_state) % 2**64
     return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def check_classes(name: str, values: Mapping[Any, Any], classes: list[Any]) -> None:
+    """Raise ValueError if a parameter that is keyed by class seems to misspell one."""
+    known = set(classes)
+    unknown = [label for label in values if label not in known]
+    # With every class named, a spare one is no typo: a fold of the data may just lack it.
+    if unknown and not values.keys() >= known:
+        raise ValueError(f"{name} names {unknown}, but the classes are {classes}.")
 
 
 def check_params(estimator: Any, allowed: Mapping[str, Allowed]) -> None:

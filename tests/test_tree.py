@@ -294,3 +294,10 @@ def test_numbered_levels_in_an_array_match_by_value(tree_class, dtype):
     expected = [0, 1, 1, 0] + [0.5] * 7
     np.testing.assert_allclose(model.predict_proba(rows)[:, 1], expected, atol=0.05)
     np.testing.assert_array_equal(model.predict_proba(rows), model.predict_proba(rows.tolist()))
+
+
+def test_class_weight_finds_text_labels_that_look_like_numbers(tree_class):
+    X, y = [[0], [1], [2]], ["0", "0", "1"]
+    assert tree_class(class_weight={"1": 5}).fit(X, y).class_costs_.tolist() == [1, 5]
+    with pytest.raises(ValueError, match=r"class_weight names \['2'\], but the classes are"):
+        tree_class(class_weight={"2": 5}).fit(X, y)

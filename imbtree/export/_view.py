@@ -15,6 +15,7 @@ from imbtree._base import BaseTree
 from imbtree._input.columns import encode_columns
 from imbtree._input.schema import Column, repeated
 from imbtree._nodes import Kind, Tree
+from imbtree._params import check_classes
 from imbtree._voting.members import is_own_tree
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.export._conditions import Condition, Interval, Levels
@@ -52,6 +53,7 @@ class View(ABC):
         if feature_names is None and self.schema.frame_names is None:
             feature_names = _names_out(self.transformers)
         if isinstance(class_names, Mapping):
+            check_classes("class_names", class_names, self.classes)
             class_names = [class_names.get(label, label) for label in self.classes]
         self._names = _checked("feature_names", feature_names, self.schema.n_features)
         class_names = _checked("class_names", class_names, len(self.classes))

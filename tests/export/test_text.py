@@ -107,6 +107,7 @@ def test_weka_style(small):
         ({"max_depth": -1}, "max_depth must be"),
         ({"feature_names": "ab"}, "list of 2 names"),
         ({"class_names": ["a"]}, "list of 2 names"),
+        ({"class_names": {"Yes": "Y"}}, "class_names names"),
         ({"class_names": ["a", "a"]}, "duplicates"),
     ],
 )

@@ -79,7 +79,9 @@ def test_the_objective_moves_decisions_only():
 def test_an_inducer_without_weights_gets_copies():
     X, y, _ = blobs(300, 0)
     weights = 1 + np.arange(len(y)) % 4
-    model = PerClassClassifier({"rare": GaussianMixture(), "odd": KNeighborsClassifier()})
+    model = PerClassClassifier(
+        {"rare": GaussianMixture(), "odd": KNeighborsClassifier()}, random_state=0
+    )
     _, odd, rare = model.fit(X, y, weights).estimators_
     assert odd.n_samples_fit_ == weights.sum()
     np.testing.assert_allclose(rare.means_[0], np.average(X, 0, weights * (y == "rare")))

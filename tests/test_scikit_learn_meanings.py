@@ -34,7 +34,9 @@ def plain_tree(**parameters):
     ],
 )
 def test_the_same_tree_as_scikit_learn(criterion, parameters):
-    theirs = DecisionTreeClassifier(criterion=criterion, **parameters).fit(X, y, WEIGHTS)
+    theirs = DecisionTreeClassifier(criterion=criterion, random_state=0, **parameters).fit(
+        X, y, WEIGHTS
+    )
     ours = plain_tree(criterion=criterion, **parameters).fit(X, y, WEIGHTS)
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
@@ -56,13 +58,14 @@ def test_the_same_tree_as_scikit_learn(criterion, parameters):
     ],
 )
 def test_row_minimums_match_scikit_learn(parameters):
-    theirs = DecisionTreeClassifier(criterion="entropy", **parameters).fit(X, y)
+    theirs = DecisionTreeClassifier(criterion="entropy", random_state=0, **parameters).fit(X, y)
     ours = plain_tree(criterion="entropy", **parameters).fit(X, y)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
 
 
 def test_the_pruning_path_matches_scikit_learn():
-    theirs = DecisionTreeClassifier(**LARGE_LEAVES).cost_complexity_pruning_path(X, y, WEIGHTS)
+    peer = DecisionTreeClassifier(random_state=0, **LARGE_LEAVES)
+    theirs = peer.cost_complexity_pruning_path(X, y, WEIGHTS)
     ours = plain_tree(criterion="gini", **LARGE_LEAVES).cost_complexity_pruning_path(X, y, WEIGHTS)
     np.testing.assert_allclose(ours.ccp_alphas, theirs.ccp_alphas, atol=1e-12)
     np.testing.assert_allclose(ours.impurities, theirs.impurities)

@@ -79,7 +79,7 @@ def test_default_ratios(counts, expected):
 
 def test_models_share_folds_that_test_each_kept_row_once(spy):
     (model, log), (X, y) = spy, numbered(300, 100)
-    ir_sweep({"a": model, "b": model}, X, y, ratios=[5, 20], n_folds=3)
+    ir_sweep({"a": model, "b": model}, X, y, ratios=[5, 20], n_folds=3, random_state=0)
     for one, other in zip(log[:6], log[6:], strict=True):
         assert all(map(np.array_equal, one, other))
     kept = [np.sort(np.concatenate([test for _, test in folds])) for folds in (log[:3], log[3:6])]
@@ -108,7 +108,7 @@ def test_fold_and_pooled_scores_equal_scikit_learns(spy):
 
 
 def test_precision_is_undefined_without_a_positive_prediction(table):
-    results = ir_sweep(NEVER, *table, ratios=[50])
+    results = ir_sweep(NEVER, *table, ratios=[50], random_state=0)
     assert results["precision"].isna().all()
     values = pool_folds(results).set_index("metric")["value"]
     assert np.isnan(values["precision"])
@@ -128,7 +128,7 @@ def test_the_positive_class_is_the_rare_one_whatever_its_label(table, model):
 
 def test_one_of_many_classes_is_set_against_the_rest(spy):
     (model, log), (X, y) = spy, numbered(300, 50, 150, 100)
-    results = ir_sweep({"a": model}, X, y, ratios=[1], n_folds=2, pos_label=3)
+    results = ir_sweep({"a": model}, X, y, ratios=[1], n_folds=2, pos_label=3, random_state=0)
     assert sizes(results) == {1: (100, 100, 2)}
     assert [np.bincount(y[test]).tolist() for _, test in log] == [[30, 5, 15, 50]] * 2
 
@@ -202,7 +202,9 @@ def test_a_models_error_says_where_it_arose(table):
 
 def test_the_plot_shows_the_pooled_values_and_keeps_names_as_text(table):
     name = r"_$\nonsense$"
-    results = ir_sweep({name: C45Classifier()} | NEVER, *table, ratios=[3, 30], n_folds=3)
+    results = ir_sweep(
+        {name: C45Classifier()} | NEVER, *table, ratios=[3, 30], n_folds=3, random_state=0
+    )
     pooled = pool_folds(results).set_index(["model", "metric"]).sort_index()
     figure = plot_sweep(results, ["gmean", "tnr"])
     figure.canvas.draw()

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _params as params
@@ -13,6 +13,7 @@ from imbtree import _tree
 from imbtree._base import TableClassifier
 from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._objectives import OBJECTIVES
 from imbtree._voting.correction import Correction, correct
 from imbtree._voting.distribution import Search, no_search, search_shares
 from imbtree._voting.folds import count_parts, deal_folds, group_rows
@@ -24,7 +25,8 @@ from imbtree._voting.members import (
     is_own_tree,
     is_random,
 )
-from imbtree.tree import COST_EXPONENTS, ImbTreeClassifier
+from imbtree._wrapping import with_input_of
+from imbtree.tree import ImbTreeClassifier
 
 # n_rounds="auto" aims at this many rows over all members: large folds need fewer to steady a vote.
 MEMBER_ROWS, LEAST_MEMBERS, MOST_MEMBERS = 300_000, 40, 100
@@ -80,7 +82,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         "minority_share": params.one_of("auto") | params.real(0, 1, "()"),
         "n_rounds": params.one_of("auto") | params.integer(1),
         "voting": params.one_of("soft", "hard"),
-        "objective": params.one_of(*COST_EXPONENTS),
+        "objective": params.one_of(*OBJECTIVES),
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
     }
@@ -105,11 +107,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            accepted = get_tags(self.estimator).input_tags
-            tags.input_tags.allow_nan, tags.input_tags.sparse = accepted.allow_nan, accepted.sparse
-        return tags
+        return with_input_of([self.estimator], super().__sklearn_tags__())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the class distribution, build the folds and fit a member to each.
@@ -175,15 +173,14 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         search: Search,
     ) -> Self:
         """Set every fitted attribute, once nothing can fail."""
-        ratios = targets.totals.max() / targets.totals
         self._remember(schema, targets)
         self.estimators_, self.estimators_samples_ = members, samples
         self.minority_share_, self.search_results_ = search.share, search.results
         correction = Correction(targets.totals, n_parts, search.exponent, search.offsets)
         self.vote_exponent_, self.vote_factors_ = correction.exponent, correction.factors
-        self.class_costs_ = ratios ** COST_EXPONENTS[self.objective]
+        self.class_costs_ = OBJECTIVES[self.objective].costs(targets.totals)
         if self.objective in search.relative_costs:
-            cost = ratios.max() * search.relative_costs[self.objective]
+            cost = self.imbalance_ratio_ * search.relative_costs[self.objective]
             self.class_costs_[rarest(targets.totals)] = cost
         self.tie_order_ = targets.tie_order
         self._courtroom = Courtroom()

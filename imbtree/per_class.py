@@ -12,20 +12,18 @@ from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
 from imbtree._input.columns import align_table
-from imbtree._tuning.holdout import (
-    CV,
+from imbtree._objectives import OBJECTIVES
+from imbtree._tuning.holdout import CV, held_out_rows, split_rows
+from imbtree._tuning.scaling import fit_scaling, log_scores, unscaled
+from imbtree._wrapping import (
     Sample,
     draw_small_seed,
     fit_sample,
-    held_out_rows,
     read_sample,
     seeded,
-    split_rows,
     with_input_of,
 )
-from imbtree._tuning.scaling import fit_scaling, log_scores, unscaled
 from imbtree.ensemble import FoldVotingClassifier
-from imbtree.tree import COST_EXPONENTS
 
 _INDUCER = params.Allowed(
     lambda value: (
@@ -75,7 +73,7 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
 
     _allowed: ClassVar = {
         "estimators": params.NONE | _INDUCER | _BY_CLASS,
-        "objective": params.one_of(*COST_EXPONENTS),
+        "objective": params.one_of(*OBJECTIVES),
         "cv": CV,
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
@@ -136,19 +134,14 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         self._remember(schema, targets)
         self.estimators_, self.scaling_, self.tie_order_ = models, scaling, targets.tie_order
         self.class_prior_ = rates
-        self.class_costs_ = (targets.totals.max() / targets.totals) ** COST_EXPONENTS[
-            self.objective
-        ]
+        self.class_costs_ = OBJECTIVES[self.objective].costs(targets.totals)
         return self
 
     def _inducers(self, classes: list[Any]) -> dict[Any, Any]:
         default = FoldVotingClassifier()
         if not isinstance(self.estimators, dict):
             return dict.fromkeys(classes, default if self.estimators is None else self.estimators)
-        unknown = [label for label in self.estimators if label not in classes]
-        # With every class named, a spare one is no typo: a fold of the data may just lack it.
-        if unknown and not self.estimators.keys() >= set(classes):
-            raise ValueError(f"estimators names {unknown}, but the classes of y are {classes}.")
+        params.check_classes("estimators", self.estimators, classes)
         return {label: self.estimators.get(label, default) for label in classes}
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -16,22 +16,20 @@ from imbtree._input.columns import align_table
 from imbtree._input.containers import as_frame
 from imbtree._input.targets import Targets
 from imbtree._input.values import plain_numbers
-from imbtree._tuning.holdout import (
-    CV,
-    Sample,
-    Split,
-    draw_small_seed,
-    fit_sample,
-    held_out_rows,
-    read_sample,
-    seeded,
-    split_rows,
-    take_columns,
-    with_input_of,
-)
+from imbtree._tuning.holdout import CV, Split, held_out_rows, split_rows
 from imbtree._tuning.judge import SCORING, Judge, standard_error
 from imbtree._tuning.ranking import best_columns, score_columns
 from imbtree._tuning.scaling import class_scores
+from imbtree._wrapping import (
+    Sample,
+    draw_small_seed,
+    fit_sample,
+    narrowed,
+    read_sample,
+    seeded,
+    take_columns,
+    with_input_of,
+)
 from imbtree.tree import ImbTreeClassifier
 
 if TYPE_CHECKING:
@@ -141,13 +139,13 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     ) -> tuple[np.ndarray, int]:
         """Return the classifier's held-out verdict with each number of columns, and the best."""
         judge = Judge(self.scoring, sample, targets, held_out_rows(splits))
-        template = ImbTreeClassifier() if self.estimator is None else self.estimator
+        template = seeded(ImbTreeClassifier() if self.estimator is None else self.estimator, seed)
 
         def predict_fold(train: Sample, test: Sample) -> list[tuple[np.ndarray, np.ndarray]]:
             ranks, outputs = score_columns(train, seed), []
             for size in sizes:
                 columns = best_columns(ranks, size)
-                model = fit_sample(seeded(template, seed), train.narrow(columns))
+                model = fit_sample(narrowed(template, train.table, columns), train.narrow(columns))
                 table = take_columns(test.table, columns)
                 predicted = np.searchsorted(targets.classes, model.predict(table))
                 outputs.append(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -16,14 +15,14 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from imbtree import _params as params
-from imbtree._experiments.baselines import on_raw_tables
+from imbtree._baselines import on_raw_tables
 from imbtree._experiments.curves import draw_curves
 from imbtree._input.columns import describe_table
 from imbtree._input.containers import select_rows
 from imbtree._input.targets import Targets, rarest, read_targets
-from imbtree._scoring.scorer import ranking_scores
+from imbtree._scoring.scorer import has_scores, ranking_scores
 from imbtree._voting.folds import group_rows
-from imbtree._voting.members import seed_names
+from imbtree._wrapping import seeded
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.metrics import score_all
 from imbtree.tree import C45Classifier, ImbTreeClassifier
@@ -227,8 +226,7 @@ class _Judge(NamedTuple):
 
     def run(self, name: str, template: Any, ir: float, folds: np.ndarray, k: int) -> dict[str, Any]:
         train, test = np.flatnonzero((folds >= 0) & (folds != k)), np.flatnonzero(folds == k)
-        unseeded = [key for key in seed_names(template) if template.get_params()[key] is None]
-        model = clone(template).set_params(**dict.fromkeys(unseeded, self.seed + k))
+        model = seeded(template, self.seed + k)
         try:
             model.fit(select_rows(self.table, train), self.y[train])
             return {"model": name, "ir": ir, "fold": k, **self._score(model, test)}
@@ -239,7 +237,7 @@ class _Judge(NamedTuple):
     def _score(self, model: Any, rows: np.ndarray) -> dict[str, float]:
         X, ranks = select_rows(self.table, rows), None
         truth, found = self.y[rows] == self.label, np.asarray(model.predict(X)) == self.label
-        if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+        if has_scores(model):
             ranks = ranking_scores(model, X)[:, list(model.classes_).index(self.label)]
         counts = np.bincount(2 * ~truth + ~found, minlength=4).tolist()
         scores = score_all(truth, found, ranks, pos_label=True, zero_division=math.nan)

@@ -11,10 +11,9 @@ from imbtree._base import BaseTree, count_rows, unit_costs
 from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, rarest
 from imbtree._nodes import Kind
+from imbtree._objectives import OBJECTIVES
 from imbtree._rules import UNLIMITED, Pruning, Rules
 from imbtree._weka_options import parse_weka_options
-
-COST_EXPONENTS = {"gmean": 1.0, "f2": 0.75, "f1": 0.5}
 
 _SHARED_PARAMETERS = """\
 criterion : {"gain_ratio", "entropy", "log_loss", "gini"}, default="gain_ratio"
@@ -214,7 +213,7 @@ class ImbTreeClassifier(BaseTree):
     """
 
     _allowed: ClassVar = BaseTree._allowed | {
-        "objective": params.one_of(*COST_EXPONENTS),
+        "objective": params.one_of(*OBJECTIVES),
         "pruning": params.one_of("error_based", None),
         "balance": params.real(0, 1, "[]"),
         "coverage": params.real(0),
@@ -275,8 +274,8 @@ class ImbTreeClassifier(BaseTree):
     def _own_rules(
         self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
     ) -> tuple[Rules, np.ndarray, np.ndarray]:
-        totals, exponent = targets.totals, COST_EXPONENTS[self.objective]
-        costs = (totals.max() / totals) ** exponent if class_weights is None else class_weights
+        totals, objective = targets.totals, OBJECTIVES[self.objective]
+        costs = objective.costs(totals) if class_weights is None else class_weights
         relative = unit_costs(costs)
         by_ratio = self.criterion == "gain_ratio"
         # docs/method.md gives the reason for each constant, and docs/quality.md what it is worth.
@@ -300,8 +299,7 @@ class ImbTreeClassifier(BaseTree):
             smoothing=self.smoothing,
         )
         if len(costs) == 2:
-            if class_weights is not None:
-                exponent = 1
+            exponent = objective.exponent if class_weights is None else 1
             # The shift follows the table's imbalance for G-mean, and the node's own for F1.
             locality = 2 - 2 * exponent
             rules |= Rules(

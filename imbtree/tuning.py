@@ -12,12 +12,13 @@ from tqdm import tqdm
 from imbtree import _params as params
 from imbtree._base import TableClassifier
 from imbtree._input.targets import rarest
-from imbtree._tuning.holdout import CV, draw_small_seed, read_sample, split_rows, with_input_of
+from imbtree._tuning.holdout import CV, split_rows
 from imbtree._tuning.judge import SCORING
 from imbtree._tuning.learners import gather_learners
 from imbtree._tuning.recipe import SAMPLINGS
 from imbtree._tuning.search import Search
 from imbtree._tuning.thresholds import objective_for, prior_payoffs, read_costs
+from imbtree._wrapping import draw_small_seed, read_sample, with_input_of
 
 MANY_RARE_ROWS = 100  # from here on, three folds tell candidates apart as well as five
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_digits, make_classification
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -34,7 +34,10 @@ def imbalanced(n_rows=2000, weights=(0.95,), **options):
 
 
 @parametrize_with_checks(
-    [FoldVotingClassifier(n_rounds=3), FoldVotingClassifier(LogisticRegression(), n_rounds=1)],
+    [
+        FoldVotingClassifier(n_rounds=3, random_state=0),
+        FoldVotingClassifier(LogisticRegression(), n_rounds=1, random_state=0),
+    ],
     expected_failed_checks=lambda _: RESAMPLING,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -98,7 +101,8 @@ def test_probabilities_are_at_the_base_rate(member):
 
 def test_the_correction_recovers_the_prior_exactly():
     X, y = np.zeros((1000, 1)), np.arange(1000) < 50
-    model = FoldVotingClassifier(DummyClassifier(), minority_share=0.5, n_rounds=1).fit(X, y)
+    model = FoldVotingClassifier(DummyClassifier(), minority_share=0.5, n_rounds=1, random_state=0)
+    model.fit(X, y)
     np.testing.assert_allclose(model.predict_proba(X[:1]), [[0.95, 0.05]])
 
 
@@ -238,4 +242,19 @@ def test_every_objective_finds_two_rare_rows(objective):
 
 def test_a_member_that_cannot_fit_the_searchs_small_folds_gets_the_prior():
     X, y = np.arange(206.0)[:, None], np.arange(206) >= 200
-    assert FoldVotingClassifier(KNeighborsClassifier(9)).fit(X, y).minority_share_ == 0.5
+    assert (
+        FoldVotingClassifier(KNeighborsClassifier(9), random_state=0).fit(X, y).minority_share_
+        == 0.5
+    )
+
+
+def test_a_member_that_takes_no_weights_gets_copies():
+    X, y = imbalanced(400, [0.9])
+    model = FoldVotingClassifier(KNeighborsClassifier(), minority_share=0.5, random_state=0)
+    model.fit(X, y, np.full(len(y), 3))
+    assert model.estimators_[0].n_samples_fit_ > 2 * len(model.estimators_samples_[0])
+
+
+def test_a_regressor_is_no_member():
+    with pytest.raises(ValueError, match="must be None or a scikit-learn classifier"):
+        FoldVotingClassifier(LinearRegression()).fit(*imbalanced(200))

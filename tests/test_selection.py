@@ -120,3 +120,10 @@ def test_the_plot_shows_the_curve_and_the_choice(loans):
     points, choice = selector.plot_curve(Figure().subplots()).lines
     np.testing.assert_array_equal(points.get_data(), [selector.curve_[k] for k in ("ia", "score")])
     assert choice.get_xdata()[0] == selector.ia_
+
+
+def test_the_classifier_may_have_categorical_features():
+    X = np.random.default_rng(0).integers(5, size=(300, 4))
+    tree = ImbTreeClassifier(categorical_features=[3])
+    selector = IASelector(tree, cv=2, random_state=0).fit(X, X[:, 3] == 2)
+    assert selector.get_support(True).tolist() == [3]

@@ -131,6 +131,21 @@ def test_a_labelled_cost_matrix_is_read_by_its_labels():
     assert quick(cost_matrix=costs).fit([[0], [0], [1]], ["good", "good", "bad"]).threshold_ == 0.2
 
 
+def test_a_cost_matrix_with_other_labels_is_not_read_by_position():
+    costs = pd.DataFrame([[0, 1], [4, 0]], ["Good", "Bad"], ["Good", "Bad"])
+    with pytest.raises(ValueError, match=r"cost_matrix has the labels \['Good', 'Bad'\]"):
+        quick(cost_matrix=costs).fit([[0], [0], [1]], ["good", "good", "bad"])
+
+
+def test_fewer_columns_keep_the_learners_categorical_features():
+    X, y, _ = linear(600, 0, 3)
+    X = np.column_stack([X[:, 0], np.where(y == "bad", 1, 2 * (X[:, 1] > 0)), X[:, 2]])
+    tree = ImbTreeClassifier(categorical_features=[1])
+    for sampler in "none", "folds":
+        model = Recipe(tree, sampler=sampler, n_columns=1).fit(X, y)
+        assert model.estimator_.is_categorical_.tolist() == [True]
+
+
 def test_a_cost_matrix_can_favour_a_class_that_is_never_likeliest():
     X, y = np.zeros((300, 1)), np.repeat([0, 1, 2], [140, 20, 140])
     model = quick(cost_matrix=[[0, 1, 9], [1, 0, 1], [9, 1, 0]]).fit(X, y)

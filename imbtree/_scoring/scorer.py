@@ -62,6 +62,11 @@ def _fitted_pos_label(estimator: Any) -> Any:
     return inner.pos_label_ if has_same_classes else None
 
 
+def has_scores(estimator: Any) -> bool:
+    """Tell whether `ranking_scores` can serve an estimator."""
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+
+
 def ranking_scores(estimator: Any, X: Any) -> np.ndarray:
     """Return a score for each row and class."""
     if hasattr(estimator, "predict_proba"):

@@ -19,7 +19,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from imbtree import _params as params
 from imbtree import metrics
 from imbtree._input.targets import Targets, rarest
-from imbtree._tuning.holdout import Sample
+from imbtree._wrapping import Sample
 
 N_GROUPS = 10
 ROWS_IN_DOUBT = 0.5

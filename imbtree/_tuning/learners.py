@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 
-from imbtree._experiments.baselines import MAX_INDICATORS, on_raw_tables
+from imbtree._baselines import MAX_INDICATORS, on_raw_tables
 from imbtree._input.columns import learn_columns
 from imbtree._tuning.recipe import SAMPLINGS
 from imbtree.ensemble import FoldVotingClassifier

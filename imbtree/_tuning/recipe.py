@@ -9,10 +9,10 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from imbtree._base import TableClassifier
 from imbtree._input.columns import align_table
 from imbtree._input.targets import Targets
-from imbtree._tuning.holdout import Sample, fit_sample, read_sample, seeded, take_columns
 from imbtree._tuning.ranking import best_columns, score_columns
 from imbtree._tuning.scaling import Scaling, log_scores, unscaled
 from imbtree._voting.folds import group_rows
+from imbtree._wrapping import Sample, fit_sample, narrowed, read_sample, seeded, take_columns
 from imbtree.ensemble import FoldVotingClassifier
 
 SAMPLINGS = ("none", "under", "over", "folds")
@@ -72,11 +72,10 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Select the columns, sample the rows and fit the learner."""
         schema, targets, sample = read_sample(X, y, sample_weight)
-        columns = np.arange(schema.n_features)
+        model, columns = seeded(self._learner(), self.random_state), np.arange(schema.n_features)
         if self.n_columns is not None:
             columns = best_columns(score_columns(sample, self.random_state), self.n_columns)
-            sample = sample.narrow(columns)
-        model = seeded(self._learner(), self.random_state)
+            model, sample = narrowed(model, sample.table, columns), sample.narrow(columns)
         model = fit_sample(model, self._resample(sample, targets))
         if len(lost := np.setdiff1d(targets.classes, model.classes_)):
             raise ValueError(f"The sampler left no row of the class {lost.item(0)!r}.")

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from imbtree._input.targets import Targets
-from imbtree._scoring.scorer import ranking_scores
+from imbtree._scoring.scorer import has_scores, ranking_scores
 
 PADDING = 0.01  # of the base rate, added to probabilities, or those of 0 would set the slope
 MAX_LOG_STRETCH = 12  # keeps the optimiser's trial steps from overflowing
@@ -32,7 +32,7 @@ def unscaled(n_classes: int) -> Scaling:
 
 def class_scores(model: Any, table: Any) -> np.ndarray:
     """Return a classifier's probabilities, or else its margins, or else 1 for its prediction."""
-    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+    if has_scores(model):
         return np.asarray(ranking_scores(model, table), dtype=float)
     return (np.asarray(model.predict(table))[:, None] == model.classes_).astype(float)
 

@@ -13,12 +13,13 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from imbtree._input.containers import select_rows
 from imbtree._input.targets import Targets
-from imbtree._tuning.holdout import Sample, Split, fit_sample, held_out_rows
+from imbtree._tuning.holdout import Split, held_out_rows
 from imbtree._tuning.judge import Judge
 from imbtree._tuning.learners import Learner
 from imbtree._tuning.recipe import Recipe
 from imbtree._tuning.scaling import Scaling, fit_scaling
 from imbtree._tuning.thresholds import Decision, objective_for, prior_payoffs, tune_decision
+from imbtree._wrapping import Sample, fit_sample
 from imbtree.ensemble import FoldVotingClassifier
 
 SHARES = (0.03, 0.1, 0.25, 0.5)

@@ -8,16 +8,15 @@ import pandas as pd
 from scipy.ndimage import convolve1d
 
 from imbtree._input.targets import rarest
+from imbtree._objectives import OBJECTIVES
 from imbtree._tuning.judge import Judge
-from imbtree.tree import COST_EXPONENTS
 
 STEP = 1 / 3  # between the thresholds tried, in log-odds
 MARGIN = 3  # in log-odds, by which they reach past equal costs and past balanced ones
 KERNEL = [1, 2, 3, 2, 1]
 ERRORS_TO_MOVE = 1.0  # the gain, in standard errors, for which the threshold leaves its prior
 
-_EXPONENTS = COST_EXPONENTS | {"accuracy": 0.0}
-_OBJECTIVES = {"f1": "f1", "f2": "f2"} | dict.fromkeys(["gmean", "bgm", "auc", "ap"], "gmean")
+_LIKE_GMEAN = ("bgm", "auc", "ap")
 _UNAFFECTED = {"auc", "ap", "roc_auc", "average_precision", "neg_log_loss", "neg_brier_score"}
 
 
@@ -34,6 +33,11 @@ def read_costs(cost_matrix: Any, classes: np.ndarray) -> np.ndarray:
         for axis, labels in enumerate(cost_matrix.axes):
             if set(labels) == set(classes):
                 cost_matrix = cost_matrix.reindex(classes, axis=axis)
+            elif not isinstance(labels, pd.RangeIndex):
+                raise ValueError(
+                    f"cost_matrix has the labels {labels.tolist()}, but the classes of y are "
+                    f"{classes.tolist()}."
+                )
     try:
         costs = np.array(cost_matrix, dtype=float)
     except (TypeError, ValueError) as error:
@@ -55,15 +59,18 @@ def read_costs(cost_matrix: Any, classes: np.ndarray) -> np.ndarray:
 
 def objective_for(scoring: Any) -> str | None:
     """Return the `objective` by which the ensemble aims at a metric, if there is one."""
-    return _OBJECTIVES.get(scoring) if isinstance(scoring, str) else None
+    if not isinstance(scoring, str):
+        return None
+    return scoring if scoring in OBJECTIVES else "gmean" if scoring in _LIKE_GMEAN else None
 
 
 def prior_payoffs(scoring: Any, totals: np.ndarray) -> np.ndarray:
     """Return the rule that suits true probabilities: Bayes's, or the trees' own costs."""
     if isinstance(scoring, np.ndarray):
         return scoring.max(axis=1, keepdims=True) - scoring
-    exponent = _EXPONENTS.get(scoring, 1.0) if isinstance(scoring, str) else 1.0
-    return np.diag((totals.max() / totals) ** exponent)
+    if scoring == "accuracy":
+        return np.eye(len(totals))
+    return np.diag(OBJECTIVES[objective_for(scoring) or "gmean"].costs(totals))
 
 
 def tune_decision(judge: Judge, scoring: Any, probabilities: np.ndarray) -> Decision:

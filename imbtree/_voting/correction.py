@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree.tree import COST_EXPONENTS
+from imbtree._objectives import OBJECTIVES
 
 # The exponent is chosen from this grid, under a log-normal prior. The prior leans above 1 because
 # the few members that vote on held-out rows are noisier than the whole ensemble.
@@ -12,7 +12,6 @@ _EXPONENTS = np.geomspace(1 / 8, 4, 21)
 _PRIOR_EXPONENT, _PRIOR_SPREAD = 1.2, 0.3
 _LEAST_VOTE = 1e-3  # keeps one unanimous mistake from deciding the exponent
 _OFFSET_STEPS = 12  # each brings the mean probabilities nearer to the base rate
-_BETAS = {"f1": 1, "f2": 2}
 
 
 class Correction(NamedTuple):
@@ -82,10 +81,10 @@ def best_costs(rare: np.ndarray, weights: np.ndarray, ratio: float) -> dict[str,
     # Classes of equal size always cost the same.
     leeway = min(ratio, 2)
     costs = {"gmean": float(np.clip(1 / threshold - 1, ratio / leeway, ratio * leeway))}
-    for objective, beta in _BETAS.items():
-        # The best threshold for F-beta is the best score over 1 + beta squared.
-        threshold = np.max(found / (flagged + beta**2 * found[-1]))
-        costs[objective] = float(np.clip(1 / threshold - 1, 1, ratio * leeway))
+    for name, (_, beta) in OBJECTIVES.items():
+        if beta:  # the best threshold for F-beta is the best score over 1 + beta squared
+            threshold = np.max(found / (flagged + beta**2 * found[-1]))
+            costs[name] = float(np.clip(1 / threshold - 1, 1, ratio * leeway))
     return costs
 
 
@@ -98,4 +97,4 @@ def least_costs(rare: np.ndarray, is_rare: np.ndarray, ratio: float) -> dict[str
     typical, highest_common = np.median(rare[is_rare]), rare[~is_rare].max()
     threshold = float(min(typical / 2, np.sqrt(typical * highest_common)))
     needed = 1 / max(threshold, 1 / (1 + ratio)) - 1
-    return {name: max(ratio**exponent, needed) for name, exponent in COST_EXPONENTS.items()}
+    return {name: max(ratio**exponent, needed) for name, (exponent, _) in OBJECTIVES.items()}

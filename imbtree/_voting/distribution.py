@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from imbtree._input.targets import rarest
+from imbtree._scoring.scorer import has_scores
 from imbtree._voting.correction import best_costs, least_costs
 from imbtree._voting.folds import count_parts
-from imbtree._voting.members import Trainer, has_soft_vote, is_own_tree
+from imbtree._voting.members import Trainer, is_own_tree
 from imbtree._voting.trial import LEAST_ROWS, Trial
 
 SHARES = (0.05, 0.1, 0.25, 0.5, 2 / 3)
@@ -57,7 +58,7 @@ def search_shares(
     plain = no_search(_adjust(PRIOR_SHARE, totals) if share == "auto" else share)
     if len(sizes) < 2 or max(sizes) < LEAST_ROWS:
         return plain
-    hard = voting == "hard" or not has_soft_vote(trainer.template)
+    hard = voting == "hard" or not has_scores(trainer.template)
     trial = Trial(trainer, class_rows, hard, rng)
     try:
         return _search(trial, sizes, plain, share == "auto", count_members)

@@ -16,8 +16,10 @@ from imbtree._input.columns import align_table, describe_table, learn_columns
 from imbtree._input.containers import select_rows
 from imbtree._input.targets import Targets
 from imbtree._params import check_params
+from imbtree._scoring.scorer import has_scores
 from imbtree._threads import count_threads, map_threads
 from imbtree._voting.folds import Fold
+from imbtree._wrapping import Sample, fit_sample, seed_names
 
 
 class TreeTrainer:
@@ -105,7 +107,7 @@ class OtherJury:
         return reduce(np.add, votes) / len(self.members)
 
     def _vote(self, member: Any, table: Any) -> np.ndarray:
-        if self.hard or not has_soft_vote(member):
+        if self.hard or not has_scores(member):
             return (np.asarray(member.predict(table))[:, None] == member.classes_).astype(float)
         if hasattr(member, "predict_proba"):
             return np.asarray(member.predict_proba(table), dtype=float)
@@ -138,10 +140,6 @@ def is_own_tree(estimator: Any) -> bool:
     return isinstance(estimator, BaseTree) and type(estimator).fit is BaseTree.fit
 
 
-def has_soft_vote(estimator: Any) -> bool:
-    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-
-
 def is_random(estimator: Any) -> bool:
     """Whether two fits to the same rows can differ."""
     if is_own_tree(estimator):
@@ -149,12 +147,6 @@ def is_random(estimator: Any) -> bool:
     return bool(seed_names(estimator))
 
 
-def seed_names(estimator: Any) -> list[str]:
-    """Return the names of an estimator's `random_state` parameters, nested ones included."""
-    return [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
-
-
 def _fit_other(template: Any, table: Any, targets: Targets, seed: int) -> Any:
     member = clone(template).set_params(**dict.fromkeys(seed_names(template), seed))
-    weights = {} if targets.weights is None else {"sample_weight": targets.weights}
-    return member.fit(table, targets.classes[targets.codes], **weights)
+    return fit_sample(member, Sample(table, targets.classes[targets.codes], targets.weights))

@@ -207,8 +207,7 @@ def _check_tree(tree: Tree) -> None:
         require(
             abs(table @ np.ones(table.shape[1]) - 1).max() < 1e-3, "probabilities do not add up"
         )
-    parents = np.repeat(np.arange(tree.node_count), tree.n_children)
-    shared = np.bincount(parents, tree.share[1:], tree.node_count)[~is_leaf]
+    shared = np.bincount(tree.parent[1:], tree.share[1:], tree.node_count)[~is_leaf]
     # A near-empty branch has no share, so a little may be lost. Any excess would compound.
     require(((shared > 0.999) & (shared < 1 + 1e-6)).all(), "a test's shares do not add up to 1")
 

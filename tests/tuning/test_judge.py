@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from imbtree._tuning.holdout import read_sample
 from imbtree._tuning.judge import _IN_BULK, Judge, _get_scorer, standard_error
+from imbtree._wrapping import read_sample
 
 
 def judged(scoring, codes, predicted, weights=None):

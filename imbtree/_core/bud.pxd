@@ -1,6 +1,6 @@
 # A node that may still be split, and the test that one column offers it.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libcpp.memory cimport shared_ptr
 from libcpp.vector cimport vector
 
@@ -22,14 +22,15 @@ cdef cppclass Bud:
     double lightest  # no item weighs less
     vector[int] live  # the columns not yet found constant, ascending
     shared_ptr[Tally] tally
-    uint64_t* lists  # [place][list_stride]; the first `items.rows.size()` of each are this node's
+    uint32_t* lists  # [place][list_stride]; the first `items.rows.size()` of each are this node's
     Py_ssize_t list_stride
-    shared_ptr[vector[uint64_t]] own_lists  # set where fragments outgrew the root's lists
+    shared_ptr[vector[uint32_t]] own_lists  # set where fragments outgrew the root's lists
 
     # Set when the search starts. Scoring skips the classes that are absent.
     vector[int] present
     vector[double] factors  # of the present classes
     int rare  # the present class that is rarest in the whole table
+    int rare_slot  # its place in `present`
     double weight  # with factors
     double floor  # the least weight in a branch
     const double* row_weights  # NULL if all are 1
@@ -47,7 +48,8 @@ cdef struct Offer:
     double gain
     double rows[2]  # the known rows in the branches of a binary test
     double sides[2]  # and their weight
+    double rare_rows[2]
     double split_information
     double threshold  # if drawn at random
-    # The neighbours of the cut: bins for a counted column, rows for a sorted one.
+    # The neighbours of the cut: bins for a counted column, positions in the list for a sorted one.
     Py_ssize_t below, above

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t
 from libcpp.vector cimport vector
 
 from .problem cimport Problem
@@ -10,17 +10,17 @@ cdef enum Method:  # how the tests on a column are searched
     SORTED  # each node keeps its rows in the column's order
     DRAWN  # one random cut, scored straight from the table
 
-cdef extern from *:
-    const uint32_t MISSING_RANK "0xFFFFFFFFu"
+# An entry of a sorted list is a row number, above three flags.
+cdef enum:
+    MARKED = 1  # the class is not the commonest
+    TIED = 2  # the value is that of the entry before; in a crowded list, it may be within min_gap
+    MISSING = 4  # such entries come last
+    FLAG_BITS = 3
+    MAX_LISTED_ROWS = 1 << 29
 
 
-# An entry of a sorted list: the value's rank, the row, and whether its class is not the commonest.
-cdef inline uint32_t rank_of(uint64_t entry) noexcept nogil:
-    return entry >> 32
-
-
-cdef inline int row_of(uint64_t entry) noexcept nogil:
-    return <uint32_t>entry >> 1
+cdef inline int row_of(uint32_t entry) noexcept nogil:
+    return entry >> FLAG_BITS
 
 
 @cython.final
@@ -36,8 +36,8 @@ cdef class Ranks:
     cdef const uint32_t* bins  # [row][place], or one for each stored entry of a sparse table
     cdef vector[uint32_t] zero_bins  # sparse tables only
 
-    cdef uint64_t* lists  # [place][row]
-    cdef vector[vector[double]] crowded_values  # by rank, for lists with values within min_gap
+    cdef uint32_t* lists  # [place][row]
+    cdef vector[uint8_t] is_crowded  # by place: two of the list's values are within min_gap
 
     cdef inline Py_ssize_t n_counted(self) noexcept nogil:
         return self.first_bins.size() - 1

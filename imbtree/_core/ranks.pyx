@@ -1,12 +1,12 @@
 """Codes each column once, so that no node sorts: bins if it has few values, else a sorted list."""
 
 cimport cython
-from libc.math cimport NAN
 from libc.stdint cimport uint16_t
 from libcpp.algorithm cimport partition, sort
 
-from .common cimport MAX_CELLS, ordered_bits
+from .common cimport MAX_CELLS
 from .numbering cimport Numbered, Numbering, number_columns
+from .sorting cimport write_lists
 from .table cimport Table
 
 import numpy as np
@@ -32,17 +32,13 @@ cdef class Ranks:
         survey.choose_methods()
 
         cdef uint32_t[:, ::1] bins = np.empty((table.n_rows, self.n_counted()), np.uint32)
-        lists = np.empty((survey.sorted_columns.size(), table.n_rows), np.uint64)
-        cdef uint64_t[:, ::1] entries = lists
-        self.arrays = bins, lists
+        self.arrays = [bins]
         if bins.shape[1]:
             self.bins = &bins[0, 0]
             map_ranges(survey.write_bins, table.n_rows, n_threads, problem.watch)
         survey.numberings.clear()
-        if entries.shape[0]:
-            self.lists = &entries[0, 0]
-            self.crowded_values.resize(entries.shape[0])
-            map_ranges(survey.write_lists, entries.shape[0], n_threads, problem.watch)
+        if not survey.sorted_columns.empty():
+            write_lists(self, survey.sorted_columns, n_threads)
 
 
 cdef int check_bins(Problem problem, Py_ssize_t n_bins) except -1:
@@ -188,85 +184,3 @@ cdef class Survey:
                     first_bin, gap = self.ranks.first_bins[place], self.table.n_levels[column]
                     for i in range(size):
                         bins[i * width] = first_bin + <int>(values[i] if values[i] < gap else gap)
-
-    def write_lists(self, Py_ssize_t first, Py_ssize_t stop):
-        # An entry first holds as many leading bits of its value as the row number leaves room for.
-        cdef uint64_t low_bits = (2 << (self.table.n_rows - 1).bit_length()) - 1
-        cdef Py_ssize_t place
-        cdef bint truncated
-        for place in range(first, stop):
-            with nogil:
-                self.problem.watch.poll()
-                truncated = self.pack(place, low_bits)
-            self.ranks.arrays[1][place].sort()
-            with nogil:
-                self.rank(place, low_bits, truncated)
-                if self.problem.rules.min_gap > 0:
-                    self.find_crowding(place)
-
-    cdef bint pack(self, Py_ssize_t place, uint64_t low_bits) noexcept nogil:
-        cdef Py_ssize_t start, size, i, n = self.table.n_rows
-        cdef uint64_t* entries = self.ranks.lists + place * n
-        cdef const int* labels = self.problem.labels
-        cdef int commonest = self.problem.commonest
-        cdef double values[BLOCK]
-        cdef uint64_t bits, lost = 0
-        for start from 0 <= start < n by BLOCK:
-            size = min(<Py_ssize_t>BLOCK, n - start)
-            self.table.read(self.sorted_columns[place], start, size, values)
-            for i in range(start, start + size):
-                bits = ordered_bits(values[i - start])
-                lost |= bits
-                entries[i] = bits & ~low_bits | i << 1 | (labels[i] != commonest)
-        return (lost & low_bits) != 0
-
-    cdef int rank(self, Py_ssize_t place, uint64_t low_bits, bint truncated) except -1 nogil:
-        """Replace the leading bits by dense ranks. Where they tie, the full values decide."""
-        cdef Py_ssize_t i = 0, j, n = self.table.n_rows
-        cdef uint64_t* entries = self.ranks.lists + place * n
-        cdef uint64_t rank = 0, lead, missing = ordered_bits(NAN) & ~low_bits
-        cdef vector[Numbered] run
-        cdef double value
-        cdef int row
-        while n and entries[n - 1] >= missing:
-            n -= 1
-            entries[n] = <uint64_t>MISSING_RANK << 32 | entries[n] & low_bits
-        lead = missing
-        while i < n:
-            rank += entries[i] & ~low_bits != lead
-            lead = entries[i] & ~low_bits
-            if not truncated or i + 1 == n or entries[i + 1] & ~low_bits != lead:
-                entries[i] = rank << 32 | entries[i] & low_bits
-                i += 1
-                continue
-            run.clear()
-            for j in range(i, n):
-                if entries[j] & ~low_bits != lead:
-                    break
-                row = row_of(entries[j] & low_bits)
-                self.table.gather(self.sorted_columns[place], &row, 1, &value)
-                run.push_back(Numbered(value, entries[j] & low_bits))
-            sort(run.begin(), run.end())
-            for j in range(<Py_ssize_t>run.size()):
-                rank += j > 0 and run[j].first != run[j - 1].first
-                entries[i + j] = rank << 32 | run[j].second
-            i += run.size()
-        return 0
-
-    cdef int find_crowding(self, Py_ssize_t place) except -1 nogil:
-        """Keep the list's values if two are too close for a cut between them."""
-        cdef const uint64_t* entries = self.ranks.lists + place * self.table.n_rows
-        cdef vector[int] rows
-        cdef vector[double] values
-        cdef Py_ssize_t i
-        rows.push_back(0)  # ranks start at 1
-        for i in range(self.table.n_rows):
-            if rank_of(entries[i]) == rows.size():
-                rows.push_back(row_of(entries[i]))
-        values.resize(rows.size())
-        self.table.gather(self.sorted_columns[place], rows.data(), rows.size(), values.data())
-        for i in range(2, <Py_ssize_t>values.size()):
-            if not values[i - 1] + self.problem.rules.min_gap < values[i]:
-                self.ranks.crowded_values[place].swap(values)
-                break
-        return 0

@@ -40,5 +40,4 @@ cdef class Router:
     cdef void join_missing(self, int branch) noexcept nogil
     cdef Py_ssize_t size_of(self, int branch) noexcept nogil
     cdef int deal(self, Bundle* items, Bundle** children) except -1 nogil
-    cdef void deal_side(self, Bundle* items, Bundle* child, int branch) noexcept nogil
     cdef int deal_many(self, Bundle* items, Bundle** children) except -1 nogil

@@ -1,9 +1,11 @@
 """Sends a node's rows down its test. A row that lacks the value goes down every branch in part."""
 
 cimport cython
+from libc.stdint cimport uint32_t, uint64_t
 
 from .common cimport EPSILON, EQUALS, MULTIWAY, SUBSET, THRESHOLD, exceeds, total
-from .simd cimport vectorised
+from .masks cimport first_bits, flagged, pick
+from .simd cimport LANES, WIDEST, count_bits, vectorised
 from .vectors cimport refill
 
 cdef enum:
@@ -150,7 +152,7 @@ cdef class Router:
     cdef int deal(self, Bundle* items, Bundle** children) except -1 nogil:
         """Fill each branch's bundle. One may be `items` itself, and NULL skips a branch."""
         cdef Py_ssize_t size, n_fragments = 0
-        cdef int branch, last = children[0] == items
+        cdef int i, branch
         cdef Bundle* child
         for branch in range(self.n_branches):
             if children[branch] != NULL:
@@ -163,13 +165,16 @@ cdef class Router:
         for branch in range(self.n_branches):
             child = children[branch]
             if child != NULL and child != items:
-                size = self.size_of(branch) + 1  # `deal_side` writes before it decides
+                size = self.size_of(branch)
                 child.rows.resize(size)
                 child.weights.resize(0 if items.weights.empty() else size)
                 refill(child.starts, items.starts.size(), 0)
         if self.n_branches == 2:
-            self.deal_side(items, children[last], last)
-            self.deal_side(items, children[1 - last], 1 - last)
+            for i in range(2):
+                branch = i ^ (children[0] == items)  # `items` is overwritten last
+                if children[branch] != NULL:
+                    vectorised(self.problem.tuning.simd, deal_side(WIDEST, self, items,
+                               children[branch], branch))
         else:
             self.deal_many(items, children)
         for branch in range(self.n_branches):
@@ -178,31 +183,6 @@ cdef class Router:
                 child.rows.resize(self.size_of(branch))
                 child.weights.resize(0 if child.weights.empty() else child.rows.size())
         return 0
-
-    cdef void deal_side(self, Bundle* items, Bundle* child, int branch) noexcept nogil:
-        if child == NULL:
-            return
-        cdef const int* branches = self.branches.data()
-        cdef const int* rows = items.rows.data()
-        cdef const double* weights = items.weights.data()
-        cdef int* kept_rows = child.rows.data()
-        cdef double* kept_weights = child.weights.data()
-        cdef Py_ssize_t c, i, stop, start = 0, n_kept = 0
-        cdef double[3] scales = [0, 0, self.shares[branch]]
-        cdef Py_ssize_t[3] keeps = [0, 0, self.shares[branch] > 0]
-        scales[branch] = keeps[branch] = 1
-        for c in range(1, <Py_ssize_t>items.starts.size()):
-            stop = items.starts[c]
-            if items.weights.empty():
-                for i in range(start, stop):
-                    kept_rows[n_kept] = rows[i]
-                    n_kept += branches[i] == branch
-            else:
-                for i in range(start, stop):
-                    kept_rows[n_kept] = rows[i]
-                    kept_weights[n_kept] = weights[i] * scales[branches[i]]
-                    n_kept += keeps[branches[i]]
-            child.starts[c], start = n_kept, stop
 
     cdef int deal_many(self, Bundle* items, Bundle** children) except -1 nogil:
         cdef Py_ssize_t c, i, stop, start = 0
@@ -231,6 +211,32 @@ cdef class Router:
                     children[branch].starts[c] = cursors[branch]
             start = stop
         return 0
+
+
+cdef inline int deal_side(
+    int level, Router router, Bundle* items, Bundle* child, int branch
+) noexcept nogil:
+    cdef const uint32_t* branches = <const uint32_t*>router.branches.data()
+    cdef const uint32_t* rows = <const uint32_t*>items.rows.data()
+    cdef const double* weights = weights_of(items)
+    cdef double share = router.shares[branch]
+    cdef double scaled[64]
+    cdef Py_ssize_t c, i, n, start = 0, n_kept = 0
+    cdef uint64_t second, missing, kept
+    for c in range(1, <Py_ssize_t>items.starts.size()):
+        while start < items.starts[c]:
+            n = min(items.starts[c] - start, 64)
+            second = flagged(level, branches + start, n, 1)
+            missing = flagged(level, branches + start, n, 2)
+            kept = second if branch else ~(second | missing) & first_bits(n)
+            kept |= missing if share else 0
+            pick[uint32_t](level, rows + start, n, kept, <uint32_t*>child.rows.data() + n_kept)
+            if weights != NULL:
+                for i in range(n):
+                    scaled[i] = weights[start + i] * (share if branches[start + i] == 2 else 1)
+                pick[double](level, scaled, n, kept, child.weights.data() + n_kept)
+            start, n_kept = start + n, n_kept + count_bits(kept)
+        child.starts[c] = n_kept
 
 
 cdef inline void put(Bundle* bundle, int* cursor, int row, double weight) noexcept nogil:
@@ -268,7 +274,6 @@ cdef inline int add_up_sides(
 ) noexcept nogil:
     """One class's weight and items in the two branches and among the missing."""
     cdef int n_second = 0, n_missing = 0
-    cdef double[5] picks = [0, 0, 1, 0, 0]  # multiplying is faster than an unpredictable branch
     cdef Py_ssize_t i
     for i in range(start, stop):
         n_second += branches[i] & 1
@@ -276,15 +281,29 @@ cdef inline int add_up_sides(
     sizes[0] += stop - start - n_second - n_missing
     sizes[1] += n_second
     sizes[2] += n_missing
-    cdef double first = 0, second = 0, missing = 0
     if weights == NULL:
-        first, second, missing = stop - start - n_second - n_missing, n_second, n_missing
-    else:
-        for i in range(start, stop):
-            first += weights[i] * picks[branches[i] + 2]
-            second += weights[i] * picks[branches[i] + 1]
-            missing += weights[i] * picks[branches[i]]
-    counts[0], counts[stride], counts[2 * stride] = first, second, missing
+        counts[0] = stop - start - n_second - n_missing
+        counts[stride], counts[2 * stride] = n_second, n_missing
+        return 0
+    for i in range(2 + (n_missing > 0)):
+        counts[i * stride] = weigh_branch(branches + start, weights + start, stop - start, i)
+
+
+cdef inline double weigh_branch(
+    const int* branches, const double* weights, Py_ssize_t n, int branch
+) noexcept nogil:
+    """Partial sums by lane do not wait for each other, and keep the same order everywhere."""
+    cdef double[LANES] sums
+    cdef double weight = 0
+    cdef Py_ssize_t i, lane, whole = n - n % LANES
+    for lane in range(LANES):
+        sums[lane] = 0
+    for i from 0 <= i < whole by LANES:
+        for lane in range(LANES):
+            sums[lane] += weights[i + lane] * (branches[i + lane] == branch)
+    for i in range(whole, n):
+        weight += weights[i] * (branches[i] == branch)
+    return weight + total(sums, LANES) if whole else weight
 
 
 cdef int refuse_fragments(Py_ssize_t n_missing, int n_branches) except -1 with gil:

@@ -51,6 +51,8 @@ cdef class Scorer:
         offer.verdict, offer.gain = CANDIDATE, self.gains[cut]
         offer.rows[0], offer.rows[1] = self.rows[cut], self.rows[n + cut]
         offer.sides[0], offer.sides[1] = self.weights[cut], self.weights[n + cut]
+        cdef const double* rare = self.of_class(self.bud.rare_slot)
+        offer.rare_rows[0], offer.rare_rows[1] = rare[cut], rare[n + cut]
 
 
 cdef inline bint large_enough(

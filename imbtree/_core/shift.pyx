@@ -1,86 +1,88 @@
-"""Gives the boundary to the rare class.
+"""Gives the boundary to the rare class. For two classes only.
 
 The best cut hugs the outermost rare training row, and so loses the next rare row just beyond it.
 The threshold therefore moves on past some rows of the common class, but never past a rare one.
 """
 
-cimport cython
-from libc.math cimport INFINITY, pow
+from libc.math cimport fabs, pow
+from libc.stdint cimport uint32_t
 
 from .common cimport EPSILON
-from .route cimport weights_of
-from .vectors cimport enqueue
+from .problem cimport Problem
+from .ranks cimport COUNTED, MISSING, TIED, row_of
 
 cdef double WIDE_GAP = 4.5  # off the whole numbers, at which evenly spaced values would tie
-cdef enum:
-    BLOCK = 256
 
 
-@cython.final
-cdef class Shifter:
-    """One thread's scratch. For two classes only."""
+cdef void find_gap(
+    Ranks ranks, Bud* bud, const Offer* offer, int column, double* gap
+) noexcept nogil:
+    """Set `gap` to the two neighbouring values that a cut's threshold lies between."""
+    cdef Py_ssize_t[2] ends = [offer.below, offer.above]
+    cdef double[2] moved
+    read_values(ranks, bud, column, ends, gap)
+    if not ranks.problem.rules.shift > 0:
+        return
+    cdef int poorer = offer.rare_rows[1] * offer.rows[0] < offer.rare_rows[0] * offer.rows[1]
+    cdef double limit = most_passed(ranks.problem, bud, offer.rows[poorer])
+    if ranks.methods[column] == COUNTED:
+        pass_bins(ranks, bud, column, poorer, limit, ends)
+    else:
+        pass_entries(ranks, bud, column, poorer, limit, ends)
+    read_values(ranks, bud, column, ends, moved)
+    # A gap much wider than the rows to be passed already leaves the rare class room enough.
+    if fabs(moved[poorer] - gap[poorer]) > (gap[1] - gap[0]) / WIDE_GAP:
+        gap[0], gap[1] = moved[0], moved[1]
 
-    def __cinit__(self, Problem problem not None):
-        self.problem = problem
 
-    cdef int shift(self, Bud* bud, const Offer* offer, int column, double* gap) except -1 nogil:
-        """Move `gap`, the two neighbouring values that the threshold lies between."""
-        cdef const double* weights = weights_of(&bud.items)
-        cdef double[2] rare_rows = [0, 0], nearest_rare = [INFINITY, INFINITY], signs = [-1, 1]
-        cdef double values[BLOCK]
-        cdef Py_ssize_t start, size, i, stop = bud.items.starts[bud.rare + 1]
-        cdef int side
-        for start from bud.items.starts[bud.rare] <= start < stop by BLOCK:
-            size = min(<Py_ssize_t>BLOCK, stop - start)
-            self.problem.table.gather(column, &bud.items.rows[start], size, values)
-            for i in range(size):
-                if values[i] == values[i]:
-                    side = values[i] > gap[0]
-                    rare_rows[side] += weights[start + i] if weights != NULL else 1
-                    nearest_rare[side] = min(nearest_rare[side], signs[side] * values[i])
+cdef double most_passed(Problem problem, Bud* bud, double side_rows) noexcept nogil:
+    cdef double ratio = problem.rules.shift_ratio * pow(
+        bud.factors[bud.rare] / bud.factors[1 - bud.rare], problem.rules.shift_locality
+    )
+    cdef double limit = problem.rules.shift * max(ratio - 1, 0)
+    return min(limit, side_rows - problem.rules.min_leaf) + EPSILON
 
-        side = rare_rows[1] * offer.rows[0] < rare_rows[0] * offer.rows[1]  # the poorer one
-        cdef double ratio = self.problem.rules.shift_ratio * pow(
-            bud.factors[bud.rare] / bud.factors[1 - bud.rare], self.problem.rules.shift_locality
-        )
-        cdef double limit = self.problem.rules.shift * max(ratio - 1, 0)
-        limit = min(limit, offer.rows[side] - self.problem.rules.min_leaf) + EPSILON
-        cdef double barrier = nearest_rare[side]
-        cdef double kept = self.pass_rows(bud, column, gap[0], signs[side], limit, barrier)
-        while not self.nearest.empty() and self.nearest.top().first == kept:
-            self.nearest.pop()
-        # A gap much wider than the rows to be passed already leaves the rare class room enough.
-        cdef double move = kept - signs[side] * gap[side]
-        if not self.nearest.empty() and (gap[1] - gap[0]) / WIDE_GAP < move < INFINITY:
-            gap[1 - side] = signs[side] * self.nearest.top().first
-            gap[side] = signs[side] * kept
-        return 0
 
-    cdef double pass_rows(
-        self, Bud* bud, int column, double low, double sign, double limit, double barrier
-    ) except? -1 nogil:
-        """Find the nearest value, times `sign`, that the threshold may not pass.
+cdef void read_values(
+    Ranks ranks, Bud* bud, int column, const Py_ssize_t* ends, double* values
+) noexcept nogil:
+    if ranks.methods[column] == COUNTED:
+        values[0], values[1] = ranks.bin_values[ends[0]], ranks.bin_values[ends[1]]
+        return
+    cdef const uint32_t* entries = bud.lists + ranks.places[column] * bud.list_stride
+    cdef int[2] rows = [row_of(entries[ends[0]]), row_of(entries[ends[1]])]
+    ranks.problem.table.gather(column, rows, 2, values)
 
-        `nearest` is left with the common rows up to it, which weigh `limit` at most before it.
-        """
-        cdef const double* weights = weights_of(&bud.items)
-        cdef double values[BLOCK]
-        cdef double weight, passed = 0
-        cdef Py_ssize_t start, size, i, stop = bud.items.starts[2 - bud.rare]
-        while not self.nearest.empty():
-            self.nearest.pop()
-        for start from bud.items.starts[1 - bud.rare] <= start < stop by BLOCK:
-            size = min(<Py_ssize_t>BLOCK, stop - start)
-            self.problem.table.gather(column, &bud.items.rows[start], size, values)
-            for i in range(size):
-                if not ((values[i] > low) == (sign > 0)) & (sign * values[i] < barrier):
-                    continue
-                weight = weights[start + i] if weights != NULL else 1
-                enqueue(self.nearest, pair[double, double](sign * values[i], weight))
-                passed += weight
-                while passed - self.nearest.top().second > limit:
-                    passed -= self.nearest.top().second
-                    self.nearest.pop()
-                if passed > limit:
-                    barrier = self.nearest.top().first
-        return barrier
+
+cdef void pass_bins(
+    Ranks ranks, Bud* bud, int column, int side, double limit, Py_ssize_t* ends
+) noexcept nogil:
+    """Move a cut's `ends` into one side, past values whose rows are all common."""
+    cdef const double* cells = bud.tally.get().cells.data()
+    cdef Py_ssize_t i = ends[side], step = 2 * side - 1, place = ranks.places[column]
+    cdef Py_ssize_t first = ranks.first_bins[place], missing = ranks.first_bins[place + 1] - 1
+    while first <= i < missing:
+        if bud.tally.get().occupied[i >> 6] >> (i & 63) & 1:
+            if i != ends[side]:
+                ends[1 - side], ends[side] = ends[side], i
+            limit -= cells[2 * i + 1 - bud.rare]
+            if limit < 0 or cells[2 * i + bud.rare] > bud.lightest / 2:  # less is only residue
+                return
+        i += step
+
+
+cdef void pass_entries(
+    Ranks ranks, Bud* bud, int column, int side, double limit, Py_ssize_t* ends
+) noexcept nogil:
+    """The same, along a sorted list."""
+    cdef const uint32_t* entries = bud.lists + ranks.places[column] * bud.list_stride
+    cdef Py_ssize_t i = ends[side], step = 2 * side - 1, n = bud.items.rows.size()
+    cdef int row
+    while 0 <= i < n and not entries[i] & MISSING:
+        if not entries[i + 1 - side] & TIED:
+            ends[1 - side], ends[side] = i - step, i
+        row = row_of(entries[i])
+        limit -= bud.row_weights[row] if bud.row_weights != NULL else 1
+        if limit < 0 or ranks.problem.labels[row] == bud.rare:
+            return
+        i += step

@@ -8,7 +8,6 @@ from .draft cimport Test
 from .problem cimport Problem
 from .ranks cimport Ranks
 from .score cimport Scorer
-from .shift cimport Shifter
 from .sweep cimport SortedSearch
 from .tally cimport Counter
 
@@ -23,7 +22,6 @@ cdef class Splitter:
     cdef Scorer scorer
     cdef CountedSearch counted
     cdef SortedSearch sorted
-    cdef Shifter shifter
     cdef int scored_node  # the node that the scratch is set up for
 
     cdef Bud* bud

@@ -10,6 +10,7 @@ from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, total, unifor
 from .drawn cimport draw_cuts
 from .ranks cimport COUNTED, DRAWN, SORTED
 from .score cimport gain_ratio
+from .shift cimport find_gap
 from .vectors cimport copy_into
 
 cdef double MEAN_GAIN_SLACK = 0.001
@@ -25,7 +26,6 @@ cdef class Splitter:
         self.scorer = Scorer(self.problem)
         self.counted = CountedSearch(ranks, self.scorer)
         self.sorted = SortedSearch(ranks, self.scorer)
-        self.shifter = Shifter(self.problem)
         self.offers.resize(self.problem.table.n_columns)
         self.scored_node = -1
 
@@ -76,7 +76,7 @@ cdef class Splitter:
             bud.present.push_back(c)
             bud.factors.push_back(factor)
             if bud.rare < 0 or totals[c] <= totals[bud.rare]:
-                bud.rare, rare_factor = c, factor
+                bud.rare, bud.rare_slot, rare_factor = c, bud.present.size() - 1, factor
         bud.weight = total(bud.counts.data(), self.problem.n_classes) if balance else evened
         for c in range(<int>bud.factors.size()):
             bud.factors[c] *= bud.weight / evened
@@ -191,7 +191,6 @@ cdef class Splitter:
 
     cdef int describe(self, int column, Test* test) except -1 nogil:
         cdef Offer* offer = &self.offers[column]
-        cdef int[2] rows = [offer.below, offer.above]
         cdef double[2] values
         test[0] = Test(THRESHOLD, column, 2, 0, 0, 0)
         if self.problem.table.n_levels[column] >= 0:
@@ -206,12 +205,7 @@ cdef class Splitter:
         elif self.problem.rules.random_cuts:
             test.threshold = offer.threshold
         else:
-            if self.ranks.methods[column] == COUNTED:
-                values = [self.ranks.bin_values[offer.below], self.ranks.bin_values[offer.above]]
-            else:
-                self.problem.table.gather(column, rows, 2, values)
-            if self.problem.rules.shift > 0:
-                self.shifter.shift(self.bud, offer, column, values)
+            find_gap(self.ranks, self.bud, offer, column, values)
             test.threshold = between(values[0], values[1], 0.5)
             if self.problem.rules.tidy:
                 test.threshold = tidied(test.threshold, values[0], values[1])

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from .bud cimport Bud, Offer
@@ -23,8 +23,9 @@ cdef class SortedSearch:
     cdef Ranks ranks
     cdef Scorer scorer, fine_scorer
     cdef Bud* bud
-    cdef const uint64_t* entries
-    cdef const double* crowded_values
+    cdef int column
+    cdef const uint32_t* entries
+    cdef bint is_crowded
     cdef vector[int] slots  # of each class among the present ones
     cdef int common_slot
     cdef bint is_marked_pair  # two classes are present, and an entry's mark tells them apart
@@ -33,6 +34,8 @@ cdef class SortedSearch:
     cdef int begin_node(self, Bud* bud) except -1 nogil
     cdef void search(self, int column, Offer* offer) noexcept nogil
     cdef Py_ssize_t drop_missing(self) noexcept nogil
+    cdef bint is_constant(self, Py_ssize_t n) noexcept nogil
+    cdef uint64_t find_gaps(self, const uint32_t* entries, uint64_t ties) noexcept nogil
     cdef Py_ssize_t smallest_side(
         self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n
     ) noexcept nogil

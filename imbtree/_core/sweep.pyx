@@ -8,9 +8,10 @@ where gain climbs more slowly than that, the run is scored cut by cut.
 cimport cython
 
 from .bud cimport CONSTANT
-from .ranks cimport MISSING_RANK, rank_of, row_of
+from .masks cimport first_bits, flagged
+from .ranks cimport MARKED, MISSING, TIED, row_of
 from .score cimport GROUPS, large_enough
-from .simd cimport count_bits, leading_zeros, lowest_bit, vectorised
+from .simd cimport WIDEST, count_bits, leading_zeros, lowest_bit, vectorised
 
 cdef enum:
     SKIP = 16
@@ -46,12 +47,11 @@ cdef class SortedSearch:
 
     cdef void search(self, int column, Offer* offer) noexcept nogil:
         cdef Py_ssize_t c, place = self.ranks.places[column]
-        cdef vector[double]* crowded = &self.ranks.crowded_values[place]
-        self.entries = self.bud.lists + place * self.bud.list_stride
-        self.crowded_values = crowded.data() if not crowded.empty() else NULL
+        self.column, self.entries = column, self.bud.lists + place * self.bud.list_stride
+        self.is_crowded = self.ranks.is_crowded[place]
         cdef Py_ssize_t n = self.drop_missing()
         self.scorer.open_offer(offer)
-        if n < 2 or rank_of(self.entries[0]) == rank_of(self.entries[n - 1]):
+        if n < 2 or self.is_constant(n):
             offer.verdict = CONSTANT
             return
         self.scorer.begin_column(self.missing.data(), True)
@@ -64,28 +64,54 @@ cdef class SortedSearch:
         for c in range(self.scorer.k):
             stretch.sums[c] = 0
         while stretch.start <= stretch.last_cut >= stretch.first_cut:
-            vectorised(self.problem.tuning.simd, list_cuts(self, self.scorer, &stretch, False))
+            vectorised(self.problem.tuning.simd, list_cuts(WIDEST, self, self.scorer, &stretch,
+                       False))
             if stretch.n_listed:
                 self.choose(&stretch, offer)
         self.scorer.close_offer(offer, stretch.n_cuts)
 
     cdef Py_ssize_t drop_missing(self) noexcept nogil:
         """Add up the entries that lack a value, which are last. Returns the number of others."""
-        cdef const uint64_t* entries = self.entries
+        cdef const uint32_t* entries = self.entries
         cdef Py_ssize_t n = self.bud.items.rows.size()
         cdef double common = 0
         cdef int c, row
         for c in self.bud.present:
             self.missing[c] = 0
-        while n and rank_of(entries[n - 1]) == MISSING_RANK:
+        while n and entries[n - 1] & MISSING:
             n -= 1
             row = row_of(entries[n])
-            if entries[n] & 1:
+            if entries[n] & MARKED:
                 self.missing[self.problem.labels[row]] += weight_of(self.bud, row)
             else:
                 common += weight_of(self.bud, row)
         self.missing[self.problem.commonest] = common
         return n
+
+    cdef bint is_constant(self, Py_ssize_t n) noexcept nogil:
+        cdef int[2] rows = [row_of(self.entries[0]), row_of(self.entries[n - 1])]
+        cdef double[2] values
+        if not self.entries[1] & self.entries[n - 1] & TIED:
+            return False
+        self.problem.table.gather(self.column, rows, 2, values)
+        return values[0] == values[1]
+
+    cdef uint64_t find_gaps(self, const uint32_t* entries, uint64_t ties) noexcept nogil:
+        """Which of a crowded list's ties have opened, as the entries between them left."""
+        cdef int rows[128]
+        cdef double values[128]
+        cdef double min_gap = self.problem.rules.min_gap
+        cdef uint64_t left = ties, gaps = 0
+        cdef Py_ssize_t i, n = 2 * count_bits(ties)
+        for i in range(0, n, 2):
+            rows[i] = row_of(entries[lowest_bit(left)])
+            rows[i + 1] = row_of(entries[lowest_bit(left) + 1])
+            left &= left - 1
+        self.problem.table.gather(self.column, rows, n, values)
+        for i in range(0, n, 2):
+            gaps |= ties & -ties & -<uint64_t>(values[i] + min_gap < values[i + 1])
+            ties &= ties - 1
+        return gaps
 
     cdef Py_ssize_t smallest_side(
         self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n
@@ -95,13 +121,13 @@ cdef class SortedSearch:
         cdef const double* factors = self.bud.factors.data()
         cdef double weight, side_rows = 0, side_weight = 0
         cdef Py_ssize_t i, n_marked, n_skipped = 0, common = self.common_slot
-        cdef const uint64_t* entries
+        cdef const uint32_t* entries
         cdef int row
         # Where the marks alone give the weight, pass over whole groups that are not enough.
         while self.is_marked_pair and self.bud.row_weights == NULL and n_skipped + SKIP <= n:
             entries, n_marked = self.entries + end + step * n_skipped - (SKIP - 1) * (step < 0), 0
             for i in range(SKIP):
-                n_marked += entries[i] & 1
+                n_marked += entries[i] & MARKED
             weight = side_weight + n_marked * factors[1 - common]
             weight += (SKIP - n_marked) * factors[common]
             if large_enough(side_rows + SKIP, weight, min_rows, min_weight):
@@ -112,7 +138,7 @@ cdef class SortedSearch:
             weight = weight_of(self.bud, row)
             side_rows += weight
             if self.is_marked_pair:
-                side_weight += weight * factors[common ^ (self.entries[end + i * step] & 1)]
+                side_weight += weight * factors[common ^ (self.entries[end + i * step] & MARKED)]
             else:
                 side_weight += weight * factors[self.slots[self.problem.labels[row]]]
             if large_enough(side_rows, side_weight, min_rows, min_weight):
@@ -151,7 +177,8 @@ cdef class SortedSearch:
         self.fine_scorer.begin_column(self.missing.data(), True)
         while run.start <= run.last_cut:
             run.n_listed = 0
-            vectorised(self.problem.tuning.simd, list_cuts(self, self.fine_scorer, &run, True))
+            vectorised(self.problem.tuning.simd, list_cuts(WIDEST, self, self.fine_scorer, &run,
+                       True))
             self.fine_scorer.rate_cuts(run.n_listed)
             for i in range(run.n_listed):
                 if self.fine_scorer.beats(i, offer):
@@ -161,8 +188,7 @@ cdef class SortedSearch:
         self, Scorer scorer, Stretch* stretch, Py_ssize_t cut, Offer* offer
     ) noexcept nogil:
         scorer.take(cut, stretch.n_listed, offer)
-        offer.below = row_of(self.entries[stretch.positions[cut]])
-        offer.above = row_of(self.entries[stretch.positions[cut] + 1])
+        offer.below, offer.above = stretch.positions[cut], stretch.positions[cut] + 1
 
 
 cdef inline double weight_of(Bud* bud, int row) noexcept nogil:
@@ -170,7 +196,7 @@ cdef inline double weight_of(Bud* bud, int row) noexcept nogil:
 
 
 cdef inline int list_cuts(
-    SortedSearch search, Scorer scorer, Stretch* stretch, bint every
+    int level, SortedSearch search, Scorer scorer, Stretch* stretch, bint every
 ) noexcept nogil:
     """Put the first side of each cut worth scoring in the scorer, until it is full."""
     cdef bint two_classes = search.is_marked_pair
@@ -181,15 +207,21 @@ cdef inline int list_cuts(
     while stretch.start <= stretch.last_cut and stretch.n_listed <= MAX_CUTS - 65:
         size = min(stretch.last_cut + 1 - stretch.start, 64)
         if size == 64:  # a constant length vectorises best
-            word = read_word(search, search.entries + stretch.start, 64)
+            word = read_word(level, search, search.entries + stretch.start, 64)
         else:
-            word = read_word(search, search.entries + stretch.start, size)
+            word = read_word(level, search, search.entries + stretch.start, size)
         before_first = stretch.first_cut - stretch.start
         if before_first > 0:
             word.cuts = word.cuts >> before_first << before_first if before_first < 64 else 0
         stretch.n_cuts += count_bits(word.cuts)
         wanted = word.cuts if every else boundaries(word, two_classes, in_tie or before_first >= 0)
         in_tie = not word.cuts >> 63
+        # The last cut ends the stretch, or comes before a tie whose classes are not yet known.
+        if word.cuts and (
+            in_tie or stretch.start + 64 > stretch.last_cut
+            or search.entries[stretch.start + 65] & TIED
+        ):
+            wanted |= 1ULL << (63 - leading_zeros(word.cuts))
         if two_classes and search.bud.row_weights == NULL:
             list_by_bits(scorer, stretch, search.common_slot, word.marked, wanted)
         else:
@@ -198,30 +230,23 @@ cdef inline int list_cuts(
 
 
 cdef inline Word read_word(
-    SortedSearch search, const uint64_t* entries, Py_ssize_t size
+    int level, SortedSearch search, const uint32_t* entries, Py_ssize_t size
 ) noexcept nogil:
-    cdef const double* values = search.crowded_values
-    cdef double min_gap = search.problem.rules.min_gap
-    cdef uint64_t i, cuts = 0, marked = 0
-    for i in range(<uint64_t>size):
-        cuts |= <uint64_t>((entries[i] ^ entries[i + 1]) >> 32 != 0) << i
-        marked |= (entries[i] & 1) << i
-    if values != NULL:
-        cuts = 0
-        for i in range(<uint64_t>size):
-            cuts |= <uint64_t>(
-                values[rank_of(entries[i])] + min_gap < values[rank_of(entries[i + 1])]
-            ) << i
-    return Word(cuts, marked, marked >> 1 | (entries[size] & 1) << (size - 1))
+    cdef uint64_t ties = flagged(level, entries + 1, size, TIED)
+    cdef uint64_t next_marked = flagged(level, entries + 1, size, MARKED)
+    if search.is_crowded and ties:
+        ties ^= search.find_gaps(entries, ties)
+    return Word(
+        ~ties & first_bits(size), (next_marked << 1 | entries[0] & MARKED) & first_bits(size),
+        next_marked,
+    )
 
 
 cdef inline uint64_t boundaries(Word word, bint two_classes, bint with_first) noexcept nogil:
     """The cuts beside a change of class, or beside tied values whose class changes.
 
-    A tie can span words, so the last cut is always included, and the first on request.
+    A tie can span words, so the first cut is included on request.
     """
-    if word.cuts == 0:
-        return 0
     cdef uint64_t changes = (
         word.marked ^ word.next_marked if two_classes else word.marked | word.next_marked
     )
@@ -233,7 +258,7 @@ cdef inline uint64_t boundaries(Word word, bint two_classes, bint with_first) no
         mixed |= ties & mixed >> shift
         ties &= ties >> shift
         shift *= 2
-    return (wanted | mixed >> 1) & word.cuts | 1ULL << (63 - leading_zeros(word.cuts))
+    return (wanted | mixed >> 1) & word.cuts
 
 
 cdef inline void list_by_bits(
@@ -258,7 +283,7 @@ cdef inline void list_by_weights(
     SortedSearch search, Scorer scorer, Stretch* stretch, uint64_t marked, uint64_t wanted,
     Py_ssize_t size,
 ) noexcept nogil:
-    cdef const uint64_t* entries = search.entries + stretch.start
+    cdef const uint32_t* entries = search.entries + stretch.start
     cdef double* sums = stretch.sums
     cdef double* groups = scorer.of_class(0)
     cdef Py_ssize_t i, c, n = stretch.n_listed
@@ -267,7 +292,7 @@ cdef inline void list_by_weights(
     cdef uint64_t events = marked | wanted
     cdef int row
     for i in range(size):
-        running += weight_of(search.bud, row_of(entries[i])) * <int>(~entries[i] & 1)
+        running += weight_of(search.bud, row_of(entries[i])) * <int>(~entries[i] & MARKED)
         commons[i] = running
     while events:
         i = lowest_bit(events)

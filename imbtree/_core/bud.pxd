@@ -36,6 +36,10 @@ cdef cppclass Bud:
     const double* row_weights  # NULL if all are 1
 
 
+cdef inline uint32_t* list_at(Bud* bud, Py_ssize_t place) noexcept nogil:
+    return bud.lists + place * bud.list_stride
+
+
 cdef enum Verdict:
     UNTRIED
     WANTED  # drawn under max_features, and about to be tried

@@ -4,12 +4,13 @@ cimport cython
 from libcpp.memory cimport make_shared, shared_ptr
 from libcpp.vector cimport vector
 
-from .bud cimport Bud
+from .bud cimport Bud, list_at
 from .common cimport EPSILON, derive_seed, exceeds, total
 from .crew cimport Crew, Worker
 from .draft cimport Test
 from .lists cimport ListDealer
 from .problem cimport COVERAGE, Problem
+from .ranks cimport SORTED
 from .risk cimport leaf_risk
 from .route cimport Bundle, Router, add_rows
 from .split cimport Splitter
@@ -64,6 +65,7 @@ cdef class Grower:
     """One thread's share of the growth."""
 
     cdef Problem problem
+    cdef Ranks ranks
     cdef Draft draft
     cdef Crew crew
     cdef Counter counter
@@ -76,7 +78,7 @@ cdef class Grower:
     cdef vector[Bundle*] bundles
 
     def __cinit__(self, Ranks ranks, Draft draft, Crew crew):
-        self.problem, self.draft, self.crew = ranks.problem, draft, crew
+        self.problem, self.ranks, self.draft, self.crew = ranks.problem, ranks, draft, crew
         self.counter, self.router = Counter(ranks, crew), Router(self.problem)
         self.splitter = Splitter(ranks, crew, self.counter)
         self.dealer = ListDealer(ranks, crew, self.router)
@@ -104,7 +106,13 @@ cdef class Grower:
         if not self.splitter.choose(bud, &test):
             return self.retire(bud)
         cdef const int* listed = self.splitter.listed.data()
-        self.router.divide(&test, listed, &bud.items)
+        if self.ranks.methods[test.column] == SORTED:
+            self.router.divide_listed(
+                list_at(bud, self.ranks.places[test.column]),
+                self.splitter.offers[test.column].above, &bud.items,
+            )
+        else:
+            self.router.divide(&test, listed, &bud.items)
         self.router.share_missing()
         if self.problem.rules.min_decrease and self.decrease(bud) < self.problem.rules.min_decrease:
             return self.retire(bud)
@@ -114,13 +122,13 @@ cdef class Grower:
             self.hold_missing(bud)
 
         if self.growing[heir] != NULL:
-            self.dealer.note_branches(bud, self.growing.data(), heir)
-            self.dealer.deal(&self.worker)
+            self.dealer.note_branches(bud)
         self.bundles[heir].rows.swap(bud.items.rows)
         self.bundles[heir].weights.swap(bud.items.weights)
         self.bundles[heir].starts.swap(bud.items.starts)
         self.router.deal(self.bundles[heir], self.bundles.data())
         if self.growing[heir] != NULL:
+            self.dealer.deal(&self.worker, self.growing.data(), self.bundles.data(), heir)
             # Subtraction is wrong if a branch too light for a share made the shares fall short.
             if total(self.router.shares.data(), test.n_branches) > 1 - 1e-12:
                 self.counter.bequeath(bud, self.filled, self.growing[heir])

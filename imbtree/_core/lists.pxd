@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 from .bud cimport Bud
 from .crew cimport Crew, Worker
 from .ranks cimport Ranks
-from .route cimport Router
+from .route cimport Bundle, Router
 
 
 @cython.final
@@ -20,12 +20,12 @@ cdef class ListDealer:
     cdef vector[int] places
     cdef vector[uint32_t] spill
     cdef vector[Py_ssize_t] offsets  # where each branch's entries wait in `spill`; -1 to drop them
-    # A bit by row, which keeps the look-ups of a long list in cache. For two branches only.
-    cdef vector[uint32_t] stays, leaves  # the second is set only where there are fragments
-    cdef vector[int] branches  # by row, for more
+    # Two branches: a bit by row, which keeps the look-ups in cache. All are clear between nodes.
+    cdef vector[uint32_t] leaves, stays  # the heir's are set only if there are fragments
+    cdef vector[int] branches  # by row, for more branches
 
-    cdef int note_branches(self, Bud* parent, Bud** children, int heir) except -1 nogil
-    cdef int note_side(self, vector[uint32_t]& bits, int branch) except -1 nogil
-    cdef int deal(self, Worker* worker) except -1 nogil
+    cdef int note_branches(self, Bud* parent) except -1 nogil
+    cdef int deal(self, Worker* worker, Bud** children, Bundle** dealt, int heir) except -1 nogil
+    cdef int make_room(self) except -1 nogil
     cdef int deal_list(self, Py_ssize_t index, vector[uint32_t]& spill) except -1 nogil
     cdef int scatter(self, uint32_t* entries, uint32_t* spill) except -1 nogil

@@ -9,10 +9,15 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 from libcpp.memory cimport make_shared
 
-from .masks cimport first_bits, flagged, pick
-from .ranks cimport SORTED, TIED, row_of
+from .bud cimport list_at
+from .masks cimport first_bits, flagged, pick, prefetch_word
+from .ranks cimport FLAG_BITS, SORTED, TIED, row_of
 from .simd cimport WIDEST, count_bits, vectorised
 from .vectors cimport refill
+
+cdef enum:
+    WORDS = 4
+    BLOCK = 64 * WORDS
 
 cdef struct Output:  # a child's list, while it is written
     uint32_t* cursor
@@ -27,42 +32,42 @@ cdef class ListDealer:
     def __cinit__(self, Ranks ranks not None, Crew crew not None, Router router not None):
         self.ranks, self.crew, self.router = ranks, crew, router
 
-    cdef int note_branches(self, Bud* parent, Bud** children, int heir) except -1 nogil:
+    cdef int note_branches(self, Bud* parent) except -1 nogil:
         """Record where the router sends each row. Call this before it deals the rows."""
         cdef const int* rows = parent.items.rows.data()
-        cdef const int* branches = self.router.branches.data()
-        cdef Py_ssize_t i, n = parent.items.rows.size()
+        cdef Py_ssize_t i
         cdef int column
-        self.parent, self.children, self.heir, self.n_entries = parent, children, heir, n
+        self.parent, self.n_entries = parent, parent.items.rows.size()
         self.places.clear()
         for column in parent.live:
             if self.ranks.methods[column] == SORTED:
                 self.places.push_back(self.ranks.places[column])
-        if self.places.empty():
-            return 0
-        if self.router.n_branches > 2:
+        if self.router.n_branches > 2 and not self.places.empty():
             self.branches.resize(self.ranks.problem.table.n_rows)
-            for i in range(n):
-                self.branches[rows[i]] = branches[i]
-            return 0
-        self.note_side(self.stays, heir)
-        if self.router.sizes[2] and children[1 - heir] != NULL:
-            self.note_side(self.leaves, 1 - heir)
+            for i in range(self.n_entries):
+                self.branches[rows[i]] = self.router.branches[i]
         return 0
 
-    cdef int note_side(self, vector[uint32_t]& bits, int branch) except -1 nogil:
-        """Set the bits of the rows that go down a branch, whole or in part."""
-        bits.resize(self.ranks.problem.table.n_rows // 32 + 1)
-        set_bits(
-            bits.data(), self.parent.items.rows.data(), self.router.branches.data(),
-            self.n_entries, 1 << branch | (self.router.shares[branch] > 0) << 2,
-        )
-        return 0
-
-    cdef int deal(self, Worker* worker) except -1 nogil:
-        """Give lists to the children that are not NULL."""
+    cdef int deal(self, Worker* worker, Bud** children, Bundle** dealt, int heir) except -1 nogil:
+        """Give lists to the children that are not NULL, once the router has dealt the rows."""
         if self.places.empty():
             return 0
+        self.children, self.heir = children, heir
+        self.make_room()
+        cdef bint has_fragments = self.router.sizes[self.router.n_branches]
+        cdef Py_ssize_t n_rows = self.ranks.problem.table.n_rows
+        if self.router.n_branches == 2:
+            set_bits(self.leaves, n_rows, dealt[1 - heir])
+            set_bits(self.stays, n_rows, dealt[heir] if has_fragments else NULL)
+        self.crew.share(
+            worker, deal_part, <void*>self, self.places.size(), self.places.size() * self.n_entries
+        )
+        if self.router.n_branches == 2:
+            clear_bits(self.leaves, dealt[1 - heir])
+            clear_bits(self.stays, dealt[heir] if has_fragments else NULL)
+        return 0
+
+    cdef int make_room(self) except -1 nogil:
         cdef Py_ssize_t size, used = self.router.size_of(self.heir)
         cdef int branch
         cdef Bud* child
@@ -84,13 +89,11 @@ cdef class ListDealer:
             else:
                 child.own_lists = make_shared[vector[uint32_t]](size * (self.places.back() + 1))
                 child.lists, child.list_stride = child.own_lists.get().data(), size
-        return self.crew.share(
-            worker, deal_part, <void*>self, self.places.size(), self.places.size() * self.n_entries
-        )
+        return 0
 
     cdef int deal_list(self, Py_ssize_t index, vector[uint32_t]& spill) except -1 nogil:
         cdef Py_ssize_t place = self.places[index]
-        cdef uint32_t* entries = self.parent.lists + place * self.parent.list_stride
+        cdef uint32_t* entries = list_at(self.parent, place)
         cdef int branch
         if <Py_ssize_t>spill.size() < self.n_spilled:
             spill.resize(self.n_spilled)
@@ -101,7 +104,7 @@ cdef class ListDealer:
         for branch in range(self.router.n_branches):
             if self.offsets[branch] >= 0:
                 memcpy(
-                    self.children[branch].lists + place * self.children[branch].list_stride,
+                    list_at(self.children[branch], place),
                     spill.data() + self.offsets[branch],
                     self.router.size_of(branch) * sizeof(uint32_t),
                 )
@@ -142,58 +145,61 @@ cdef inline void append(Output* output, uint32_t entry, Py_ssize_t value) noexce
     output.last_value = value
 
 
-cdef void set_bits(
-    uint32_t* bits, const int* rows, const int* branches, Py_ssize_t n, uint32_t wanted
-) noexcept nogil:
-    """`wanted` has a bit for each branch."""
-    cdef Py_ssize_t i
-    cdef uint32_t bit
-    for i in range(n):
-        bit = 1U << (rows[i] & 31)
-        bits[rows[i] >> 5] = bits[rows[i] >> 5] & ~bit | bit * (wanted >> branches[i] & 1)
+cdef int set_bits(vector[uint32_t]& bits, Py_ssize_t n_rows, Bundle* items) except -1 nogil:
+    cdef int row
+    bits.resize(n_rows // 32 + 1)
+    if items != NULL:
+        for row in items.rows:
+            bits[row >> 5] |= 1U << (row & 31)
+    return 0
+
+
+cdef void clear_bits(vector[uint32_t]& bits, Bundle* items) noexcept nogil:
+    cdef int row
+    if items != NULL:
+        for row in items.rows:
+            bits[row >> 5] = 0
 
 
 cdef inline int divide(
     int level, ListDealer dealer, uint32_t* entries, uint32_t* spill
 ) noexcept nogil:
     cdef Output heir = Output(entries, 0, 0), other = Output(spill, 0, 0)
-    cdef const uint32_t* stays = dealer.stays.data()
-    cdef const uint32_t* leaves = dealer.leaves.data() if dealer.router.sizes[2] else NULL
-    cdef Output* wanted = &other if dealer.n_spilled else NULL
-    cdef Py_ssize_t start, n = dealer.n_entries
-    for start from 0 <= start <= n - 64 by 64:  # a constant length unrolls
-        divide_word(level, entries + start, 64, stays, leaves, &heir, wanted)
-    if n % 64:
-        divide_word(level, entries + n - n % 64, n % 64, stays, leaves, &heir, wanted)
+    cdef bint has_fragments = dealer.router.sizes[2], spills = dealer.n_spilled
+    cdef uint64_t[WORDS] staying, leaving
+    cdef Py_ssize_t start, size, i, n
+    cdef uint64_t ties, kept
+    for start from 0 <= start < dealer.n_entries by BLOCK:
+        size = min(dealer.n_entries - start, <Py_ssize_t>BLOCK)
+        look_up(level, entries + start, size, dealer.leaves.data(), leaving)
+        if has_fragments:
+            look_up(level, entries + start, size, dealer.stays.data(), staying)
+        for i in range((size + 63) // 64):
+            n = min(size - 64 * i, 64)
+            kept = staying[i] if has_fragments else ~leaving[i] & first_bits(n)
+            prefetch_word(entries + start + 64 * i + 2 * BLOCK)
+            ties = flagged(level, entries + start + 64 * i, n, TIED)
+            if spills:
+                append_word(level, &other, entries + start + 64 * i, n, ties, leaving[i])
+            append_word(level, &heir, entries + start + 64 * i, n, ties, kept)
 
 
-cdef inline void divide_word(
-    int level, const uint32_t* entries, int n, const uint32_t* stays, const uint32_t* leaves,
-    Output* heir, Output* other,
+cdef inline void look_up(
+    int level, const uint32_t* entries, Py_ssize_t n, const uint32_t* bits, uint64_t* found
 ) noexcept nogil:
-    cdef uint64_t ties = flagged(level, entries, n, TIED), kept = look_up(level, entries, n, stays)
-    if other != NULL:
-        append_word(
-            level, other, entries, n, ties,
-            look_up(level, entries, n, leaves) if leaves != NULL else ~kept & first_bits(n),
-        )
-    append_word(level, heir, entries, n, ties, kept)
-
-
-cdef inline uint64_t look_up(
-    int level, const uint32_t* entries, int n, const volatile uint32_t* bits
-) noexcept nogil:
-    """The bits of the entries' rows. Being volatile keeps the loads from slower gathers."""
-    cdef uint32_t words[64]
-    cdef int i, j
+    """The bits of the entries' rows."""
+    cdef uint32_t words[BLOCK]
+    cdef volatile uint32_t* one_by_one = words  # plain loads are faster than vector gathers
+    cdef Py_ssize_t i, j
     for i from 0 <= i <= n - 4 by 4:
         for j in range(4):
-            words[i + j] = bits[row_of(entries[i + j]) >> 5]
+            one_by_one[i + j] = bits[entries[i + j] >> FLAG_BITS + 5]
     for i in range(n - n % 4, n):
-        words[i] = bits[row_of(entries[i]) >> 5]
+        one_by_one[i] = bits[entries[i] >> FLAG_BITS + 5]
     for i in range(n):
         words[i] >>= row_of(entries[i]) & 31
-    return flagged(level, words, n, 1)
+    for i in range((n + 63) // 64):
+        found[i] = flagged(level, words + 64 * i, min(n - 64 * i, 64), 1)
 
 
 cdef inline void append_word(

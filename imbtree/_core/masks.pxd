@@ -3,6 +3,8 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 
+from .simd cimport prefetch
+
 cdef extern from * nogil:
     """
     #if defined(__x86_64__)
@@ -11,7 +13,7 @@ cdef extern from * nogil:
     __attribute__((target("avx512f,bmi2")))
     static inline uint64_t imb_flagged_512(const uint32_t* items, int n, uint32_t flag) {
         uint64_t valid = _bzhi_u64(~0ULL, n), found = 0;
-        for (int i = 0; i < n; i += 16)
+        for (int i = 0; i < 64; i += 16)
             found |= (uint64_t)_mm512_test_epi32_mask(
                 _mm512_maskz_loadu_epi32(valid >> i, items + i), _mm512_set1_epi32(flag)) << i;
         return found;
@@ -19,7 +21,7 @@ cdef extern from * nogil:
 
     __attribute__((target("avx512f,bmi2")))
     static inline void imb_pick_512(const uint32_t* items, int n, uint64_t kept, uint32_t* out) {
-        for (int i = 0; i < n; i += 16) {
+        for (int i = 0; i < 64; i += 16) {
             __mmask16 part = kept >> i;
             int count = __builtin_popcount(part);
             _mm512_mask_storeu_epi32(out, _bzhi_u32(~0U, count),
@@ -70,3 +72,9 @@ cdef extern from * nogil:
 cdef inline uint64_t first_bits(Py_ssize_t n) noexcept nogil:
     """For `n` from 1 to 64."""
     return ~0ULL >> (64 - n)
+
+
+cdef inline void prefetch_word(const uint32_t* items) noexcept nogil:
+    cdef int line
+    for line in range(4):
+        prefetch(items + 16 * line)

@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport uint8_t, uint32_t
 from libcpp.vector cimport vector
 
 from .draft cimport Test
@@ -30,10 +31,15 @@ cdef class Router:
     cdef vector[double] shares
     cdef vector[int] level_branches
     cdef vector[int] cursors
+    cdef vector[uint8_t] detours  # by row: its branch XOR the larger one; 0 between calls
 
     cdef int route(
         self, const Test* test, const int* listed, const int* rows, Py_ssize_t n
     ) except -1 nogil
+    cdef int divide_listed(
+        self, const uint32_t* entries, Py_ssize_t n_first, Bundle* items
+    ) except -1 nogil
+    cdef int add_up(self, Bundle* items) except -1 nogil
     cdef int divide(self, const Test* test, const int* listed, Bundle* items) except -1 nogil
     cdef int list_missing(self, Bundle* items, vector[int]& rows) except -1 nogil
     cdef int share_missing(self) except -1 nogil

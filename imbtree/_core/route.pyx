@@ -1,10 +1,11 @@
 """Sends a node's rows down its test. A row that lacks the value goes down every branch in part."""
 
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from .common cimport EPSILON, EQUALS, MULTIWAY, SUBSET, THRESHOLD, exceeds, total
 from .masks cimport first_bits, flagged, pick
+from .ranks cimport MISSING, row_of
 from .simd cimport LANES, WIDEST, count_bits, vectorised
 from .vectors cimport refill
 
@@ -88,14 +89,39 @@ cdef class Router:
 
     cdef int divide(self, const Test* test, const int* listed, Bundle* items) except -1 nogil:
         """Route the items, and add up what each branch receives."""
+        self.route(test, listed, items.rows.data(), items.rows.size())
+        return self.add_up(items)
+
+    cdef int divide_listed(
+        self, const uint32_t* entries, Py_ssize_t n_first, Bundle* items
+    ) except -1 nogil:
+        """The same for a cut in the items' sorted list, which spares reading the table."""
+        cdef Py_ssize_t i, n = items.rows.size(), n_known = n
+        cdef const int* rows = items.rows.data()
+        cdef int larger = 2 * n_first < n
+        self.n_branches = 2
+        self.detours.resize(self.problem.table.n_rows)
+        if <Py_ssize_t>self.branches.size() < n:
+            self.branches.resize(n)
+        cdef uint8_t* detours = self.detours.data()
+        cdef int* branches = self.branches.data()
+        while entries[n_known - 1] & MISSING:
+            n_known -= 1
+            detours[row_of(entries[n_known])] = larger ^ 2
+        for i in range(0 if larger else n_first, n_first if larger else n_known):
+            detours[row_of(entries[i])] = 1
+        for i in range(n):
+            branches[i], detours[rows[i]] = detours[rows[i]] ^ larger, 0
+        return self.add_up(items)
+
+    cdef int add_up(self, Bundle* items) except -1 nogil:
         cdef Py_ssize_t c, i, k = self.problem.n_classes
         cdef const double* weights = weights_of(items)
-        self.route(test, listed, items.rows.data(), items.rows.size())
-        refill(self.counts, (test.n_branches + 1) * k, 0)
-        refill(self.sizes, test.n_branches + 1, 0)
+        refill(self.counts, (self.n_branches + 1) * k, 0)
+        refill(self.sizes, self.n_branches + 1, 0)
         cdef const int* branches = self.branches.data()
         for c in range(<Py_ssize_t>items.starts.size() - 1):
-            if test.n_branches == 2:
+            if self.n_branches == 2:
                 vectorised(self.problem.tuning.simd, add_up_sides(branches, weights,
                            items.starts[c], items.starts[c + 1], &self.counts[c], k,
                            self.sizes.data()))

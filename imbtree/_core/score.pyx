@@ -93,27 +93,39 @@ cdef inline int rate(Scorer scorer, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline int measure_groups(Scorer scorer, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t c, i
+    """A vector of groups at a time; the results past `n` are never read."""
+    cdef Py_ssize_t start
+    for start from 0 <= start < n by LANES:
+        if scorer.problem.rules.gini:
+            measure_lanes(scorer, start, scorer.k, True)
+        elif scorer.k == 2:  # a constant lets the compiler overlap the logarithms
+            measure_lanes(scorer, start, 2, False)
+        else:
+            measure_lanes(scorer, start, scorer.k, False)
+
+
+cdef inline void measure_lanes(
+    Scorer scorer, Py_ssize_t start, Py_ssize_t k, bint gini
+) noexcept nogil:
+    cdef double[LANES] rows, weights, terms
     cdef const double* counts
     cdef double factor, weight
-    n = (n + LANES - 1) & -LANES  # whole vectors; the extra results are never read
-    for i in range(n):
-        scorer.rows[i] = scorer.weights[i] = scorer.impurities[i] = 0
-    for c in range(scorer.k):
-        counts, factor = scorer.of_class(c), scorer.bud.factors[c]
-        if scorer.problem.rules.gini:
-            for i in range(n):
-                scorer.impurities[i] -= (factor * counts[i]) * (factor * counts[i])
+    cdef Py_ssize_t c, lane
+    for lane in range(LANES):
+        rows[lane] = weights[lane] = terms[lane] = 0
+    for c in range(k):
+        counts, factor = scorer.of_class(c) + start, scorer.bud.factors[c]
+        for lane in range(LANES):
+            weight = factor * counts[lane]
+            terms[lane] -= weight * weight if gini else x_log_x(weight)
+            rows[lane] += counts[lane]
+            weights[lane] += weight
+    for lane in range(LANES):
+        weight = weights[lane]
+        if gini:
+            terms[lane] = weight + terms[lane] / weight if weight > 0 else 0
         else:
-            for i in range(n):
-                scorer.impurities[i] -= x_log_x(factor * counts[i])
-        for i in range(n):
-            scorer.rows[i] += counts[i]
-            scorer.weights[i] += factor * counts[i]
-    if scorer.problem.rules.gini:
-        for i in range(n):
-            weight = scorer.weights[i]
-            scorer.impurities[i] = weight + scorer.impurities[i] / weight if weight > 0 else 0
-    else:
-        for i in range(n):
-            scorer.impurities[i] += x_log_x(scorer.weights[i])
+            terms[lane] += x_log_x(weight)
+    for lane in range(LANES):
+        scorer.rows[start + lane], scorer.weights[start + lane] = rows[lane], weights[lane]
+        scorer.impurities[start + lane] = terms[lane]

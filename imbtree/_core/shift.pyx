@@ -7,6 +7,7 @@ The threshold therefore moves on past some rows of the common class, but never p
 from libc.math cimport fabs, pow
 from libc.stdint cimport uint32_t
 
+from .bud cimport list_at
 from .common cimport EPSILON
 from .problem cimport Problem
 from .ranks cimport COUNTED, MISSING, TIED, row_of
@@ -14,10 +15,8 @@ from .ranks cimport COUNTED, MISSING, TIED, row_of
 cdef double WIDE_GAP = 4.5  # off the whole numbers, at which evenly spaced values would tie
 
 
-cdef void find_gap(
-    Ranks ranks, Bud* bud, const Offer* offer, int column, double* gap
-) noexcept nogil:
-    """Set `gap` to the two neighbouring values that a cut's threshold lies between."""
+cdef void find_gap(Ranks ranks, Bud* bud, Offer* offer, int column, double* gap) noexcept nogil:
+    """Move an offer's cut, and set `gap` to the values on its two sides."""
     cdef Py_ssize_t[2] ends = [offer.below, offer.above]
     cdef double[2] moved
     read_values(ranks, bud, column, ends, gap)
@@ -32,7 +31,7 @@ cdef void find_gap(
     read_values(ranks, bud, column, ends, moved)
     # A gap much wider than the rows to be passed already leaves the rare class room enough.
     if fabs(moved[poorer] - gap[poorer]) > (gap[1] - gap[0]) / WIDE_GAP:
-        gap[0], gap[1] = moved[0], moved[1]
+        gap[0], gap[1], offer.below, offer.above = moved[0], moved[1], ends[0], ends[1]
 
 
 cdef double most_passed(Problem problem, Bud* bud, double side_rows) noexcept nogil:
@@ -49,7 +48,7 @@ cdef void read_values(
     if ranks.methods[column] == COUNTED:
         values[0], values[1] = ranks.bin_values[ends[0]], ranks.bin_values[ends[1]]
         return
-    cdef const uint32_t* entries = bud.lists + ranks.places[column] * bud.list_stride
+    cdef const uint32_t* entries = list_at(bud, ranks.places[column])
     cdef int[2] rows = [row_of(entries[ends[0]]), row_of(entries[ends[1]])]
     ranks.problem.table.gather(column, rows, 2, values)
 
@@ -75,7 +74,7 @@ cdef void pass_entries(
     Ranks ranks, Bud* bud, int column, int side, double limit, Py_ssize_t* ends
 ) noexcept nogil:
     """The same, along a sorted list."""
-    cdef const uint32_t* entries = bud.lists + ranks.places[column] * bud.list_stride
+    cdef const uint32_t* entries = list_at(bud, ranks.places[column])
     cdef Py_ssize_t i = ends[side], step = 2 * side - 1, n = bud.items.rows.size()
     cdef int row
     while 0 <= i < n and not entries[i] & MISSING:

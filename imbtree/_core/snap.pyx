@@ -16,7 +16,7 @@ cdef enum:
 
 cdef cppclass Grid:  # even cells over a column's thresholds, which spare most values a search
     double low, scale, last
-    vector[int] places  # how many thresholds lie below each cell, or -1 if one is inside it
+    vector[int] places  # how many thresholds lie below each cell, and then all
 
 
 cdef int snap_thresholds(Draft draft, Ranks ranks) except -1:
@@ -81,19 +81,16 @@ cdef int find_values(
 
 
 cdef int lay_grid(Grid* grid, vector[double]& thresholds) except -1 nogil:
-    cdef Py_ssize_t i, n_cells = min(32 * thresholds.size(), 1 << 20) + 4
+    cdef Py_ssize_t i, n_cells = min(64 * thresholds.size(), 1 << 20) + 4
     cdef double span = thresholds.back() - thresholds.front()
     # The outermost cells, where the values beyond all thresholds fall, stay free of thresholds.
     grid.low, grid.last = thresholds.front(), n_cells - 1
     grid.scale = (n_cells - 4) / min(max(span, 1e-290), 1e300)
-    refill(grid.places, n_cells, 0)
+    refill(grid.places, n_cells + 1, 0)
     for i in range(<Py_ssize_t>thresholds.size()):
-        grid.places[cell_of(thresholds[i], grid.low, grid.scale, grid.last)] += 1
-    cdef int n_inside, n_before = 0
+        grid.places[cell_of(thresholds[i], grid.low, grid.scale, grid.last) + 1] += 1
     for i in range(n_cells):
-        n_inside = grid.places[i]
-        grid.places[i] = -1 if n_inside else n_before
-        n_before += n_inside
+        grid.places[i + 1] += grid.places[i]
     return 0
 
 
@@ -109,14 +106,15 @@ cdef inline int note_greatest(
 ) noexcept nogil:
     """Keep the greatest value between each two thresholds."""
     cdef const int* places = grid.places.data()
+    cdef const double* first = thresholds.data()
     cdef int cells[BLOCK]
     cdef Py_ssize_t i, place
     for i in range(n):
         cells[i] = cell_of(values[i], grid.low, grid.scale, grid.last)
     for i in range(n):
         place = places[cells[i]]
-        if place < 0:
-            place = count_below(thresholds, values[i])
+        if place != places[cells[i] + 1]:
+            place = lower_bound(first + place, first + places[cells[i] + 1], values[i]) - first
         if values[i] > greatest[place]:
             greatest[place] = values[i]
 

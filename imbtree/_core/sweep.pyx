@@ -7,14 +7,15 @@ where gain climbs more slowly than that, the run is scored cut by cut.
 
 cimport cython
 
-from .bud cimport CONSTANT
-from .masks cimport first_bits, flagged
+from .bud cimport CONSTANT, list_at
+from .masks cimport first_bits, flagged, prefetch_word
 from .ranks cimport MARKED, MISSING, TIED, row_of
 from .score cimport GROUPS, large_enough
 from .simd cimport WIDEST, count_bits, leading_zeros, lowest_bit, vectorised
 
 cdef enum:
     SKIP = 16
+    AHEAD = 512
 
 cdef struct Word:  # a bit for each of up to 64 entries
     uint64_t cuts  # the next entry has a higher value
@@ -47,7 +48,7 @@ cdef class SortedSearch:
 
     cdef void search(self, int column, Offer* offer) noexcept nogil:
         cdef Py_ssize_t c, place = self.ranks.places[column]
-        self.column, self.entries = column, self.bud.lists + place * self.bud.list_stride
+        self.column, self.entries = column, list_at(self.bud, place)
         self.is_crowded = self.ranks.is_crowded[place]
         cdef Py_ssize_t n = self.drop_missing()
         self.scorer.open_offer(offer)
@@ -206,10 +207,8 @@ cdef inline int list_cuts(
     cdef Word word
     while stretch.start <= stretch.last_cut and stretch.n_listed <= MAX_CUTS - 65:
         size = min(stretch.last_cut + 1 - stretch.start, 64)
-        if size == 64:  # a constant length vectorises best
-            word = read_word(level, search, search.entries + stretch.start, 64)
-        else:
-            word = read_word(level, search, search.entries + stretch.start, size)
+        prefetch_word(search.entries + stretch.start + AHEAD)
+        word = read_word(level, search, search.entries + stretch.start, size)
         before_first = stretch.first_cut - stretch.start
         if before_first > 0:
             word.cuts = word.cuts >> before_first << before_first if before_first < 64 else 0

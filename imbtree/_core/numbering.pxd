@@ -1,4 +1,4 @@
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
@@ -6,10 +6,14 @@ from .problem cimport Problem
 
 ctypedef pair[double, uint32_t] Numbered
 
+cdef struct Slot:
+    uint64_t key
+    uint16_t number
+
 cdef cppclass Numbering:  # a column's values, numbered from 1 as they appear; 0 is missing
     vector[uint16_t] numbers  # by row; empty if the column is nominal or has too many values
     vector[Numbered] distinct  # ascending, once done
-    vector[Numbered] slots  # a hash table of 2 ** (64 - shift) of them
+    vector[Slot] slots  # a hash table of 2 ** (64 - shift)
     int shift
 
 

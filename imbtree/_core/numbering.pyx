@@ -1,9 +1,9 @@
 """Finds the numeric columns that have few enough distinct values to be counted."""
 
-from libc.stdint cimport uint64_t
+from libc.math cimport NAN
 from libcpp.algorithm cimport sort
 
-from .common cimport bits_of
+from .common cimport bits_of, from_bits
 from .simd cimport vectorised
 from .vectors cimport refill
 
@@ -12,6 +12,10 @@ cdef enum:
     SAMPLE = 4 * BLOCK
     GROUP = 16  # columns read together, since in a row-major table they share cache lines
     MAX_COUNTED = 65_535  # so that the numbers fit 16 bits
+
+cdef extern from *:
+    const uint64_t FREE "0x8000000000000000ULL"  # the bits of -0, which is no key
+    const double ROUNDER "0x1.8p52"  # adding it leaves a whole number in the low bits
 
 
 cdef int number_columns(
@@ -59,7 +63,8 @@ cdef int number_block(
     cdef vector[Numbered]* distinct = &numbering.distinct
     cdef uint16_t* numbers = numbering.numbers.data() + numbering.numbers.size() - n
     cdef bint is_done = False
-    cdef Numbered* slot
+    cdef uint64_t[BLOCK] keys, homes
+    cdef Slot* slot
     cdef Py_ssize_t i
     if 0 < distinct.size() <= 2:
         vectorised(simd, match_pair(
@@ -68,24 +73,50 @@ cdef int number_block(
         if is_done:
             return 1
     if numbering.slots.size() <= 4 * distinct.size() + BLOCK:  # a sparse table rarely collides
-        numbering.shift = 55 if numbering.slots.empty() else numbering.shift - 1
-        refill(numbering.slots, 1ULL << (64 - numbering.shift), Numbered(0, 0))
-        for i in range(<Py_ssize_t>distinct.size()):
-            slot = find_slot(numbering.slots.data(), numbering.shift, distinct[0][i].first)
-            slot[0] = distinct[0][i]
-    cdef Numbered* slots = numbering.slots.data()
-    cdef int shift = numbering.shift
+        enlarge(numbering)
+    vectorised(simd, hash_values(values, n, numbering.shift, keys, homes))
+    cdef Slot* slots = numbering.slots.data()
     for i in range(n):
-        if values[i] != values[i]:
-            continue
-        slot = find_slot(slots, shift, values[i] + 0.0)  # the addition turns -0 into 0
-        if slot.second == 0:
-            if distinct.size() >= limit:
-                return 0
-            slot[0] = Numbered(values[i] + 0.0, distinct.size() + 1)
-            distinct.push_back(slot[0])
-        numbers[i] = slot.second
+        slot = slots + homes[i]
+        if slot.key != keys[i]:
+            slot = find_slot(numbering, keys[i], homes[i])
+            if slot.key == FREE:
+                if distinct.size() >= limit:
+                    return 0
+                slot[0] = Slot(keys[i], distinct.size() + 1)
+                distinct.push_back(Numbered(from_bits(keys[i]), slot.number))
+        numbers[i] = slot.number
     return 1
+
+
+cdef int enlarge(Numbering* numbering) except -1 nogil:
+    cdef Numbered value
+    numbering.shift = 55 if numbering.slots.empty() else numbering.shift - 1
+    refill(numbering.slots, 1ULL << (64 - numbering.shift), Slot(FREE, 0))
+    insert(numbering, Numbered(NAN, 0))
+    for value in numbering.distinct:
+        insert(numbering, value)
+    return 0
+
+
+cdef void insert(Numbering* numbering, Numbered value) noexcept nogil:
+    cdef uint64_t key, home
+    hash_values(&value.first, 1, numbering.shift, &key, &home)
+    find_slot(numbering, key, home)[0] = Slot(key, value.second)
+
+
+cdef inline int hash_values(
+    const double* values, Py_ssize_t n, int shift, uint64_t* keys, uint64_t* homes
+) noexcept nogil:
+    """Whole numbers are hashed as integers, which the golden ratio spreads without collisions."""
+    cdef Py_ssize_t i
+    cdef double rounded
+    cdef uint64_t bits
+    for i in range(n):
+        keys[i] = bits = bits_of(values[i] + 0.0 if values[i] == values[i] else NAN)  # -0 becomes 0
+        rounded = values[i] + ROUNDER
+        bits = bits_of(rounded) if rounded - ROUNDER == values[i] else bits
+        homes[i] = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> shift
 
 
 cdef inline int match_pair(
@@ -102,10 +133,8 @@ cdef inline int match_pair(
     is_done[0] = n_matched == n
 
 
-cdef inline Numbered* find_slot(Numbered* slots, int shift, double value) noexcept nogil:
-    """The slot that holds a value, or the free one where it belongs."""
-    cdef uint64_t bits = bits_of(value)
-    cdef uint64_t i = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> shift
-    while slots[i].second != 0 and bits_of(slots[i].first) != bits:
-        i = (i + 1) & (~0ULL >> shift)
-    return slots + i
+cdef inline Slot* find_slot(Numbering* numbering, uint64_t key, uint64_t i) noexcept nogil:
+    """The slot from `i` on that holds a key, or the free one where it belongs."""
+    while numbering.slots[i].key != key and numbering.slots[i].key != FREE:
+        i = (i + 1) & (numbering.slots.size() - 1)
+    return &numbering.slots[i]

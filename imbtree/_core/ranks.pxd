@@ -1,9 +1,12 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libcpp.vector cimport vector
 
 from .problem cimport Problem
 
+ctypedef fused bin_t:
+    uint16_t
+    uint32_t
 
 cdef enum Method:  # how the tests on a column are searched
     COUNTED  # class weights are tallied for each distinct value
@@ -33,7 +36,8 @@ cdef class Ranks:
     # Each counted column has a bin for each value, ascending, and then one for missing values.
     cdef vector[uint32_t] first_bins  # for each place, and one more
     cdef vector[double] bin_values
-    cdef const uint32_t* bins  # [row][place], or one for each stored entry of a sparse table
+    cdef void* bins  # [row][place], or one for each stored entry of a sparse table
+    cdef bint is_narrow  # they are uint16_t, not uint32_t
     cdef vector[uint32_t] zero_bins  # sparse tables only
 
     cdef uint32_t* lists  # [place][row]
@@ -41,3 +45,6 @@ cdef class Ranks:
 
     cdef inline Py_ssize_t n_counted(self) noexcept nogil:
         return self.first_bins.size() - 1
+
+    cdef inline Py_ssize_t bin_at(self, Py_ssize_t index) noexcept nogil:
+        return (<uint16_t*>self.bins)[index] if self.is_narrow else (<uint32_t*>self.bins)[index]

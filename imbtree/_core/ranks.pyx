@@ -1,11 +1,11 @@
 """Codes each column once, so that no node sorts: bins if it has few values, else a sorted list."""
 
 cimport cython
-from libc.stdint cimport uint16_t
 from libcpp.algorithm cimport partition, sort
 
 from .common cimport MAX_CELLS
 from .numbering cimport Numbered, Numbering, number_columns
+from .simd cimport vectorised
 from .sorting cimport write_lists
 from .table cimport Table
 
@@ -15,6 +15,7 @@ from imbtree._threads import map_ranges
 
 cdef enum:
     BLOCK = 256
+    TILE = 4
 
 
 @cython.final
@@ -31,10 +32,13 @@ cdef class Ranks:
             map_ranges(survey.number_values, table.n_columns, n_threads, problem.watch)
         survey.choose_methods()
 
-        cdef uint32_t[:, ::1] bins = np.empty((table.n_rows, self.n_counted()), np.uint32)
+        self.is_narrow = self.bin_values.size() <= 1 << 16
+        cdef uint8_t[::1] bins = np.empty(
+            table.n_rows * self.n_counted(), np.uint16 if self.is_narrow else np.uint32
+        ).view(np.uint8)
         self.arrays = [bins]
-        if bins.shape[1]:
-            self.bins = &bins[0, 0]
+        if bins.shape[0]:
+            self.bins = &bins[0]
             map_ranges(survey.write_bins, table.n_rows, n_threads, problem.watch)
         survey.numberings.clear()
         if not survey.sorted_columns.empty():
@@ -159,28 +163,57 @@ cdef class Survey:
         return 0
 
     def write_bins(self, Py_ssize_t first, Py_ssize_t stop):
-        cdef Py_ssize_t start, size, place, i, width = self.counted_columns.size()
-        cdef double values[BLOCK]
-        cdef uint32_t* bins
-        cdef uint32_t first_bin
-        cdef const uint32_t* number_bins
-        cdef const uint16_t* numbers
-        cdef int column
-        cdef double gap
+        cdef Py_ssize_t start, size
+        cdef int simd = self.problem.tuning.simd
         with nogil:
             for start from first <= start < stop by BLOCK:
                 self.problem.watch.poll()
                 size = min(<Py_ssize_t>BLOCK, stop - start)
-                for place in range(width):
-                    column = self.counted_columns[place]
-                    bins = <uint32_t*>self.ranks.bins + start * width + place
-                    if self.table.n_levels[column] < 0:
-                        number_bins = self.number_bins[column].data()
-                        numbers = self.numberings[column].numbers.data() + start
-                        for i in range(size):
-                            bins[i * width] = number_bins[numbers[i]]
-                        continue
-                    self.table.read(column, start, size, values)
-                    first_bin, gap = self.ranks.first_bins[place], self.table.n_levels[column]
-                    for i in range(size):
-                        bins[i * width] = first_bin + <int>(values[i] if values[i] < gap else gap)
+                if self.ranks.is_narrow:
+                    vectorised(simd, write_block(self, <uint16_t*>self.ranks.bins, start, size))
+                else:
+                    vectorised(simd, write_block(self, <uint32_t*>self.ranks.bins, start, size))
+
+
+cdef inline int write_block(
+    Survey survey, bin_t* bins, Py_ssize_t start, Py_ssize_t n
+) noexcept nogil:
+    """The bins of some rows, a few columns at a time."""
+    cdef Py_ssize_t first, i, j, width = survey.counted_columns.size()
+    cdef Py_ssize_t n_tiled = width - width % TILE
+    cdef bin_t[TILE][BLOCK] tile
+    bins += start * width
+    for first from 0 <= first < n_tiled by TILE:
+        for j in range(TILE):
+            find_bins(survey, first + j, start, n, &tile[j][0])
+        for i in range(n):
+            for j in range(TILE):
+                bins[i * width + first + j] = tile[j][i]
+    for first in range(n_tiled, width):
+        find_bins(survey, first, start, n, &tile[0][0])
+        for i in range(n):
+            bins[i * width + first] = tile[0][i]
+
+
+cdef inline void find_bins(
+    Survey survey, Py_ssize_t place, Py_ssize_t start, Py_ssize_t n, bin_t* bins
+) noexcept nogil:
+    cdef int column = survey.counted_columns[place]
+    cdef const uint32_t* number_bins = survey.number_bins[column].data()
+    cdef const uint16_t* numbers = survey.numberings[column].numbers.data()
+    cdef uint32_t first_bin = survey.ranks.first_bins[place]
+    cdef double values[BLOCK]
+    cdef double gap = survey.table.n_levels[column]
+    cdef bin_t one, two, missing
+    cdef Py_ssize_t i
+    if gap >= 0:
+        survey.table.read(column, start, n, values)
+        for i in range(n):
+            bins[i] = first_bin + <int>(values[i] if values[i] < gap else gap)
+    elif survey.number_bins[column].size() == 3:  # selecting vectorises, and looking up does not
+        missing, one, two = number_bins[0], number_bins[1], number_bins[2]
+        for i in range(n):
+            bins[i] = one if numbers[start + i] == 1 else two if numbers[start + i] else missing
+    else:
+        for i in range(n):
+            bins[i] = number_bins[numbers[start + i]]

@@ -6,12 +6,12 @@ the compiler drop their inner loops.
 """
 
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 from libcpp.memory cimport make_shared
 
 from .common cimport bits_of, from_bits, total
-from .ranks cimport COUNTED
+from .ranks cimport COUNTED, bin_t
 from .route cimport weights_of
 from .simd cimport lowest_bit, prefetch
 
@@ -137,10 +137,12 @@ cdef class Counter:
         cdef Py_ssize_t first = index * self.places.size() // self.n_parts
         cdef Py_ssize_t n = (index + 1) * self.places.size() // self.n_parts - first
         cdef const int* places = self.places.data() + first
-        if self.problem.n_classes == 2:
-            add_cells(self.ranks, places, n, self.tally, self.items, 2)
+        if self.ranks.is_narrow and self.problem.n_classes == 2:
+            add_cells(self, <uint16_t*>self.ranks.bins, places, n, 2)
+        elif self.ranks.is_narrow:
+            add_cells(self, <uint16_t*>self.ranks.bins, places, n, self.problem.n_classes)
         else:
-            add_cells(self.ranks, places, n, self.tally, self.items, self.problem.n_classes)
+            add_cells(self, <uint32_t*>self.ranks.bins, places, n, self.problem.n_classes)
 
     cdef void infer_zeros(self, Bud* bud) noexcept nogil:
         """Give each column's zero bin all the weight that its stored entries lack."""
@@ -170,22 +172,26 @@ cdef int add_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil
 
 
 cdef inline void add_cells(
-    Ranks ranks, const int* places, Py_ssize_t n_places, Tally* tally, Bundle* items, Py_ssize_t k
+    Counter counter, const bin_t* all_bins, const int* places, Py_ssize_t n_places, Py_ssize_t k
 ) noexcept nogil:
-    cdef Py_ssize_t c, i, j, width = ranks.n_counted(), last = items.rows.size() - 1
+    cdef Bundle* items = counter.items
+    cdef Py_ssize_t c, i, j, m, width = counter.ranks.n_counted(), last = items.rows.size() - 1
     cdef const int* rows = items.rows.data()
     cdef const double* weights = weights_of(items)
-    cdef const uint32_t* bins
+    cdef const bin_t* bins
     cdef double* cells
     cdef double weight
     for c in range(k):
-        cells = tally.cells.data() + c
+        cells = counter.tally.cells.data() + c
         for i in range(items.starts[c], items.starts[c + 1]):
-            bins = ranks.bins + rows[min(i + PREFETCH_ROWS, last)] * width
+            bins = all_bins + rows[min(i + PREFETCH_ROWS, last)] * width
             prefetch(bins)
             prefetch(bins + width - 1)
-            bins, weight = ranks.bins + rows[i] * width, weights[i] if weights != NULL else 1
-            for j in range(n_places):
+            bins, weight = all_bins + rows[i] * width, weights[i] if weights != NULL else 1
+            for j from 0 <= j <= n_places - 4 by 4:
+                for m in range(4):
+                    cells[bins[places[j + m]] * k] += weight
+            for j in range(n_places - n_places % 4, n_places):
                 cells[bins[places[j]] * k] += weight
 
 
@@ -201,7 +207,7 @@ cdef inline void mark_occupied(
     if <Py_ssize_t>(items.rows.size() * places.size()) < n_bins // 2:
         for row in items.rows:
             for place in places:
-                mark(occupied, ranks.bins[row * width + place])
+                mark(occupied, ranks.bin_at(row * width + place))
         return
     for i in range((n_bins + 63) // 64):
         word = 0
@@ -212,13 +218,14 @@ cdef inline void mark_occupied(
 
 cdef void add_entries(Ranks ranks, Tally* tally, Bundle* items) noexcept nogil:
     cdef Py_ssize_t c, i, j, k = ranks.problem.n_classes
+    cdef const uint32_t* bins = <uint32_t*>ranks.bins
     cdef const Py_ssize_t* row_starts = ranks.problem.table.row_starts
     cdef const double* weights = weights_of(items)
     for c in range(k):
         for i in range(items.starts[c], items.starts[c + 1]):
             for j in range(row_starts[items.rows[i]], row_starts[items.rows[i] + 1]):
-                tally.cells[ranks.bins[j] * k + c] += weights[i] if weights != NULL else 1
-                mark(tally.occupied.data(), ranks.bins[j])
+                tally.cells[bins[j] * k + c] += weights[i] if weights != NULL else 1
+                mark(tally.occupied.data(), bins[j])
 
 
 cdef inline void mark(uint64_t* occupied, Py_ssize_t index) noexcept nogil:

@@ -26,6 +26,9 @@ cdef class CountedSearch:
     cdef void sweep(
         self, Py_ssize_t first, Py_ssize_t stop, double min_gap, Offer* offer
     ) noexcept nogil
+    cdef void accumulate(
+        self, const int* bins, Py_ssize_t n, Py_ssize_t c, Py_ssize_t d
+    ) noexcept nogil
     cdef void cut_at_random(self, int column, Offer* offer) noexcept nogil
     cdef void split_all(self, Offer* offer) noexcept nogil
     cdef void single_out(self, Offer* offer) noexcept nogil

@@ -9,7 +9,7 @@ from .bud cimport CANDIDATE, CONSTANT, NO_TEST
 from .common cimport (
     EPSILON, EQUALS, MULTIWAY, between, derive_seed, exceeds, information, total, uniform, x_log_x
 )
-from .score cimport MAX_CUTS, gain_ratio
+from .score cimport MAX_CUTS, Field, gain_ratio
 from .tally cimport list_occupied
 
 cdef double RATE_STEPS = 1e8
@@ -100,7 +100,7 @@ cdef class CountedSearch:
         cdef const int* bins = self.bins.data()
         cdef const double* cells = self.bud.tally.get().cells.data()
         cdef double* gains = self.scorer.gains
-        cdef double* groups
+        cdef Field field
         cdef double running, standing = offer.gain, tie = self.problem.rules.tie
         for c in range(self.scorer.k):
             running = 0
@@ -110,20 +110,15 @@ cdef class CountedSearch:
         while start < stop:
             n = min(<Py_ssize_t>MAX_CUTS, stop - start)
             bins = self.bins.data() + start
-            for c in range(self.scorer.k):
-                running, groups = self.sums[c], self.scorer.of_class(c)
-                cells = &self.bud.tally.get().cells[self.bud.present[c]]
-                for i in range(n):
-                    running += cells[bins[i] * k]
-                    groups[i] = running
-                self.sums[c] = running
+            for c from 0 <= c < self.scorer.k by 2:
+                self.accumulate(bins, n, c, min(c + 1, self.scorer.k - 1))
             self.scorer.rate_cuts(n)
             for i in range(n if min_gap > 0 else 0):
                 if not values[bins[i]] + min_gap < values[bins[i + 1]]:
                     gains[i] = -INFINITY
-            best = -1
-            for i in range(n):
-                n_cuts += gains[i] > -INFINITY
+            best, field = -1, self.scorer.contenders(n, offer)
+            n_cuts += field.n_allowed
+            for i in range(field.first, field.stop):
                 if gains[i] - standing > tie:
                     best, standing = i, gains[i]
             if best >= 0:
@@ -131,6 +126,21 @@ cdef class CountedSearch:
                 offer.below, offer.above = bins[best], bins[best + 1]
             start += n
         self.scorer.close_offer(offer, n_cuts)
+
+    cdef void accumulate(
+        self, const int* bins, Py_ssize_t n, Py_ssize_t c, Py_ssize_t d
+    ) noexcept nogil:
+        """Make running sums the groups of two present classes, whose additions can overlap."""
+        cdef Py_ssize_t i, k = self.problem.n_classes
+        cdef const double* c_cells = &self.bud.tally.get().cells[self.bud.present[c]]
+        cdef const double* d_cells = &self.bud.tally.get().cells[self.bud.present[d]]
+        cdef double* c_groups = self.scorer.of_class(c)
+        cdef double* d_groups = self.scorer.of_class(d)
+        cdef double c_sum = self.sums[c], d_sum = self.sums[d]
+        for i in range(n):
+            c_sum, d_sum = c_sum + c_cells[bins[i] * k], d_sum + d_cells[bins[i] * k]
+            c_groups[i], d_groups[i] = c_sum, d_sum
+        self.sums[c], self.sums[d] = c_sum, d_sum
 
     cdef void cut_at_random(self, int column, Offer* offer) noexcept nogil:
         cdef const double* values = self.ranks.bin_values.data()

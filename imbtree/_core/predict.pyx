@@ -23,11 +23,11 @@ cdef class Walk:
     def __cinit__(self, Forest forest not None, Table table not None, Watch watch not None):
         forest.check(table)
         self.forest, self.table, self.watch = forest, table, watch
-        # Not cleared: one row must not pay for a whole block. Slot -1 takes the untested columns
-        # of a sparse table, and a leaf reads slot 0 even if no column is tested.
-        cdef Py_ssize_t n_bytes = (forest.columns.size() + 2) * forest.stride * sizeof(uint64_t)
+        # Not cleared: one row must not pay for a whole block. A leaf reads slot 0 even if no
+        # column is tested.
+        cdef Py_ssize_t n_bytes = (forest.columns.size() + 1) * forest.stride * sizeof(uint64_t)
         self.memory = PyByteArray_FromStringAndSize(NULL, n_bytes)
-        self.block = <uint64_t*><char*>self.memory + forest.stride
+        self.block = <uint64_t*><char*>self.memory
 
     cdef int average(
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
@@ -96,12 +96,19 @@ cdef class Walk:
         cdef const Py_ssize_t* starts = self.table.row_starts + start
         cdef const int* columns = self.table.entry_columns
         cdef const int* slots = self.forest.slots.data()
-        cdef Py_ssize_t row, i, stride = self.forest.stride
+        cdef Py_ssize_t first, i, n_hits, row = 0, stride = self.forest.stride
         cdef uint64_t* block = self.block
+        cdef int hits[READ_ROWS]
         for i in range(<Py_ssize_t>self.forest.columns.size()):
             fill(block + i * stride, block + i * stride + n, numeric_key(0))
-        for row in range(n):
-            for i in range(starts[row], starts[row + 1]):
+        for first from starts[0] <= first < starts[n] by READ_ROWS:
+            n_hits = 0
+            for i in range(first, min(first + READ_ROWS, starts[n])):  # most columns are untested
+                hits[n_hits] = i
+                n_hits += slots[columns[i]] >= 0
+            for i in hits[:n_hits]:
+                while starts[row + 1] <= i:
+                    row += 1
                 block[slots[columns[i]] * stride + row] = numeric_key(self.table.entry(i))
 
     cdef int walk(

@@ -16,13 +16,19 @@ cdef enum:
 
 cdef int add_rows(Problem problem, Bundle* bundle, const int* rows, Py_ssize_t n) except -1 nogil:
     """Add whole rows to a bundle. NULL stands for the first `n` rows."""
-    cdef int c, row, k = problem.n_classes
+    cdef const int* labels = problem.labels
+    cdef int c, row, place, n_second = 0, k = problem.n_classes
     cdef Py_ssize_t i, old_size = bundle.rows.size()
     cdef bint weighted = problem.weights != NULL or not bundle.weights.empty()
     cdef vector[int] cursors
     cursors.resize(k + 1)
-    for i in range(n):
-        cursors[problem.labels[rows[i] if rows != NULL else i] + 1] += 1
+    if k == 2:  # counters in memory would each wait for their last change
+        for i in range(n):
+            n_second += labels[rows[i] if rows != NULL else i]
+        cursors[1], cursors[2] = n - n_second, n_second
+    else:
+        for i in range(n):
+            cursors[labels[rows[i] if rows != NULL else i] + 1] += 1
     for c in range(k):
         cursors[c + 1] += cursors[c]
     bundle.starts.resize(k + 1)
@@ -37,13 +43,19 @@ cdef int add_rows(Problem problem, Bundle* bundle, const int* rows, Py_ssize_t n
         i = bundle.starts[c + 1]
         bundle.starts[c + 1] += cursors[c + 1]
         cursors[c + 1] = i + cursors[c]
+    cdef int* grouped = bundle.rows.data()
+    cdef int first = cursors[1], second = cursors[k]
     for i in range(n):
         row = rows[i] if rows != NULL else i
-        c = problem.labels[row] + 1
-        bundle.rows[cursors[c]] = row
+        c = labels[row]
+        if k == 2:
+            place, first, second = first + c * (second - first), first + 1 - c, second + c
+        else:
+            place = cursors[c + 1]
+            cursors[c + 1] += 1
+        grouped[place] = row
         if weighted:
-            bundle.weights[cursors[c]] = problem.weight_of(row)
-        cursors[c] += 1
+            bundle.weights[place] = problem.weight_of(row)
     return 0
 
 

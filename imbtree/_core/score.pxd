@@ -4,6 +4,11 @@ from libcpp.vector cimport vector
 from .bud cimport CANDIDATE, Bud, Offer
 from .common cimport EPSILON, reaches
 from .problem cimport Problem
+from .simd cimport LANES
+
+cdef struct Field:  # the rated cuts, as challengers of an offer
+    Py_ssize_t first, stop  # those outside this range cannot change the outcome
+    Py_ssize_t n_allowed
 
 cdef enum:
     MAX_CUTS = 256  # rated at a time: the scratch stays in the first-level cache
@@ -24,7 +29,7 @@ cdef class Scorer:
     cdef double rows[GROUPS]  # raw weight
     cdef double weights[GROUPS]  # with class factors
     cdef double impurities[GROUPS]  # weight x impurity
-    cdef double gains[MAX_CUTS]
+    cdef double gains[MAX_CUTS + LANES]
 
     cdef int begin_node(self, Bud* bud) except -1 nogil
     cdef void begin_column(self, const double* missing, bint numeric) noexcept nogil
@@ -32,6 +37,7 @@ cdef class Scorer:
     cdef void measure(self, Py_ssize_t n) noexcept nogil
     cdef void put_known(self, Py_ssize_t group) noexcept nogil
     cdef void rate_cuts(self, Py_ssize_t n) noexcept nogil
+    cdef Field contenders(self, Py_ssize_t n, const Offer* offer) noexcept nogil
     cdef void open_offer(self, Offer* offer) noexcept nogil
     cdef void close_offer(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil
 

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 
 from .bud cimport NO_TEST
 from .common cimport x_log_x
-from .simd cimport LANES, vectorised
+from .simd cimport vectorised
 
 cdef double MAX_SCALED_SIDE = 25  # C4.5's cap on the side minimum that grows with the node
 
@@ -54,6 +54,13 @@ cdef class Scorer:
         self.put_known(2 * n)
         vectorised(self.problem.tuning.simd, rate(self, n))
 
+    cdef Field contenders(self, Py_ssize_t n, const Offer* offer) noexcept nogil:
+        """Cuts challenge in turn, but one that beats all the others by the tolerance must win."""
+        cdef Field field
+        vectorised(self.problem.tuning.simd, survey(self.gains, n, offer.gain,
+                   self.problem.rules.tie, &field))
+        return field
+
     cdef void open_offer(self, Offer* offer) noexcept nogil:
         # C4.5 wants some gain. Like scikit-learn, the plain criteria also take a cut with none.
         offer.verdict, offer.gain = NO_TEST, 0 if self.problem.rules.gain_ratio else -1
@@ -90,6 +97,28 @@ cdef inline int rate(Scorer scorer, Py_ssize_t n) noexcept nogil:
         rows = min(scorer.rows[i], scorer.rows[n + i])
         weight = min(scorer.weights[i], scorer.weights[n + i])
         scorer.gains[i] = gain if large_enough(rows, weight, min_rows, min_weight) else -INFINITY
+
+
+cdef inline int survey(
+    double* gains, Py_ssize_t n, double standing, double tie, Field* field
+) noexcept nogil:
+    cdef double[LANES] bests
+    cdef double best = -INFINITY
+    cdef Py_ssize_t i, lane, n_close = 0, n_allowed = 0, position = 0
+    for lane in range(LANES):
+        bests[lane] = gains[n + lane] = -INFINITY
+    for i from 0 <= i < n by LANES:
+        for lane in range(LANES):
+            bests[lane] = gains[i + lane] if gains[i + lane] > bests[lane] else bests[lane]
+    for lane in range(LANES):
+        best = max(best, bests[lane])
+    for i in range((n + LANES - 1) & -LANES):
+        n_allowed += gains[i] > -INFINITY
+        n_close += not best - gains[i] > tie
+        position += i * (gains[i] == best)
+    field[0] = Field(0, n if best - standing > tie else 0, n_allowed)
+    if field.stop and n_close == 1:
+        field.first, field.stop = position, position + 1
 
 
 cdef inline int measure_groups(Scorer scorer, Py_ssize_t n) noexcept nogil:

@@ -40,6 +40,7 @@ cdef class SortedSearch:
         self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n
     ) noexcept nogil
     cdef void choose(self, Stretch* stretch, Offer* offer) noexcept nogil
+    cdef bint climbs_slowly(self, Py_ssize_t cut) noexcept nogil
     cdef void choose_within(self, Stretch* outer, Py_ssize_t cut, Offer* offer) noexcept nogil
     cdef void take(
         self, Scorer scorer, Stretch* stretch, Py_ssize_t cut, Offer* offer

@@ -10,7 +10,7 @@ cimport cython
 from .bud cimport CONSTANT, list_at
 from .masks cimport first_bits, flagged, prefetch_word
 from .ranks cimport MARKED, MISSING, TIED, row_of
-from .score cimport GROUPS, large_enough
+from .score cimport GROUPS, Field, large_enough
 from .simd cimport WIDEST, count_bits, leading_zeros, lowest_bit, vectorised
 
 cdef enum:
@@ -149,22 +149,28 @@ cdef class SortedSearch:
     cdef void choose(self, Stretch* stretch, Offer* offer) noexcept nogil:
         """Let each listed cut challenge the offer. The last stays listed, to start the next run."""
         cdef Py_ssize_t i, c, n = stretch.n_listed
-        cdef const double* gains = self.scorer.gains
-        cdef const double* rows = self.scorer.rows
-        cdef double tie = self.problem.rules.tie, standing = offer.gain
         self.scorer.rate_cuts(n)
-        for i in range(n):
-            if not gains[i] - standing > tie:
-                continue
-            # By convexity the run's last step is at least its mean step.
-            if i and (gains[i] - gains[i - 1]) * self.bud.lightest <= tie * (rows[i] - rows[i - 1]):
+        cdef Field field = self.scorer.contenders(n, offer)
+        # Which cut of a slow climb wins depends on all those before it.
+        if field.first and self.climbs_slowly(field.first):
+            field.first = 0
+        for i in range(field.first, field.stop):
+            if self.scorer.beats(i, offer) and i and self.climbs_slowly(i):
                 self.choose_within(stretch, i, offer)
             if self.scorer.beats(i, offer):
                 self.take(self.scorer, stretch, i, offer)
-            standing = offer.gain
         stretch.positions[0], stretch.n_listed = stretch.positions[n - 1], 1
         for c in range(self.scorer.k):
             self.scorer.of_class(c)[0] = self.scorer.of_class(c)[n - 1]
+
+    cdef bint climbs_slowly(self, Py_ssize_t cut) noexcept nogil:
+        """Whether the step up to a listed cut may be within the tolerance.
+
+        By convexity a run's last step is at least its mean step.
+        """
+        cdef double rise = self.scorer.gains[cut] - self.scorer.gains[cut - 1]
+        cdef double run = self.scorer.rows[cut] - self.scorer.rows[cut - 1]
+        return rise * self.bud.lightest <= self.problem.rules.tie * run
 
     cdef void choose_within(self, Stretch* outer, Py_ssize_t cut, Offer* offer) noexcept nogil:
         """Let every cut between a listed one and the one before it challenge the offer."""

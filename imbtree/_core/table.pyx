@@ -7,7 +7,7 @@ from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound
 
-from .simd cimport LANES, simd_level, vectorised
+from .simd cimport LANES, prefetch, simd_level, vectorised
 
 import numpy as np
 
@@ -287,9 +287,13 @@ cdef inline void convert(
 ) noexcept nogil:
     cdef Py_ssize_t i, step = stride // <Py_ssize_t>sizeof(cell_t)
     if rows != NULL:
+        for i in range(n if n > 8 else 0):
+            prefetch(data + rows[i] * step)
         for i in range(n):
             out[i] = data[rows[i] * step]
     elif step == 1:
+        for i from 0 <= i < n by LINE // sizeof(cell_t):  # the next block is read soon
+            prefetch(data + n + i)
         for i in range(n):
             out[i] = data[i]
     else:

@@ -75,7 +75,7 @@ class Targets:
     def subset(self, rows: np.ndarray) -> "Targets":
         """Return the targets of some of the kept rows, among which every class must be."""
         codes, weights = self.codes[rows], None if self.weights is None else self.weights[rows]
-        totals = np.bincount(codes, weights).astype(np.float64)
+        totals = _count_classes(codes, weights)
         return Targets(
             self.classes, codes, weights, None, totals, self.tie_order, self.n_declared, len(rows)
         )
@@ -91,16 +91,16 @@ def read_targets(y: Any, sample_weight: Any = None) -> Targets:
     labels = take_rows(labels, rows)
 
     if isinstance(labels, np.ndarray) and _is_countable(labels):
-        totals = np.bincount(labels.astype(np.intp, copy=False), weights)
+        codes = labels.astype(np.int32)
+        totals = _count_classes(codes, weights)
         present = totals.nonzero()[0]
-        classes, codes = present.astype(labels.dtype), labels.astype(np.int32)
+        classes = present.astype(labels.dtype)
         if len(present) < len(totals):
             codes, totals = position_table(present, len(totals)).take(codes), totals[present]
         tie_order, n_declared = np.arange(len(classes), dtype=np.int32), len(classes)
     else:
         classes, codes, tie_order, n_declared = _encode_labels(labels, rows)
-        totals = np.bincount(codes, weights)
-    totals = totals.astype(np.float64, copy=False)
+        totals = _count_classes(codes, weights)
     return Targets(classes, codes, weights, rows, totals, tie_order, n_declared, n_rows)
 
 
@@ -110,6 +110,13 @@ def rarest(totals: np.ndarray) -> int:
     # Balanced weights tie only up to rounding, which must not pick the class.
     least = min(weights) * (1 + 1e-9)
     return max(c for c in range(len(weights)) if weights[c] <= least)
+
+
+def _count_classes(codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    if weights is None and codes.max() == 1:  # ten times as fast as bincount
+        n_second = np.count_nonzero(codes)
+        return np.array([len(codes) - n_second, n_second], np.float64)
+    return np.bincount(codes, weights).astype(np.float64, copy=False)
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

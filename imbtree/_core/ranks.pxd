@@ -4,7 +4,7 @@ from libcpp.vector cimport vector
 
 from .problem cimport Problem
 
-ctypedef fused bin_t:
+ctypedef fused offset_t:
     uint16_t
     uint32_t
 
@@ -36,9 +36,11 @@ cdef class Ranks:
     # Each counted column has a bin for each value, ascending, and then one for missing values.
     cdef vector[uint32_t] first_bins  # for each place, and one more
     cdef vector[double] bin_values
-    cdef void* bins  # [row][place], or one for each stored entry of a sparse table
+    cdef void* offsets  # [row][place]: the bin x the number of classes, as a tally is indexed
     cdef bint is_narrow  # they are uint16_t, not uint32_t
-    cdef vector[uint32_t] zero_bins  # sparse tables only
+    # A sparse table instead has a bin for each stored entry, and one for each column's zeros.
+    cdef uint32_t* entry_bins
+    cdef vector[uint32_t] zero_bins
 
     cdef uint32_t* lists  # [place][row]
     cdef vector[uint8_t] is_crowded  # by place: two of the list's values are within min_gap
@@ -46,5 +48,5 @@ cdef class Ranks:
     cdef inline Py_ssize_t n_counted(self) noexcept nogil:
         return self.first_bins.size() - 1
 
-    cdef inline Py_ssize_t bin_at(self, Py_ssize_t index) noexcept nogil:
-        return (<uint16_t*>self.bins)[index] if self.is_narrow else (<uint32_t*>self.bins)[index]
+    cdef inline uint32_t offset_at(self, Py_ssize_t i) noexcept nogil:
+        return (<uint16_t*>self.offsets)[i] if self.is_narrow else (<uint32_t*>self.offsets)[i]

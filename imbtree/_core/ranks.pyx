@@ -32,14 +32,14 @@ cdef class Ranks:
             map_ranges(survey.number_values, table.n_columns, n_threads, problem.watch)
         survey.choose_methods()
 
-        self.is_narrow = self.bin_values.size() <= 1 << 16
-        cdef uint8_t[::1] bins = np.empty(
+        self.is_narrow = self.bin_values.size() * problem.n_classes <= 1 << 16
+        cdef uint8_t[::1] offsets = np.empty(
             table.n_rows * self.n_counted(), np.uint16 if self.is_narrow else np.uint32
         ).view(np.uint8)
-        self.arrays = [bins]
-        if bins.shape[0]:
-            self.bins = &bins[0]
-            map_ranges(survey.write_bins, table.n_rows, n_threads, problem.watch)
+        self.arrays = [offsets]
+        if offsets.shape[0]:
+            self.offsets = &offsets[0]
+            map_ranges(survey.write_offsets, table.n_rows, n_threads, problem.watch)
         survey.numberings.clear()
         if not survey.sorted_columns.empty():
             write_lists(self, survey.sorted_columns, n_threads)
@@ -61,7 +61,7 @@ cdef int bin_sparse(Ranks ranks) except -1:
     cdef uint32_t[::1] bins = np.empty(n_entries + 1, np.uint32)
     cdef vector[Numbered] entries  # their values and places, grouped by column
     cdef vector[Py_ssize_t] starts
-    ranks.arrays, ranks.bins = bins, &bins[0]
+    ranks.arrays, ranks.entry_bins = bins, &bins[0]
     with nogil:
         starts.resize(table.n_columns + 2)
         entries.resize(n_entries)
@@ -83,7 +83,7 @@ cdef int bin_sparse(Ranks ranks) except -1:
 
 cdef int bin_column(Ranks ranks, Numbered* entry, Numbered* end) except -1 nogil:
     cdef vector[double]* values = &ranks.bin_values
-    cdef uint32_t* bins = <uint32_t*>ranks.bins
+    cdef uint32_t* bins = ranks.entry_bins
     cdef size_t first_bin = values.size()
     cdef bint has_zero = False
     cdef double value
@@ -121,13 +121,13 @@ cdef class Survey:
     cdef Problem problem
     cdef Table table
     cdef vector[Numbering] numberings
-    cdef vector[vector[uint32_t]] number_bins
+    cdef vector[vector[uint32_t]] number_offsets
     cdef vector[int] counted_columns, sorted_columns
 
     def __cinit__(self, Ranks ranks):
         self.ranks, self.problem, self.table = ranks, ranks.problem, ranks.problem.table
         self.numberings.resize(self.table.n_columns)
-        self.number_bins.resize(self.table.n_columns)
+        self.number_offsets.resize(self.table.n_columns)
 
     def number_values(self, Py_ssize_t first, Py_ssize_t stop):
         with nogil:
@@ -135,7 +135,7 @@ cdef class Survey:
 
     cdef int choose_methods(self) except -1:
         cdef Ranks ranks = self.ranks
-        cdef int column, level, n_drawn = 0
+        cdef int column, level, n_drawn = 0, k = self.problem.n_classes
         cdef Numbered value
         for column in range(self.table.n_columns):
             if self.table.n_levels[column] >= 0 or not self.numberings[column].numbers.empty():
@@ -145,11 +145,11 @@ cdef class Survey:
                 check_bins(self.problem, ranks.bin_values.size() + self.table.n_levels[column])
                 for level in range(self.table.n_levels[column]):
                     ranks.bin_values.push_back(level)
-                self.number_bins[column].resize(self.numberings[column].distinct.size() + 1)
+                self.number_offsets[column].resize(self.numberings[column].distinct.size() + 1)
                 for value in self.numberings[column].distinct:
-                    self.number_bins[column][value.second] = ranks.bin_values.size()
+                    self.number_offsets[column][value.second] = ranks.bin_values.size() * k
                     ranks.bin_values.push_back(value.first)
-                self.number_bins[column][0] = ranks.bin_values.size()
+                self.number_offsets[column][0] = ranks.bin_values.size() * k
                 ranks.bin_values.push_back(0)
                 ranks.first_bins.push_back(ranks.bin_values.size())
             elif self.problem.rules.random_cuts:
@@ -162,58 +162,59 @@ cdef class Survey:
                 self.sorted_columns.push_back(column)
         return 0
 
-    def write_bins(self, Py_ssize_t first, Py_ssize_t stop):
+    def write_offsets(self, Py_ssize_t first, Py_ssize_t stop):
         cdef Py_ssize_t start, size
         cdef int simd = self.problem.tuning.simd
+        cdef void* offsets = self.ranks.offsets
         with nogil:
             for start from first <= start < stop by BLOCK:
                 self.problem.watch.poll()
                 size = min(<Py_ssize_t>BLOCK, stop - start)
                 if self.ranks.is_narrow:
-                    vectorised(simd, write_block(self, <uint16_t*>self.ranks.bins, start, size))
+                    vectorised(simd, write_block(self, <uint16_t*>offsets, start, size))
                 else:
-                    vectorised(simd, write_block(self, <uint32_t*>self.ranks.bins, start, size))
+                    vectorised(simd, write_block(self, <uint32_t*>offsets, start, size))
 
 
 cdef inline int write_block(
-    Survey survey, bin_t* bins, Py_ssize_t start, Py_ssize_t n
+    Survey survey, offset_t* offsets, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
-    """The bins of some rows, a few columns at a time."""
+    """The offsets of some rows, a few columns at a time."""
     cdef Py_ssize_t first, i, j, width = survey.counted_columns.size()
     cdef Py_ssize_t n_tiled = width - width % TILE
-    cdef bin_t[TILE][BLOCK] tile
-    bins += start * width
+    cdef offset_t[TILE][BLOCK] tile
+    offsets += start * width
     for first from 0 <= first < n_tiled by TILE:
         for j in range(TILE):
-            find_bins(survey, first + j, start, n, &tile[j][0])
+            find_offsets(survey, first + j, start, n, &tile[j][0])
         for i in range(n):
             for j in range(TILE):
-                bins[i * width + first + j] = tile[j][i]
+                offsets[i * width + first + j] = tile[j][i]
     for first in range(n_tiled, width):
-        find_bins(survey, first, start, n, &tile[0][0])
+        find_offsets(survey, first, start, n, &tile[0][0])
         for i in range(n):
-            bins[i * width + first] = tile[0][i]
+            offsets[i * width + first] = tile[0][i]
 
 
-cdef inline void find_bins(
-    Survey survey, Py_ssize_t place, Py_ssize_t start, Py_ssize_t n, bin_t* bins
+cdef inline void find_offsets(
+    Survey survey, Py_ssize_t place, Py_ssize_t start, Py_ssize_t n, offset_t* offsets
 ) noexcept nogil:
     cdef int column = survey.counted_columns[place]
-    cdef const uint32_t* number_bins = survey.number_bins[column].data()
+    cdef const uint32_t* number_offsets = survey.number_offsets[column].data()
     cdef const uint16_t* numbers = survey.numberings[column].numbers.data()
-    cdef uint32_t first_bin = survey.ranks.first_bins[place]
+    cdef uint32_t first_bin = survey.ranks.first_bins[place], k = survey.problem.n_classes
     cdef double values[BLOCK]
     cdef double gap = survey.table.n_levels[column]
-    cdef bin_t one, two, missing
+    cdef offset_t one, two, missing
     cdef Py_ssize_t i
     if gap >= 0:
         survey.table.read(column, start, n, values)
         for i in range(n):
-            bins[i] = first_bin + <int>(values[i] if values[i] < gap else gap)
-    elif survey.number_bins[column].size() == 3:  # selecting vectorises, and looking up does not
-        missing, one, two = number_bins[0], number_bins[1], number_bins[2]
+            offsets[i] = (first_bin + <int>(values[i] if values[i] < gap else gap)) * k
+    elif survey.number_offsets[column].size() == 3:  # selecting vectorises, and looking up does not
+        missing, one, two = number_offsets[0], number_offsets[1], number_offsets[2]
         for i in range(n):
-            bins[i] = one if numbers[start + i] == 1 else two if numbers[start + i] else missing
+            offsets[i] = one if numbers[start + i] == 1 else two if numbers[start + i] else missing
     else:
         for i in range(n):
-            bins[i] = number_bins[numbers[start + i]]
+            offsets[i] = number_offsets[numbers[start + i]]

@@ -26,6 +26,7 @@ ctypedef fused real_t:
 
 cdef enum:
     LINE = 8 * LANES  # bytes
+    AHEAD = 48  # rows
     BLOCK = 256  # rows copied at a time, so that a row-major source stays in cache
 
 cdef dict DTYPES = {
@@ -113,7 +114,8 @@ cdef class Table:
             for i in range(n):
                 out[i] = self.look_up(rows[i], column)
         else:
-            fetch(self.cells(column), rows, 0, n, out, self.n_levels[column])
+            vectorised(SIMD_LEVEL, fetch(self.cells(column), rows, 0, n, out,
+                       self.n_levels[column]))
 
     cdef double look_up(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         cdef const int* end = self.entry_columns + self.row_starts[row + 1]
@@ -287,9 +289,10 @@ cdef inline void convert(
 ) noexcept nogil:
     cdef Py_ssize_t i, step = stride // <Py_ssize_t>sizeof(cell_t)
     if rows != NULL:
-        for i in range(n if n > 8 else 0):
-            prefetch(data + rows[i] * step)
-        for i in range(n):
+        for i in range(n - AHEAD if sizeof(cell_t) > 2 else 0):
+            prefetch(data + rows[i + AHEAD] * step)
+            out[i] = data[rows[i] * step]
+        for i in range(max(n - AHEAD, 0) if sizeof(cell_t) > 2 else 0, n):
             out[i] = data[rows[i] * step]
     elif step == 1:
         for i from 0 <= i < n by LINE // sizeof(cell_t):  # the next block is read soon

@@ -9,9 +9,10 @@ cimport cython
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 from libcpp.memory cimport make_shared
+from libcpp.numeric cimport iota
 
 from .common cimport bits_of, from_bits, total
-from .ranks cimport COUNTED, bin_t
+from .ranks cimport COUNTED, offset_t
 from .route cimport weights_of
 from .simd cimport lowest_bit, prefetch
 
@@ -34,11 +35,16 @@ cdef class Counter:
         )
 
     cdef int focus(self, vector[int]& columns) except -1 nogil:
+        cdef size_t n_all = self.ranks.n_counted()
         cdef int column
         self.places.clear()
         for column in columns:
             if self.ranks.methods[column] == COUNTED:
                 self.places.push_back(self.ranks.places[column])
+        # Counting a few constant columns too is quicker than picking out the others.
+        if self.counts_all and self.ranks.offsets != NULL and 4 * self.places.size() > 3 * n_all:
+            self.places.resize(n_all)
+            iota(self.places.begin(), self.places.end(), 0)
         return 0
 
     cdef int count(self, Bud* bud, vector[int]& columns) except -1 nogil:
@@ -137,12 +143,10 @@ cdef class Counter:
         cdef Py_ssize_t first = index * self.places.size() // self.n_parts
         cdef Py_ssize_t n = (index + 1) * self.places.size() // self.n_parts - first
         cdef const int* places = self.places.data() + first
-        if self.ranks.is_narrow and self.problem.n_classes == 2:
-            add_cells(self, <uint16_t*>self.ranks.bins, places, n, 2)
-        elif self.ranks.is_narrow:
-            add_cells(self, <uint16_t*>self.ranks.bins, places, n, self.problem.n_classes)
+        if self.ranks.is_narrow:
+            add_cells(self, <uint16_t*>self.ranks.offsets, places, n)
         else:
-            add_cells(self, <uint32_t*>self.ranks.bins, places, n, self.problem.n_classes)
+            add_cells(self, <uint32_t*>self.ranks.offsets, places, n)
 
     cdef void infer_zeros(self, Bud* bud) noexcept nogil:
         """Give each column's zero bin all the weight that its stored entries lack."""
@@ -172,27 +176,29 @@ cdef int add_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil
 
 
 cdef inline void add_cells(
-    Counter counter, const bin_t* all_bins, const int* places, Py_ssize_t n_places, Py_ssize_t k
+    Counter counter, const offset_t* all_offsets, const int* places, Py_ssize_t n_places
 ) noexcept nogil:
     cdef Bundle* items = counter.items
-    cdef Py_ssize_t c, i, j, m, width = counter.ranks.n_counted(), last = items.rows.size() - 1
+    cdef Py_ssize_t c, i, j, width = counter.ranks.n_counted(), last = items.rows.size() - 1
+    cdef bint is_range = n_places and places[n_places - 1] - places[0] == n_places - 1
     cdef const int* rows = items.rows.data()
     cdef const double* weights = weights_of(items)
-    cdef const bin_t* bins
+    cdef const offset_t* offsets
     cdef double* cells
     cdef double weight
-    for c in range(k):
+    for c in range(counter.problem.n_classes):
         cells = counter.tally.cells.data() + c
         for i in range(items.starts[c], items.starts[c + 1]):
-            bins = all_bins + rows[min(i + PREFETCH_ROWS, last)] * width
-            prefetch(bins)
-            prefetch(bins + width - 1)
-            bins, weight = all_bins + rows[i] * width, weights[i] if weights != NULL else 1
-            for j from 0 <= j <= n_places - 4 by 4:
-                for m in range(4):
-                    cells[bins[places[j + m]] * k] += weight
-            for j in range(n_places - n_places % 4, n_places):
-                cells[bins[places[j]] * k] += weight
+            offsets = all_offsets + rows[min(i + PREFETCH_ROWS, last)] * width
+            prefetch(offsets)
+            prefetch(offsets + width - 1)
+            offsets, weight = all_offsets + rows[i] * width, weights[i] if weights != NULL else 1
+            if is_range:
+                for j in range(places[0], places[0] + n_places):
+                    cells[offsets[j]] += weight
+            else:
+                for j in range(n_places):
+                    cells[offsets[places[j]]] += weight
 
 
 cdef inline void mark_occupied(
@@ -207,7 +213,7 @@ cdef inline void mark_occupied(
     if <Py_ssize_t>(items.rows.size() * places.size()) < n_bins // 2:
         for row in items.rows:
             for place in places:
-                mark(occupied, ranks.bin_at(row * width + place))
+                mark(occupied, ranks.offset_at(row * width + place) // <uint32_t>k)
         return
     for i in range((n_bins + 63) // 64):
         word = 0
@@ -218,7 +224,7 @@ cdef inline void mark_occupied(
 
 cdef void add_entries(Ranks ranks, Tally* tally, Bundle* items) noexcept nogil:
     cdef Py_ssize_t c, i, j, k = ranks.problem.n_classes
-    cdef const uint32_t* bins = <uint32_t*>ranks.bins
+    cdef const uint32_t* bins = ranks.entry_bins
     cdef const Py_ssize_t* row_starts = ranks.problem.table.row_starts
     cdef const double* weights = weights_of(items)
     for c in range(k):

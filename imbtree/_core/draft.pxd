@@ -19,6 +19,11 @@ cdef struct Node:
     Test test
     int first_child  # children are adjacent, and come after their parent
 
+cdef struct Holding:  # a node's part of the held rows
+    Py_ssize_t start
+    int n_own
+    int size  # with those of its descendants, which follow its own once they are lined up
+
 
 @cython.final
 cdef class Draft:
@@ -29,17 +34,20 @@ cdef class Draft:
     cdef vector[int] listed  # the levels of SUBSET tests, ascending, as 2 * level + branch
     # For subtree raising, each row is held by the first node that cannot send it on whole:
     # its leaf, or a test whose value it lacks.
-    cdef vector[vector[int]] held
-    cdef vector[uint8_t] is_held
+    cdef vector[int] held
+    cdef vector[Holding] holdings  # by node
+    cdef vector[uint8_t] is_split  # by row, until the tree is grown: a test holds it
     cdef bint has_fragments  # some row is held by a test
     cdef mutex lock
 
     cdef int split(
         self, int node, Test test, const int* listed, const double* counts
     ) except -1 nogil
-    cdef int hold(self, int node, vector[int]& rows) except -1 nogil
+    cdef int hold(self, int node, vector[int]& rows, bint any_split) except -1 nogil
+    cdef int add_held(self, int node, vector[int]& rows) except -1 nogil
+    cdef int line_up(self, int top, Py_ssize_t start) except -1 nogil
     cdef int list_subtree(self, int top, vector[int]& found) except -1 nogil
-    cdef int cut_back(self, int node) except -1 nogil
+    cdef void cut_back(self, int node) noexcept nogil
 
     cdef inline double* counts(self, Py_ssize_t node) noexcept nogil:
         return &self.all_counts[node * self.n_classes]
@@ -55,3 +63,6 @@ cdef class Draft:
 
     cdef inline const int* listed_by(self, Py_ssize_t node) noexcept nogil:
         return self.listed.data() + self.nodes[node].test.first_listed
+
+    cdef inline const int* held_by(self, Py_ssize_t node) noexcept nogil:
+        return self.held.data() + self.holdings[node].start

@@ -1,6 +1,7 @@
 """The tree while it is grown and pruned."""
 
 cimport cython
+from libcpp.algorithm cimport copy_n
 
 from .common cimport MAX_CELLS
 from .vectors cimport copy_into
@@ -17,8 +18,9 @@ cdef class Draft:
         self.nodes.push_back(NEW_LEAF)
         copy_into(self.all_counts, problem.totals)
         if problem.rules.raising:
-            self.held.resize(1)
-            self.is_held.resize(problem.table.n_rows)
+            self.held.reserve(problem.table.n_rows)
+            self.holdings.resize(1)
+            self.is_split.resize(problem.table.n_rows)
 
     cdef int split(
         self, int node, Test test, const int* listed, const double* counts
@@ -38,23 +40,64 @@ cdef class Draft:
                 self.all_counts.end(), counts, counts + test.n_branches * self.n_classes
             )
             if self.problem.rules.raising:
-                self.held.resize(self.nodes.size())
+                self.holdings.resize(self.nodes.size())
         finally:
             self.lock.unlock()
         return first
 
-    cdef int hold(self, int node, vector[int]& rows) except -1 nogil:
+    cdef int hold(self, int node, vector[int]& rows, bint any_split) except -1 nogil:
         """Give a node those of `rows` that no ancestor holds. Safe between threads."""
         cdef int row, n = 0
-        for row in rows:
-            if not self.is_held[row]:
-                self.is_held[row], rows[n] = True, row
-                n += 1
-        rows.resize(n)
+        if any_split:
+            for row in rows:
+                rows[n] = row
+                n += not self.is_split[row]
+            rows.resize(n)
+        if rows.empty():
+            return 0
         self.lock.lock()
-        self.held[node].swap(rows)
-        self.has_fragments |= not self.is_leaf(node)
-        self.lock.unlock()
+        try:
+            self.add_held(node, rows)
+            if not self.is_leaf(node):
+                self.has_fragments = True
+                for row in rows:
+                    self.is_split[row] = True
+        finally:
+            self.lock.unlock()
+        return 0
+
+    cdef int add_held(self, int node, vector[int]& rows) except -1 nogil:
+        """Move a node's rows, with some more, to the end of `held`, to wait for `line_up`."""
+        cdef Holding* holding = &self.holdings[node]
+        cdef Py_ssize_t end = self.held.size()
+        self.held.resize(end + holding.n_own)
+        copy_n(self.held.begin() + holding.start, holding.n_own, self.held.begin() + end)
+        self.held.insert(self.held.end(), rows.begin(), rows.end())
+        holding.start, holding.n_own = end, holding.n_own + rows.size()
+        return 0
+
+    cdef int line_up(self, int top, Py_ssize_t start) except -1 nogil:
+        """Put a subtree's rows together from `start` on, so that each branch's are a range too."""
+        cdef vector[int] rows, stack  # a node to enter, or the complement of one to leave
+        cdef int node, child
+        cdef Holding* holding
+        rows.reserve(self.holdings[top].size if top else self.problem.table.n_rows)
+        stack.push_back(top)
+        while not stack.empty():
+            node = stack.back()
+            stack.pop_back()
+            holding = &self.holdings[max(node, ~node)]
+            if node >= 0:
+                rows.insert(rows.end(), self.held_by(node), self.held_by(node) + holding.n_own)
+                holding.start = start + rows.size() - holding.n_own
+            if node >= 0 and not self.is_leaf(node):
+                stack.push_back(~node)
+                for child in range(self.first_child(node), self.end_child(node)):
+                    stack.push_back(child)
+            else:
+                holding.size = start + rows.size() - holding.start
+        copy_n(rows.begin(), rows.size(), self.held.begin() + start)
+        self.held.resize(self.problem.table.n_rows)
         return 0
 
     cdef int list_subtree(self, int top, vector[int]& found) except -1 nogil:
@@ -68,20 +111,11 @@ cdef class Draft:
             i += 1
         return 0
 
-    cdef int cut_back(self, int node) except -1 nogil:
+    cdef void cut_back(self, int node) noexcept nogil:
         """Make a node a leaf."""
-        cdef vector[int] subtree
-        cdef vector[int]* rows
-        cdef size_t i
         if self.problem.rules.raising:
-            self.list_subtree(node, subtree)
-            for i in range(1, subtree.size()):
-                rows = &self.held[subtree[i]]
-                self.held[node].insert(self.held[node].end(), rows.begin(), rows.end())
-                rows.clear()
-                rows.shrink_to_fit()
+            self.holdings[node].n_own = self.holdings[node].size
         self.nodes[node] = NEW_LEAF
-        return 0
 
 
 cdef int refuse_size(int n_classes) except -1 with gil:

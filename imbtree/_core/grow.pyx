@@ -46,6 +46,10 @@ cdef Draft grow(Ranks ranks, int n_threads):
         root.reset()
         growers = [Grower(ranks, draft, crew) for _ in range(n_threads)]
         map_threads(Grower.run, growers, n_threads, problem.watch)
+        growers.clear()
+        if problem.rules.raising:
+            with nogil:
+                draft.line_up(0, 0)
     return draft
 
 
@@ -190,12 +194,12 @@ cdef class Grower:
     cdef int hold_missing(self, Bud* bud) except -1 nogil:
         cdef vector[int] rows
         self.router.list_missing(&bud.items, rows)
-        return self.draft.hold(bud.node, rows)
+        return self.draft.hold(bud.node, rows, not bud.items.weights.empty())
 
     cdef int retire(self, Bud* bud) except -1 nogil:
         """Leave a node as a leaf."""
         if self.problem.rules.raising:
-            self.draft.hold(bud.node, bud.items.rows)
+            self.draft.hold(bud.node, bud.items.rows, not bud.items.weights.empty())
         return self.counter.release(&bud.tally)
 
     cdef int recycle(self, shared_ptr[Bud]& used) except -1 nogil:

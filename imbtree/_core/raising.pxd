@@ -24,7 +24,7 @@ cdef class Raiser:
     cdef vector[Delivery] deliveries
     cdef vector[Parcel] spare, parcels
     cdef vector[Bundle*] bundles
-    cdef vector[int] nodes, rows
+    cdef vector[int] rows
 
     cdef int pass_down(self, int node) except -1 nogil
     cdef int settle(self, int node) except -1 nogil

@@ -29,7 +29,7 @@ cdef class Raiser:
         with nogil:
             self.whole.resize(draft.all_counts.size())
             for node in reversed(range(<Py_ssize_t>draft.nodes.size())):
-                for row in draft.held[node]:
+                for row in draft.held_by(node)[:draft.holdings[node].n_own]:
                     self.whole[node * k + problem.labels[row]] += problem.weight_of(row)
                 for child in range(draft.first_child(node), draft.end_child(node)):
                     for c in range(k):
@@ -100,12 +100,13 @@ cdef class Raiser:
 
     cdef int lift(self, int node) except -1 nogil:
         """Replace a node by its heaviest child, and find new holders for the other rows."""
-        cdef int branch, heaviest = self.heaviest_child(node)
-        cdef Py_ssize_t c, child, k = self.problem.n_classes
+        cdef int branch, top = node, heaviest = self.heaviest_child(node)
+        cdef Py_ssize_t c, child, k = self.problem.n_classes, start = self.draft.holdings[top].start
         cdef Parcel items
         self.collect_others(node, heaviest)
         self.draft.nodes[node] = self.draft.nodes[heaviest]
-        self.draft.held[node].swap(self.draft.held[heaviest])
+        self.draft.holdings[node].start = self.draft.holdings[heaviest].start
+        self.draft.holdings[node].n_own = self.draft.holdings[heaviest].n_own
         self.new_parcel(&items)
         add_rows(self.problem, items.get(), self.rows.data(), self.rows.size())
         self.deliveries.push_back(Delivery(node, items))
@@ -114,13 +115,13 @@ cdef class Raiser:
             self.deliveries.pop_back()
             self.stands[node] = False
             if self.draft.is_leaf(node):
-                self.draft.held[node].insert(
-                    self.draft.held[node].end(), items.get().rows.begin(), items.get().rows.end()
-                )
+                self.draft.add_held(node, items.get().rows)
                 self.spare.push_back(items)
                 continue
             self.divide(node, items.get())
-            self.router.list_missing(items.get(), self.draft.held[node])
+            if self.router.sizes[self.router.n_branches]:
+                self.router.list_missing(items.get(), self.rows)
+                self.draft.add_held(node, self.rows)
             refill(self.router.shares, self.router.n_branches, 0)
             self.deal(node, items, True)
             for branch in range(self.router.n_branches):
@@ -129,20 +130,17 @@ cdef class Raiser:
                     self.whole[child * k + c] += self.router.counts[branch * k + c]
                 if self.parcels[branch]:
                     self.deliveries.push_back(Delivery(child, self.parcels[branch]))
-        return 0
+        return self.draft.line_up(top, start)
 
     cdef int collect_others(self, int node, int heaviest) except -1 nogil:
         """Set `rows` to those held at or under a node, outside its heaviest branch."""
-        cdef int other
-        self.nodes.clear()
-        for other in range(self.draft.first_child(node), self.draft.end_child(node)):
-            if other != heaviest:
-                self.draft.list_subtree(other, self.nodes)
-        copy_into(self.rows, self.draft.held[node])
-        for other in self.nodes:
-            self.rows.insert(
-                self.rows.end(), self.draft.held[other].begin(), self.draft.held[other].end()
-            )
+        cdef const int* first = self.draft.held_by(node)
+        cdef const int* skipped = self.draft.held_by(heaviest)
+        self.rows.assign(first, skipped)
+        self.rows.insert(
+            self.rows.end(), skipped + self.draft.holdings[heaviest].size,
+            first + self.draft.holdings[node].size,
+        )
         return 0
 
     cdef int spread(self, int node, Parcel items) except -1 nogil:
@@ -152,11 +150,11 @@ cdef class Raiser:
         those that are not leaves.
         """
         cdef Py_ssize_t i, first = <Py_ssize_t>self.draft.first_child(node) * self.problem.n_classes
-        cdef vector[int]* held = &self.draft.held[node]
-        if items.get().rows.size() + held.size() > 1000:
+        cdef int n_held = self.draft.holdings[node].n_own
+        if items.get().rows.size() + n_held > 1000:
             self.problem.watch.poll()
-        if not held.empty():
-            add_rows(self.problem, items.get(), held.data(), held.size())
+        if n_held:
+            add_rows(self.problem, items.get(), self.draft.held_by(node), n_held)
         self.divide(node, items.get())
         cdef double* counts = self.router.counts.data()
         for i in range(<Py_ssize_t>self.router.n_branches * self.problem.n_classes):

@@ -131,24 +131,32 @@ cdef class Router:
         cdef const double* weights = weights_of(items)
         refill(self.counts, (self.n_branches + 1) * k, 0)
         refill(self.sizes, self.n_branches + 1, 0)
+        refill(self.cursors, self.n_branches + 1, 0)
+        cdef double* counts = self.counts.data()
+        cdef Py_ssize_t* sizes = self.sizes.data()
         cdef const int* branches = self.branches.data()
         for c in range(<Py_ssize_t>items.starts.size() - 1):
             if self.n_branches == 2:
                 vectorised(self.problem.tuning.simd, add_up_sides(branches, weights,
-                           items.starts[c], items.starts[c + 1], &self.counts[c], k,
-                           self.sizes.data()))
+                           items.starts[c], items.starts[c + 1], counts + c, k, sizes))
                 continue
             for i in range(items.starts[c], items.starts[c + 1]):
-                self.sizes[branches[i]] += 1
-                self.counts[branches[i] * k + c] += weights[i] if weights != NULL else 1
+                sizes[branches[i]] += 1
+                if weights != NULL:
+                    counts[branches[i] * k + c] += weights[i]
+            for i in range(self.n_branches + 1 if weights == NULL else 0):
+                counts[i * k + c] = sizes[i] - self.cursors[i]
+                self.cursors[i] = sizes[i]
         return 0
 
     cdef int list_missing(self, Bundle* items, vector[int]& rows) except -1 nogil:
-        """Append the rows that lack the tested value."""
-        cdef size_t i
-        for i in range(items.rows.size()):
-            if self.branches[i] == self.n_branches:
-                rows.push_back(items.rows[i])
+        """Set `rows` to those that lack the tested value."""
+        cdef Py_ssize_t i, n = 0
+        rows.resize(self.sizes[self.n_branches] + 1)
+        for i in range(<Py_ssize_t>items.rows.size()):
+            rows[n] = items.rows[i]
+            n += self.branches[i] == self.n_branches
+        rows.pop_back()
         return 0
 
     cdef int share_missing(self) except -1 nogil:

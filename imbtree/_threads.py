@@ -1,8 +1,9 @@
 """Runs compiled work on threads, and stops it all when one fails or the user presses Ctrl-C."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -36,25 +37,41 @@ def map_threads(
     """Apply `function` to each item. The results keep the items' order."""
     if n_threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
-    # A pool that outlived the call would be left without threads in a forked child.
-    with ThreadPoolExecutor(n_threads) as pool:
-        futures = []
+    waiting, results = deque(enumerate(items)), {}
+    errors: list[BaseException] = []
+
+    def fail(error: BaseException) -> None:
+        errors.append(error)
+        waiting.clear()
+        watch.cancel()
+
+    def work() -> None:
         try:
-            for item in items:
-                futures.append(pool.submit(function, item))
-            # Python runs a signal's handler only once this thread wakes.
-            done, pending = wait(futures, _SECONDS_ASLEEP, FIRST_EXCEPTION)
-            while pending and not any(future.exception() for future in done):
-                done, pending = wait(pending, _SECONDS_ASLEEP, FIRST_EXCEPTION)
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = function(item)
+        except BaseException as error:
+            fail(error)
+
+    # A pool that outlived the call would be left without threads in a forked child.
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        try:
+            pending = {pool.submit(work) for _ in range(min(n_threads, len(items)) - 1)}
+            work()  # the caller is awake already, and a short job may be over before a thread is
+            while pending:  # Python runs a signal's handler only once this thread wakes
+                pending = wait(pending, _SECONDS_ASLEEP).not_done
+        except BaseException as error:
+            fail(error)
+    if errors:  # the cause comes before the cancellations that it led to
+        errors.sort(key=lambda error: isinstance(error, CancelledError))
+        try:
+            raise errors[0]
         finally:
-            if not all(future.done() for future in futures) or len(futures) < len(items):
-                watch.cancel()
-                pool.shutdown(cancel_futures=True)
-    for future in futures:  # the cause comes before the cancellations that it led to
-        error = None if future.cancelled() else future.exception()
-        if error and not isinstance(error, CancelledError):
-            raise error
-    return [future.result() for future in futures]
+            errors.clear()  # or its traceback would keep the job's memory in a cycle
+    return [results[index] for index in range(len(items))]
 
 
 def map_ranges(

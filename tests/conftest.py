@@ -14,6 +14,12 @@ def _ctrl_c_is_heard():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def _seeded():
+    """Some of scikit-learn's checks, and any estimator with no seed, use the global generator."""
+    np.random.seed(0)  # noqa: NPY002
+
+
 def pytest_collection_finish(session):
     """Fetch the jar first, so that a failure ends the run and is not repeated by every test."""
     if any(item.get_closest_marker("weka") for item in session.items):

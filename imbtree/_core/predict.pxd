@@ -23,6 +23,8 @@ cdef class Walk:
     cdef bytearray memory
     cdef uint64_t* block
     cdef vector[Walker] waiting
+    cdef vector[uint32_t] written  # the block's cells that hold stored values of a sparse table
+    cdef Py_ssize_t n_zeroed  # the rows whose other cells are 0
 
     cdef int average(
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
@@ -30,7 +32,7 @@ cdef class Walk:
     ) except -1 nogil
     cdef int reach(self, vector[Walker]& found) except -1 nogil
     cdef int load(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
-    cdef void scatter(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil
+    cdef int scatter(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
     cdef int walk(
         self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Walker]* found
     ) except -1 nogil

@@ -91,7 +91,7 @@ cdef class Walk:
                 ))
         return 0
 
-    cdef void scatter(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    cdef int scatter(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil:
         """Write a sparse table's stored values into the block, over zeros."""
         cdef const Py_ssize_t* starts = self.table.row_starts + start
         cdef const int* columns = self.table.entry_columns
@@ -99,8 +99,14 @@ cdef class Walk:
         cdef Py_ssize_t first, i, n_hits, row = 0, stride = self.forest.stride
         cdef uint64_t* block = self.block
         cdef int hits[READ_ROWS]
-        for i in range(<Py_ssize_t>self.forest.columns.size()):
-            fill(block + i * stride, block + i * stride + n, numeric_key(0))
+        cdef uint32_t cell
+        for cell in self.written:
+            block[cell] = numeric_key(0)
+        self.written.clear()
+        if n > self.n_zeroed:
+            self.n_zeroed = n
+            for i in range(<Py_ssize_t>self.forest.columns.size()):
+                fill(block + i * stride, block + i * stride + n, numeric_key(0))
         for first from starts[0] <= first < starts[n] by READ_ROWS:
             n_hits = 0
             for i in range(first, min(first + READ_ROWS, starts[n])):  # most columns are untested
@@ -109,7 +115,10 @@ cdef class Walk:
             for i in hits[:n_hits]:
                 while starts[row + 1] <= i:
                     row += 1
-                block[slots[columns[i]] * stride + row] = numeric_key(self.table.entry(i))
+                cell = slots[columns[i]] * stride + row
+                block[cell] = numeric_key(self.table.entry(i))
+                self.written.push_back(cell)
+        return 0
 
     cdef int walk(
         self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Walker]* found

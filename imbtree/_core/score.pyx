@@ -56,9 +56,14 @@ cdef class Scorer:
 
     cdef Field contenders(self, Py_ssize_t n, const Offer* offer) noexcept nogil:
         """Cuts challenge in turn, but one that beats all the others by the tolerance must win."""
-        cdef Field field
-        vectorised(self.problem.tuning.simd, survey(self.gains, n, offer.gain,
-                   self.problem.rules.tie, &field))
+        cdef Field field = Field(0, n, 0)
+        cdef Py_ssize_t i
+        if n < LANES:  # too few to be worth a search
+            for i in range(n):
+                field.n_allowed += self.gains[i] > -INFINITY
+        else:
+            vectorised(self.problem.tuning.simd, survey(self.gains, n, offer.gain,
+                       self.problem.rules.tie, &field))
         return field
 
     cdef void open_offer(self, Offer* offer) noexcept nogil:

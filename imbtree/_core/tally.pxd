@@ -17,6 +17,7 @@ cdef class Counter:
     cdef Worker* worker
     cdef vector[shared_ptr[Tally]] spare
     cdef vector[int] places  # of the counted columns in hand
+    cdef vector[int] bins
     cdef bint counts_all
     # The count under way.
     cdef Tally* tally
@@ -31,7 +32,7 @@ cdef class Counter:
     cdef double n_cells(self, Py_ssize_t n_rows) noexcept nogil
     cdef int add(self, Tally* tally, Bundle* items) except -1 nogil
     cdef void add_part(self, Py_ssize_t index) noexcept nogil
-    cdef void infer_zeros(self, Bud* bud) noexcept nogil
+    cdef int infer_zeros(self, Bud* bud) except -1 nogil
 
 
 cdef Py_ssize_t list_occupied(

@@ -148,26 +148,28 @@ cdef class Counter:
         else:
             add_cells(self, <uint32_t*>self.ranks.offsets, places, n)
 
-    cdef void infer_zeros(self, Bud* bud) noexcept nogil:
+    cdef int infer_zeros(self, Bud* bud) except -1 nogil:
         """Give each column's zero bin all the weight that its stored entries lack."""
         cdef Tally* tally = bud.tally.get()
-        cdef Py_ssize_t c, i, zero, stop, k = self.problem.n_classes
-        cdef double* zeros
+        cdef Py_ssize_t c, i, n, first, stop, zero, k = self.problem.n_classes
+        cdef double rest, residue = max(bud.lightest, LIGHTEST_SHARE * tally.counted_weight) / 2
+        cdef double* cells = tally.cells.data()
         cdef int place
         for place in self.places:
-            zero, stop = self.ranks.zero_bins[place], self.ranks.first_bins[place + 1]
-            zeros = &tally.cells[zero * k]
+            first, stop = self.ranks.first_bins[place], self.ranks.first_bins[place + 1]
+            zero = self.ranks.zero_bins[place]
+            if <Py_ssize_t>self.bins.size() < stop - first:
+                self.bins.resize(stop - first)
+            tally.occupied[zero >> 6] &= ~(1ULL << (zero & 63))
+            n = list_occupied(tally, first, stop, self.bins.data())
             for c in range(k):
-                zeros[c] = bud.counts[c]
-            i = next_occupied(tally, self.ranks.first_bins[place], stop)
-            while i < stop:
-                if i != zero:
-                    for c in range(k):
-                        zeros[c] -= tally.cells[i * k + c]
-                i = next_occupied(tally, i + 1, stop)
-            mark(tally.occupied.data(), zero)
-            if drop_residue(zeros, k, max(bud.lightest, LIGHTEST_SHARE * tally.counted_weight) / 2):
-                tally.occupied[zero >> 6] ^= 1ULL << (zero & 63)
+                rest = bud.counts[c]
+                for i in range(n):
+                    rest -= cells[self.bins[i] * k + c]
+                cells[zero * k + c] = rest
+            if not drop_residue(cells + zero * k, k, residue):
+                mark(tally.occupied.data(), zero)
+        return 0
 
 
 cdef int add_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil:
@@ -271,17 +273,6 @@ cdef inline void empty(Tally* tally, Py_ssize_t k) noexcept nogil:
         while bits:
             memset(&tally.cells[(word * 64 + lowest_bit(bits)) * k], 0, k * sizeof(double))
             bits &= bits - 1
-
-
-cdef inline Py_ssize_t next_occupied(Tally* tally, Py_ssize_t i, Py_ssize_t stop) noexcept nogil:
-    """The first occupied bin from `i` on, or something at or past `stop`."""
-    cdef uint64_t bits
-    while i < stop:
-        bits = tally.occupied[i >> 6] >> (i & 63)
-        if bits:
-            return i + lowest_bit(bits)
-        i = (i | 63) + 1
-    return i
 
 
 cdef Py_ssize_t list_occupied(

@@ -130,6 +130,8 @@ def _as_matrix(X: Any) -> Any:
         raise ValueError(f"X must have 2 dimensions, got an array of shape {matrix.shape}.")
     if matrix.dtype == object and len(matrix) and isinstance(matrix[0], list | tuple):
         raise ValueError("The rows of X must all be lists of the same length.")
+    if matrix.dtype == object and len(matrix) and isinstance(matrix[0], dict):
+        raise ValueError("The rows of X are dicts. Make a frame of them with pandas.DataFrame(X).")
     raise ValueError(
         f"Expected a 2D X, got a 1D one of shape {matrix.shape}. Reshape your data with "
         "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."

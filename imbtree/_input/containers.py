@@ -118,12 +118,20 @@ def as_csr(X: Any) -> Any:
     except ValueError as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}.") from None
     X = X.tocsr()
-    if not X.has_canonical_format:
+    if not _is_canonical(X):
         X = X.copy()
         X.sum_duplicates()
     data = np.require(X.data, np.float32 if X.dtype == np.float32 else np.float64, ["C", "A"])
     indices, indptr = (np.require(part, np.int32, ["C", "A"]) for part in (X.indices, X.indptr))
     return sparse.csr_array((data, indices, indptr), shape=X.shape)
+
+
+def _is_canonical(X: Any) -> bool:
+    """Tell whether each row's columns rise. SciPy's own check costs a fifth of a prediction."""
+    rises = np.ones(len(X.indices) + 1, bool)
+    np.greater(X.indices[1:], X.indices[:-1], out=rises[1:-1])
+    rises[X.indptr] = True
+    return bool(rises.all())
 
 
 def read_series(series: Any, nominal: bool, declared: bool = True) -> RawColumn | None:

@@ -186,6 +186,8 @@ def _read_labels(y: Any) -> RawColumn:
             stacklevel=4,
         )
         return table[:, 0] if frame is None else _read_labels(frame_series(frame)[0])
+    if not table.shape:
+        raise ValueError(f"y should be a 1d array of labels, one for each row, got {y!r}.")
     if len(table.shape) != 1:
         raise ValueError(
             f"y should be a 1d array of labels, got the shape {table.shape}. "

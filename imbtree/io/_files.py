@@ -16,10 +16,8 @@ MAX_LINE_BYTES = 2**24
 # Deflate reaches 1,030 to 1 on one repeated byte; a table of long repeated labels, about 60.
 MAX_GZIP_RATIO = 500
 FREE_GZIP_BYTES = 2**25
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_CODE_PAGES = [*(f"cp{n}" for n in (*range(1250, 1257), 874, 932, 949)), "gb18030", "mac-roman"]
-# A table has so few words that a wrong code page can lead by chance, though not by this factor.
-_CLEAR_LEAD = 2
+# Tables have too few words to tell one legacy code page from another, so only cp1252 competes.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _ACCENTED = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 _LINE = re.compile(rb"([^\r\n]*)\r?\n?")
 
@@ -120,26 +118,15 @@ class Text:
 
 
 def _detect_encoding(data: bytes) -> str:
-    """Return a Unicode encoding or cp1252. No code page is certain, so none is taken in silence."""
-    guesses = chardet.detect_all(
-        data,
-        ignore_threshold=True,
-        max_bytes=len(data),
-        compat_names=False,
-        include_encodings=_UNICODE + _CODE_PAGES,
-    )
-    best, scores = guesses[0]["encoding"], {g["encoding"]: g["confidence"] for g in guesses}
-    if best is None:
+    encoding = chardet.detect(
+        data, include_encodings=_ENCODINGS, max_bytes=len(data), compat_names=False
+    )["encoding"]
+    if encoding is None:
         raise ValueError("this is not a text or Parquet file; if it is text, set encoding")
-    if best not in _CODE_PAGES:
-        return best
-    text = data.decode("cp1252", "replace")
-    if scores[best] > _CLEAR_LEAD * scores.get("cp1252", 0) and text != data.decode(best, "ignore"):
-        raise ValueError(f"the text is not UTF-8, and may be {best}; set encoding")
-    if word := _ACCENTED.search(text):
+    if encoding == "cp1252" and (word := _ACCENTED.search(data.decode(encoding, "replace"))):
         advice = f"set encoding if {word[0]!r} is misspelt"
         warnings.warn(f"the text is not UTF-8, so it is read as cp1252; {advice}", stacklevel=2)
-    return "cp1252"
+    return encoding
 
 
 def split_lines(chunk: bytes) -> list[str]:

@@ -88,3 +88,29 @@ def test_cuts_inside_a_run_count_where_gain_climbs_slower_than_the_tolerance(see
         with forced(path):
             stump.fit(x[:, None], y, np.full(len(x), weight))
         assert stump.tree_.threshold[0] == earliest_best(gains)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_close_values_and_long_ties(seed):
+    """Ties span the words of a sorted list, and some values differ only in their last bits."""
+    rng, n = np.random.default_rng(seed), 700
+    signal = rng.normal(size=(n, 4))
+    y = pd.Series(signal.sum(axis=1) + rng.normal(size=n) > 2)
+    X = pd.DataFrame(
+        {
+            "crowded": signal[:, 0] * 1e-3,
+            "last_bits": 1 + (signal[:, 1] * 99).round() * 2.0**-50,
+            "half_zero": signal[:, 2].clip(0),
+            "level": pd.Categorical(signal[:, 3].round()),
+        }
+    )
+    X = blank_cells(X, seed, share=0.05 * (seed % 2))
+    for options in {"min_gap": 1e-5, "mdl": False}, {"binary_splits": True}:
+        check_every_path(C45Classifier(**options), ReferenceC45(**options), X, y, None)
+
+
+def test_a_tally_too_large_for_16_bits():
+    rng, n = np.random.default_rng(0), 600
+    X = pd.DataFrame({"code": pd.Categorical([0] * n, range(33_000)), "x": rng.integers(9, size=n)})
+    y = pd.Series(X["x"] + rng.normal(size=n) > 6)
+    check_every_path(ImbTreeClassifier(), ReferenceImbTree(), X, y, None)

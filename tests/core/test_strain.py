@@ -105,7 +105,8 @@ def test_running_out_of_memory_at_any_stage_is_a_memory_error():
     code = """
         X, y = rng.normal(size=(150_000, 4)), rng.random(150_000) < 0.1
         X[::3, 0], X[:, 1] = np.nan, (X[:, 1] + y).round()
-        for model in C45Classifier(mdl=False), FoldVotingClassifier(n_rounds=1, minority_share=0.2):
+        ensemble = FoldVotingClassifier(n_rounds=1, minority_share=0.2, random_state=0)
+        for model in C45Classifier(mdl=False), ensemble:
             model.fit(X[:999], y[:999])
             for spare in range(0, 99, 2):
                 cap(spare)

@@ -194,6 +194,7 @@ def test_a_model_without_names_reads_a_frame_by_position():
         (np.empty((0, 3)), ValueError, r"0 sample\(s\)"),
         (np.empty((3, 0)), ValueError, r"0 feature\(s\) \(shape=\(3, 0\)\)"),
         (np.ones(3), ValueError, "Reshape your data"),
+        ([{"a": 1}, {"a": 2}], ValueError, "are dicts"),
         (pd.Series([1, 2]), ValueError, "Reshape your data"),
         (np.ones((2, 2, 2)), ValueError, "2 dimensions"),
         ([[1, 2], [3]], ValueError, "same length"),

@@ -76,7 +76,7 @@ def test_a_column_vector_is_accepted_with_a_warning(y):
     [
         (None, "requires y to be passed"),
         ([], r"0 sample\(s\)"),
-        ("label", "1d array"),
+        ("label", "one for each row, got 'label'"),
         (np.eye(2), "Multi-output"),
         (sparse.eye_array(2), "sparse"),
         ([0, 0.5], "continuous.*0.5"),

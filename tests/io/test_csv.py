@@ -92,18 +92,24 @@ def test_an_accent_far_down_the_file(read, encoding):
         ("cp1250", "Győr Pécs Hódmezővásárhely"),
         ("cp1251", "Москва Казань Самара"),
         ("cp1253", "Αθήνα Πάτρα"),
-        ("mac-roman", "Zürich Köln Düsseldorf Genève Besançon"),
-        ("cp932", "東京 大阪 名古屋"),
     ],
 )
-def test_a_code_page_that_is_clearly_another_must_be_named(read, encoding, cities):
+def test_another_code_page_must_be_named(read, encoding, cities):
     content = "".join(f"{city},1\n" for city in cities.split()).encode(encoding)
     content = b"city,amount\n" + content * 5
-    with pytest.raises(ValueError, match=f"may be {encoding}; set encoding"):
+    with pytest.warns(UserWarning, match="set encoding"):
         read(content)
     assert list(read(content, encoding=encoding)["city"]) == cities.split() * 5
     with pytest.raises(ValueError, match="not all utf-8; set encoding"):
         read(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "city"), [("mac-roman", "Besançon"), ("cp932", "東京大阪名古屋")]
+)
+def test_text_that_cannot_be_cp1252_is_refused(read, encoding, city):
+    with pytest.raises(ValueError, match="set encoding"):
+        read(f"city,amount\n{city},1\nx,2\n".encode(encoding))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])

@@ -19,6 +19,7 @@ if SANITIZE:
     link_args = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     compile_args += ["-O1", "-g1", "-D_GLIBCXX_ASSERTIONS", *link_args]
 else:
+    # Unrolling speeds up the counting loops by a tenth or more.
     compile_args += ["-O3", "-g0", "-funroll-loops"]
 if sys.platform == "linux" and "clang" not in os.environ.get("CC", sysconfig.get_config_var("CC")):
     # GCC would unroll a loop over eight lanes before it could turn it into one vector operation.

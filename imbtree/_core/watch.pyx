@@ -6,6 +6,9 @@ from cpython.time cimport monotonic
 
 from concurrent.futures import CancelledError
 
+cdef extern from "pythread.h" nogil:
+    unsigned long this_thread "PyThread_get_thread_ident"()
+
 cdef double SECONDS_BETWEEN_LOOKS = 0.05
 
 
@@ -15,17 +18,19 @@ cdef class Watch:
 
     def __cinit__(self):
         self.cancelled.store(False)
-        self.next_look.store(monotonic() + SECONDS_BETWEEN_LOOKS)
+        self.caller, self.next_look = this_thread(), monotonic() + SECONDS_BETWEEN_LOOKS
 
     def cancel(self):
         """Make every later `poll` raise CancelledError."""
         self.cancelled.store(True)
 
     cdef int poll(self) except -1 nogil:
-        cdef double now = monotonic()
-        if self.cancelled.load() or now >= self.next_look.load():
-            self.next_look.store(now + SECONDS_BETWEEN_LOOKS)
-            look(self.cancelled.load())
+        if self.cancelled.load():
+            return look(True)
+        # Python gives signals to the main thread alone, so a helper must not take its turn to look.
+        if this_thread() == self.caller and monotonic() >= self.next_look:
+            self.next_look = monotonic() + SECONDS_BETWEEN_LOOKS
+            return look(False)
         return 0
 
 

@@ -125,13 +125,13 @@ cdef class Counter:
         return <double>n_rows * self.places.size()
 
     cdef int add(self, Tally* tally, Bundle* items) except -1 nogil:
-        cdef Py_ssize_t n_cells = items.rows.size() * self.places.size()
+        cdef Py_ssize_t n_places = self.places.size(), n_cells = items.rows.size() * n_places
         if self.problem.table.is_sparse:
             add_entries(self.ranks, tally, items)
             return 0
         # Idle threads each take some of the columns, whose bins are apart.
         self.tally, self.items = tally, items
-        self.n_parts = self.crew.n_workers if self.crew.wants_work() else 1
+        self.n_parts = min(self.crew.n_workers if self.crew.wants_work() else 1, n_places)
         self.crew.share(self.worker, add_part, <void*>self, self.n_parts, n_cells)
         if self.problem.n_classes == 2:
             mark_occupied(self.ranks, self.places, tally, items, 2)
@@ -182,7 +182,7 @@ cdef inline void add_cells(
 ) noexcept nogil:
     cdef Bundle* items = counter.items
     cdef Py_ssize_t c, i, j, width = counter.ranks.n_counted(), last = items.rows.size() - 1
-    cdef bint is_range = n_places and places[n_places - 1] - places[0] == n_places - 1
+    cdef bint is_range = places[n_places - 1] - places[0] == n_places - 1
     cdef const int* rows = items.rows.data()
     cdef const double* weights = weights_of(items)
     cdef const offset_t* offsets

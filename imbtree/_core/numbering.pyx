@@ -108,7 +108,7 @@ cdef void insert(Numbering* numbering, Numbered value) noexcept nogil:
 cdef inline int hash_values(
     const double* values, Py_ssize_t n, int shift, uint64_t* keys, uint64_t* homes
 ) noexcept nogil:
-    """Whole numbers are hashed as integers, which the golden ratio spreads without collisions."""
+    """Whole numbers are hashed as integers, whose runs the golden ratio spreads evenly."""
     cdef Py_ssize_t i
     cdef double rounded
     cdef uint64_t bits

@@ -2,7 +2,7 @@
 
 from libcpp.vector cimport vector
 
-from .common cimport EPSILON, total
+from .common cimport EPSILON, exceeds, total
 from .draft cimport Test
 from .problem cimport Problem
 
@@ -88,7 +88,7 @@ cdef double share_of_missing(Draft draft, int node, int parent) noexcept nogil:
     if draft.problem.rules.whole_missing and node != parent:
         first_size = total(draft.counts(first), draft.n_classes)
         second_size = total(draft.counts(first + 1), draft.n_classes)
-        return node == first + (second_size > first_size)
+        return node == first + exceeds(second_size, first_size)
     return size / total(draft.counts(parent), draft.n_classes) if size >= EPSILON else 0
 
 

@@ -170,7 +170,7 @@ cdef class Router:
         for branch in range(self.n_branches):
             self.shares[branch] = total(&self.counts[branch * k], k)
         if self.problem.rules.whole_missing and self.sizes[self.n_branches]:
-            self.join_missing(self.shares[1] > self.shares[0])
+            self.join_missing(exceeds(self.shares[1], self.shares[0]))
         cdef double share, known = total(self.shares.data(), self.n_branches)
         for branch in range(self.n_branches):
             share = self.shares[branch] / known if known >= EPSILON else 1.0 / self.n_branches

@@ -22,7 +22,9 @@ cdef void find_gap(Ranks ranks, Bud* bud, Offer* offer, int column, double* gap)
     read_values(ranks, bud, column, ends, gap)
     if not ranks.problem.rules.shift > 0:
         return
-    cdef int poorer = offer.rare_rows[1] * offer.rows[0] < offer.rare_rows[0] * offer.rows[1]
+    # A cut without gain has equal rates, between which rounding must not choose.
+    cdef double drop = offer.rare_rows[0] / offer.rows[0] - offer.rare_rows[1] / offer.rows[1]
+    cdef int poorer = drop > ranks.problem.rules.tie
     cdef double limit = most_passed(ranks.problem, bud, offer.rows[poorer])
     if ranks.methods[column] == COUNTED:
         pass_bins(ranks, bud, column, poorer, limit, ends)

@@ -114,3 +114,27 @@ def test_a_tally_too_large_for_16_bits():
     X = pd.DataFrame({"code": pd.Categorical([0] * n, range(33_000)), "x": rng.integers(9, size=n)})
     y = pd.Series(X["x"] + rng.normal(size=n) > 6)
     check_every_path(ImbTreeClassifier(), ReferenceImbTree(), X, y, None)
+
+
+def test_rounding_does_not_choose_between_equally_heavy_branches():
+    """The first takes the rows with gaps, both in the fit and in a prediction."""
+    stump = ImbTreeClassifier(missing="majority", max_depth=1, boundary_shift=0)
+    for n in range(20, 60):
+        x = np.repeat([0, 1, np.nan], [n, n, n % 2])
+        y = np.r_[np.arange(n) % 7 == 0, np.arange(n) % 7 != 0, [True] * (n % 2)]
+        order = np.random.default_rng(n).permutation(len(x))
+        stump.fit(x[order, None], y[order], np.full(len(x), 1.1))
+        np.testing.assert_array_equal(*stump.predict_proba([[np.nan], [0]]))
+
+
+def test_rounding_does_not_choose_where_a_cut_without_gain_shifts():
+    stump = ImbTreeClassifier(
+        criterion="entropy", pruning=None, coverage=0, max_depth=1, boundary_shift=40
+    )
+    x = np.r_[np.arange(30.0), [np.nan] * 40]  # the rare class is among the gaps alone
+    y = np.arange(len(x)) >= 50
+    for seed in range(10):
+        weights = np.random.default_rng(seed).uniform(1, 1.4, len(x))
+        for path in PATHS:
+            with forced(path):
+                assert stump.fit(x[:, None], y, weights).tree_.threshold[0] == 1.5

@@ -8,7 +8,7 @@ from ._core.forest cimport Forest
 from ._core.grow cimport grow
 from ._core.holdout cimport count_errors, hold_out
 from ._core.predict cimport Walk, Walker
-from ._core.problem cimport HELD_OUT, Problem
+from ._core.problem cimport HELD_OUT, Problem, checked_order
 from ._core.prune cimport prune
 from ._core.publish cimport publish
 from ._core.ranks cimport Ranks
@@ -136,7 +136,4 @@ cdef class Decision:
     cdef vector[int] order
 
     def __cinit__(self, costs, tie_order, Py_ssize_t n_classes):
-        order = tie_order.tolist()
-        self.costs, self.order = costs.tolist(), order
-        if not 0 < n_classes == len(costs) or sorted(order) != list(range(n_classes)):
-            raise ValueError("Each class needs a cost and a place in the tie order.")
+        self.costs, self.order = costs.tolist(), checked_order(tie_order, len(costs), n_classes)

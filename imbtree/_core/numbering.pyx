@@ -1,6 +1,6 @@
 """Finds the numeric columns that have few enough distinct values to be counted."""
 
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 from libcpp.algorithm cimport sort
 
 from .common cimport bits_of, from_bits
@@ -108,14 +108,16 @@ cdef void insert(Numbering* numbering, Numbered value) noexcept nogil:
 cdef inline int hash_values(
     const double* values, Py_ssize_t n, int shift, uint64_t* keys, uint64_t* homes
 ) noexcept nogil:
-    """Whole numbers are hashed as integers, whose runs the golden ratio spreads evenly."""
+    """Small whole numbers are hashed as integers, whose runs the golden ratio spreads evenly."""
     cdef Py_ssize_t i
     cdef double rounded
+    cdef bint is_small
     cdef uint64_t bits
     for i in range(n):
         keys[i] = bits = bits_of(values[i] + 0.0 if values[i] == values[i] else NAN)  # -0 becomes 0
         rounded = values[i] + ROUNDER
-        bits = bits_of(rounded) if rounded - ROUNDER == values[i] else bits
+        is_small = (rounded - ROUNDER == values[i]) & (fabs(values[i]) <= MAX_COUNTED)
+        bits = bits_of(rounded) if is_small else bits
         homes[i] = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> shift
 
 

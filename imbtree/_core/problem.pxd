@@ -93,3 +93,6 @@ cdef class Problem:
         for c in range(self.n_classes):
             heaviest = max(heaviest, self.factors[c] * counts[c])
         return self.weigh(counts) - heaviest
+
+
+cdef list checked_order(tie_order, Py_ssize_t n_costs, Py_ssize_t n_classes)

@@ -28,10 +28,8 @@ cdef class Problem:
         self.table, self.watch, self.rules, self.tuning = table, watch, rules, tuning
         self.tuning.simd = min(tuning.simd, simd_level())
         self.factors, self.costs = classes.factors.tolist(), classes.costs.tolist()
-        order = classes.tie_order.tolist()
-        self.tie_order, self.n_classes = order, len(order)
-        if sorted(order) != list(range(self.factors.size())) or len(order) != self.costs.size():
-            raise ValueError("Each class needs a factor, a cost and a place in the tie order.")
+        self.n_classes = self.factors.size()
+        self.tie_order = checked_order(classes.tie_order, self.costs.size(), self.n_classes)
         if not 0 < n_rows == labels.shape[0] or (weights is not None and len(weights) != n_rows):
             raise ValueError(
                 "Found input variables with inconsistent numbers of samples: "
@@ -68,3 +66,10 @@ cdef class Problem:
         if self.rules.gini:
             return max(weight - parts / weight, 0) if weight > 0 else 0
         return max(x_log_x(weight) - parts, 0)
+
+
+cdef list checked_order(tie_order, Py_ssize_t n_costs, Py_ssize_t n_classes):
+    order = tie_order.tolist()
+    if not 0 < n_classes == n_costs or sorted(order) != list(range(n_classes)):
+        raise ValueError("Each class needs a cost and a place in the tie order.")
+    return order

@@ -8,9 +8,10 @@ from .bud cimport CONSTANT, Bud
 from .common cimport EPSILON, between, bits_of, from_bits, uniform
 from .route cimport weights_of
 from .score cimport GROUPS
-from .simd cimport LANES, vectorised
+from .simd cimport LANES, prefetch, vectorised
 
 cdef enum:
+    AHEAD = 32  # rows
     BATCH = GROUPS // 3  # columns scored at a time, each as two sides and its known rows
 
 
@@ -70,6 +71,8 @@ cdef inline void find_ranges(
     for lane in range(LANES):
         low[lane], high[lane] = INFINITY, -INFINITY
     for i in range(n):
+        if i + AHEAD < n:
+            prefetch(panel + <Py_ssize_t>rows[i + AHEAD] * LANES)
         values = panel + <Py_ssize_t>rows[i] * LANES
         for lane in range(LANES):  # NaN fails both comparisons
             low[lane] = values[lane] if values[lane] < low[lane] else low[lane]

@@ -228,6 +228,7 @@ cdef void copy_lines(
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
+        prefetch(panel + <Py_ssize_t>rows[min(i + AHEAD, n - 1)] * LANES)
         memcpy(out + i * LANES, panel + <Py_ssize_t>rows[i] * LANES, LINE)
 
 

@@ -183,6 +183,7 @@ cdef inline void add_cells(
     cdef Bundle* items = counter.items
     cdef Py_ssize_t c, i, j, width = counter.ranks.n_counted(), last = items.rows.size() - 1
     cdef bint is_range = places[n_places - 1] - places[0] == n_places - 1
+    cdef Py_ssize_t step = 64 // sizeof(offset_t) if is_range else width  # between prefetches
     cdef const int* rows = items.rows.data()
     cdef const double* weights = weights_of(items)
     cdef const offset_t* offsets
@@ -192,8 +193,9 @@ cdef inline void add_cells(
         cells = counter.tally.cells.data() + c
         for i in range(items.starts[c], items.starts[c + 1]):
             offsets = all_offsets + rows[min(i + PREFETCH_ROWS, last)] * width
-            prefetch(offsets)
-            prefetch(offsets + width - 1)
+            for j from places[0] <= j < places[n_places - 1] by step:
+                prefetch(offsets + j)
+            prefetch(offsets + places[n_places - 1])
             offsets, weight = all_offsets + rows[i] * width, weights[i] if weights != NULL else 1
             if is_range:
                 for j in range(places[0], places[0] + n_places):

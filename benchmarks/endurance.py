@@ -43,7 +43,7 @@ def memory_growth() -> tuple[int, int]:
     """Return the bytes gained after warming up, and the number of fits that were interrupted."""
     X, y = synthetic(4_000)
     X[::7, :5] = np.nan
-    long_X, long_y = np.tile(X, (12, 1)), np.tile(y, 12)
+    long_X, long_y = np.tile(X, (40, 1)), np.tile(y, 40)
     models = [C45Classifier(), ImbTreeClassifier(n_jobs=2), FoldVotingClassifier(n_rounds=1)]
     n_interrupted = before = 0
     for i, model in zip(range(N_TO_WARM_UP + N_FITS), cycle(models), strict=False):

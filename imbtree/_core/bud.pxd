@@ -40,6 +40,10 @@ cdef inline uint32_t* list_at(Bud* bud, Py_ssize_t place) noexcept nogil:
     return bud.lists + place * bud.list_stride
 
 
+cdef inline double weight_of(Bud* bud, int row) noexcept nogil:
+    return bud.row_weights[row] if bud.row_weights != NULL else 1
+
+
 cdef enum Verdict:
     UNTRIED
     WANTED  # drawn under max_features, and about to be tried

@@ -54,17 +54,16 @@ cdef class ListDealer:
             return 0
         self.children, self.heir = children, heir
         self.make_room()
-        cdef bint has_fragments = self.router.sizes[self.router.n_branches]
-        cdef Py_ssize_t n_rows = self.ranks.problem.table.n_rows
-        if self.router.n_branches == 2:
-            set_bits(self.leaves, n_rows, dealt[1 - heir])
-            set_bits(self.stays, n_rows, dealt[heir] if has_fragments else NULL)
+        cdef bint is_binary = self.router.n_branches == 2
+        cdef Bundle* leaving = dealt[1 - heir] if is_binary else NULL
+        cdef Bundle* staying = dealt[heir] if is_binary and self.router.sizes[2] else NULL
+        set_bits(self.leaves, self.ranks.problem.table.n_rows, leaving)
+        set_bits(self.stays, self.ranks.problem.table.n_rows, staying)
         self.crew.share(
             worker, deal_part, <void*>self, self.places.size(), self.places.size() * self.n_entries
         )
-        if self.router.n_branches == 2:
-            clear_bits(self.leaves, dealt[1 - heir])
-            clear_bits(self.stays, dealt[heir] if has_fragments else NULL)
+        clear_bits(self.leaves, leaving)
+        clear_bits(self.stays, staying)
         return 0
 
     cdef int make_room(self) except -1 nogil:
@@ -190,11 +189,8 @@ cdef inline void look_up(
     """The bits of the entries' rows."""
     cdef uint32_t words[BLOCK]
     cdef volatile uint32_t* one_by_one = words  # plain loads are faster than vector gathers
-    cdef Py_ssize_t i, j
-    for i from 0 <= i <= n - 4 by 4:
-        for j in range(4):
-            one_by_one[i + j] = bits[entries[i + j] >> FLAG_BITS + 5]
-    for i in range(n - n % 4, n):
+    cdef Py_ssize_t i
+    for i in range(n):
         one_by_one[i] = bits[entries[i] >> FLAG_BITS + 5]
     for i in range(n):
         words[i] >>= row_of(entries[i]) & 31

@@ -24,7 +24,6 @@ cdef class Walk:
     cdef uint64_t* block
     cdef vector[Walker] waiting
     cdef vector[uint32_t] written  # the block's cells that hold stored values of a sparse table
-    cdef Py_ssize_t n_zeroed  # the rows whose other cells are 0
 
     cdef int average(
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libcpp.algorithm cimport fill, lower_bound
+from libcpp.algorithm cimport fill_n, lower_bound
 
 from .common cimport EQUALS, bits_of, earliest_best
 from .forest cimport Fork, numeric_key, targets_of
@@ -28,6 +28,10 @@ cdef class Walk:
         cdef Py_ssize_t n_bytes = (forest.columns.size() + 1) * forest.stride * sizeof(uint64_t)
         self.memory = PyByteArray_FromStringAndSize(NULL, n_bytes)
         self.block = <uint64_t*><char*>self.memory
+        cdef Py_ssize_t slot, n_rows = min(forest.block_rows, table.n_rows)
+        if table.is_sparse:  # `scatter` writes only the stored values
+            for slot in range(<Py_ssize_t>forest.columns.size()):
+                fill_n(self.block + slot * forest.stride, n_rows, numeric_key(0))
 
     cdef int average(
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
@@ -103,10 +107,6 @@ cdef class Walk:
         for cell in self.written:
             block[cell] = numeric_key(0)
         self.written.clear()
-        if n > self.n_zeroed:
-            self.n_zeroed = n
-            for i in range(<Py_ssize_t>self.forest.columns.size()):
-                fill(block + i * stride, block + i * stride + n, numeric_key(0))
         for first from starts[0] <= first < starts[n] by READ_ROWS:
             n_hits = 0
             for i in range(first, min(first + READ_ROWS, starts[n])):  # most columns are untested

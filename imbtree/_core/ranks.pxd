@@ -50,3 +50,10 @@ cdef class Ranks:
 
     cdef inline uint32_t offset_at(self, Py_ssize_t i) noexcept nogil:
         return (<uint16_t*>self.offsets)[i] if self.is_narrow else (<uint32_t*>self.offsets)[i]
+
+    cdef inline void read_pair(
+        self, int column, uint32_t first, uint32_t second, double* values
+    ) noexcept nogil:
+        """The values of two entries of a column's list."""
+        cdef int[2] rows = [row_of(first), row_of(second)]
+        self.problem.table.gather(column, rows, 2, values)

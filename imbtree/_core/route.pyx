@@ -131,22 +131,23 @@ cdef class Router:
         cdef const double* weights = weights_of(items)
         refill(self.counts, (self.n_branches + 1) * k, 0)
         refill(self.sizes, self.n_branches + 1, 0)
-        refill(self.cursors, self.n_branches + 1, 0)
         cdef double* counts = self.counts.data()
         cdef Py_ssize_t* sizes = self.sizes.data()
         cdef const int* branches = self.branches.data()
-        for c in range(<Py_ssize_t>items.starts.size() - 1):
-            if self.n_branches == 2:
+        if self.n_branches == 2:
+            for c in range(<Py_ssize_t>items.starts.size() - 1):
                 vectorised(self.problem.tuning.simd, add_up_sides(branches, weights,
                            items.starts[c], items.starts[c + 1], counts + c, k, sizes))
-                continue
+            return 0
+        refill(self.cursors, self.n_branches + 1, 0)  # the sizes before the class in hand
+        for c in range(<Py_ssize_t>items.starts.size() - 1):
             for i in range(items.starts[c], items.starts[c + 1]):
                 sizes[branches[i]] += 1
                 if weights != NULL:
                     counts[branches[i] * k + c] += weights[i]
-            for i in range(self.n_branches + 1 if weights == NULL else 0):
-                counts[i * k + c] = sizes[i] - self.cursors[i]
-                self.cursors[i] = sizes[i]
+            if weights == NULL:
+                for i in range(self.n_branches + 1):
+                    counts[i * k + c], self.cursors[i] = sizes[i] - self.cursors[i], sizes[i]
         return 0
 
     cdef int list_missing(self, Bundle* items, vector[int]& rows) except -1 nogil:

@@ -7,7 +7,7 @@ The threshold therefore moves on past some rows of the common class, but never p
 from libc.math cimport fabs, pow
 from libc.stdint cimport uint32_t
 
-from .bud cimport list_at
+from .bud cimport list_at, weight_of
 from .common cimport EPSILON
 from .problem cimport Problem
 from .ranks cimport COUNTED, MISSING, TIED, row_of
@@ -51,8 +51,7 @@ cdef void read_values(
         values[0], values[1] = ranks.bin_values[ends[0]], ranks.bin_values[ends[1]]
         return
     cdef const uint32_t* entries = list_at(bud, ranks.places[column])
-    cdef int[2] rows = [row_of(entries[ends[0]]), row_of(entries[ends[1]])]
-    ranks.problem.table.gather(column, rows, 2, values)
+    ranks.read_pair(column, entries[ends[0]], entries[ends[1]], values)
 
 
 cdef void pass_bins(
@@ -83,7 +82,7 @@ cdef void pass_entries(
         if not entries[i + 1 - side] & TIED:
             ends[1 - side], ends[side] = i - step, i
         row = row_of(entries[i])
-        limit -= bud.row_weights[row] if bud.row_weights != NULL else 1
+        limit -= weight_of(bud, row)
         if limit < 0 or ranks.problem.labels[row] == bud.rare:
             return
         i += step

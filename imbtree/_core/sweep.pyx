@@ -7,7 +7,7 @@ where gain climbs more slowly than that, the run is scored cut by cut.
 
 cimport cython
 
-from .bud cimport CONSTANT, list_at
+from .bud cimport CONSTANT, list_at, weight_of
 from .masks cimport first_bits, flagged, prefetch_word
 from .ranks cimport MARKED, MISSING, TIED, row_of
 from .score cimport GROUPS, Field, large_enough
@@ -90,11 +90,10 @@ cdef class SortedSearch:
         return n
 
     cdef bint is_constant(self, Py_ssize_t n) noexcept nogil:
-        cdef int[2] rows = [row_of(self.entries[0]), row_of(self.entries[n - 1])]
         cdef double[2] values
         if not self.entries[1] & self.entries[n - 1] & TIED:
             return False
-        self.problem.table.gather(self.column, rows, 2, values)
+        self.ranks.read_pair(self.column, self.entries[0], self.entries[n - 1], values)
         return values[0] == values[1]
 
     cdef uint64_t find_gaps(self, const uint32_t* entries, uint64_t ties) noexcept nogil:
@@ -196,10 +195,6 @@ cdef class SortedSearch:
     ) noexcept nogil:
         scorer.take(cut, stretch.n_listed, offer)
         offer.below, offer.above = stretch.positions[cut], stretch.positions[cut] + 1
-
-
-cdef inline double weight_of(Bud* bud, int row) noexcept nogil:
-    return bud.row_weights[row] if bud.row_weights != NULL else 1
 
 
 cdef inline int list_cuts(

@@ -289,11 +289,13 @@ cdef inline void convert(
     const cell_t* data, Py_ssize_t stride, const int* rows, Py_ssize_t n, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i, step = stride // <Py_ssize_t>sizeof(cell_t)
+    # A column of narrow cells is likely to be in cache already.
+    cdef Py_ssize_t n_prefetching = max(n - AHEAD, 0) if sizeof(cell_t) > 2 else 0
     if rows != NULL:
-        for i in range(n - AHEAD if sizeof(cell_t) > 2 else 0):
+        for i in range(n_prefetching):
             prefetch(data + rows[i + AHEAD] * step)
             out[i] = data[rows[i] * step]
-        for i in range(max(n - AHEAD, 0) if sizeof(cell_t) > 2 else 0, n):
+        for i in range(n_prefetching, n):
             out[i] = data[rows[i] * step]
     elif step == 1:
         for i from 0 <= i < n by LINE // sizeof(cell_t):  # the next block is read soon

@@ -127,15 +127,10 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         classes = Classes(
             factors * (n_rows / (factors * totals).sum()), unit_costs(costs), targets.tie_order
         )
-        labels, weights = targets.codes, targets.weights
-        if (
-            rules["pruning"] == Pruning.HELD_OUT
-        ):  # a heavy row is held out in part, as its copies are
-            pieces, copies = targets.in_pieces()
-            if copies is not None:
-                repeated = np.repeat(np.arange(len(labels), dtype=np.int32), copies)
-                pieces, rows = pieces.subset(repeated), repeated if rows is None else rows[repeated]
-                labels, weights = pieces.codes, pieces.weights
+        fitted = targets
+        if rules["pruning"] == Pruning.HELD_OUT:
+            rows, fitted = _repeat_heavy_rows(rows, targets)
+        labels, weights = fitted.codes, fitted.weights
         if len(labels) * schema.n_features < TUNING["min_shared_cells"]:
             n_threads = 1
         arrays = _tree.build_tree(
@@ -280,6 +275,17 @@ def open_rows(X: Any, model: TableClassifier, forest: Any) -> Any:
             table.read_levels_as_values(codes)
             return table
     return _tree.open_table(encode_columns(X, schema, forest.needed, type(model).__name__), schema)
+
+
+def _repeat_heavy_rows(
+    rows: np.ndarray | None, targets: Targets
+) -> tuple[np.ndarray | None, Targets]:
+    """List a heavy row once for each piece, so that it is held out in part, as its copies are."""
+    pieces, copies = targets.in_pieces()
+    if copies is None:
+        return rows, targets
+    repeated = np.repeat(np.arange(len(copies), dtype=np.int32), copies)
+    return repeated if rows is None else rows[repeated], pieces.subset(repeated)
 
 
 def unit_costs(costs: np.ndarray) -> np.ndarray:

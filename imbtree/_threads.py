@@ -1,7 +1,6 @@
 """Runs compiled work on threads, and stops it all when one fails or the user presses Ctrl-C."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Protocol, TypeVar
@@ -37,20 +36,17 @@ def map_threads(
     """Apply `function` to each item. The results keep the items' order."""
     if n_threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
-    waiting, results = deque(enumerate(items)), {}
+    waiting, results = iter(list(enumerate(items))), {}  # each item goes to one thread
     errors: list[BaseException] = []
 
     def fail(error: BaseException) -> None:
         errors.append(error)
-        waiting.clear()
         watch.cancel()
 
     def work() -> None:
         try:
-            while True:
-                try:
-                    index, item = waiting.popleft()
-                except IndexError:
+            for index, item in waiting:
+                if errors:
                     return
                 results[index] = function(item)
         except BaseException as error:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from imbtree import _params as params
 from imbtree._base import BaseTree
-from imbtree._input.columns import describe_table, learn_columns
+from imbtree._input.columns import describe_table, nominal_positions
 from imbtree._input.containers import as_frame, select_columns, select_rows
 from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, read_targets
@@ -80,8 +80,8 @@ def narrowed(estimator: Any, table: Any, columns: np.ndarray) -> Any:
     while inner is not None and not isinstance(inner, BaseTree):
         inner = getattr(inner, "estimator", None)
     if inner is not None and not isinstance(inner.categorical_features, str | None):
-        schema, _ = learn_columns(table, inner.categorical_features)
-        inner.categorical_features = schema.n_levels[columns] >= 0
+        listed = nominal_positions(inner.categorical_features, describe_table(table)[0])
+        inner.categorical_features = np.isin(columns, list(listed))
     return copy
 
 

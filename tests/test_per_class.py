@@ -92,6 +92,6 @@ def test_a_failure_names_its_class():
         PerClassClassifier({"rare": GaussianMixture(50)}).fit(*blobs(300, 0)[:2])
 
 
-def test_oneclass_scores_need_rows_to_hold_out():
+def test_one_class_scores_need_rows_to_hold_out():
     with pytest.raises(ValueError, match="two classes of at least 2 rows"):
         PerClassClassifier(KernelDensity()).fit([[0], [1], [9]], [0, 0, 1])

@@ -65,7 +65,7 @@ def learn_columns(
     Only `rows`, if given, are looked at and returned. `n_rows` is as for `describe_table`.
     """
     schema, table = describe_table(X, n_rows)
-    nominal = _nominal_positions(categorical_features, schema)
+    nominal = nominal_positions(categorical_features, schema)
     if not nominal and (matrix := _numeric_matrix(table)) is not None:
         return schema, matrix if rows is None else matrix[rows]
 
@@ -199,7 +199,7 @@ def _check_unique(names: list[str]) -> None:
         raise ValueError(f"X has duplicate column names: {duplicates}.")
 
 
-def _nominal_positions(selection: Any, schema: Schema) -> set[int]:
+def nominal_positions(selection: Any, schema: Schema) -> set[int]:
     """Return the positions of the columns that `categorical_features` picks."""
     if selection is None or (isinstance(selection, str) and selection in ("auto", "from_dtype")):
         return set()

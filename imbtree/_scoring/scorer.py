@@ -73,3 +73,8 @@ def ranking_scores(estimator: Any, X: Any) -> np.ndarray:
         return estimator.predict_proba(X)
     scores = estimator.decision_function(X)
     return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def hard_scores(estimator: Any, X: Any) -> np.ndarray:
+    """Return 1 for each row's predicted class, and 0 for the others."""
+    return (np.asarray(estimator.predict(X))[:, None] == estimator.classes_).astype(float)

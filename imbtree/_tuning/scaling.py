@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from imbtree._input.targets import Targets
-from imbtree._scoring.scorer import has_scores, ranking_scores
+from imbtree._scoring.scorer import hard_scores, has_scores, ranking_scores
 
 PADDING = 0.01  # of the base rate, added to probabilities, or those of 0 would set the slope
 MAX_LOG_STRETCH = 12  # keeps the optimiser's trial steps from overflowing
@@ -34,7 +34,7 @@ def class_scores(model: Any, table: Any) -> np.ndarray:
     """Return a classifier's probabilities, or else its margins, or else 1 for its prediction."""
     if has_scores(model):
         return np.asarray(ranking_scores(model, table), dtype=float)
-    return (np.asarray(model.predict(table))[:, None] == model.classes_).astype(float)
+    return hard_scores(model, table)
 
 
 def log_scores(model: Any, table: Any, rates: np.ndarray | float) -> np.ndarray:

@@ -16,7 +16,7 @@ from imbtree._input.columns import align_table, describe_table, learn_columns
 from imbtree._input.containers import select_rows
 from imbtree._input.targets import Targets
 from imbtree._params import check_params
-from imbtree._scoring.scorer import has_scores
+from imbtree._scoring.scorer import hard_scores, has_scores
 from imbtree._threads import count_threads, map_threads
 from imbtree._voting.folds import Fold
 from imbtree._wrapping import Sample, fit_sample, seed_names
@@ -108,7 +108,7 @@ class OtherJury:
 
     def _vote(self, member: Any, table: Any) -> np.ndarray:
         if self.hard or not has_scores(member):
-            return (np.asarray(member.predict(table))[:, None] == member.classes_).astype(float)
+            return hard_scores(member, table)
         if hasattr(member, "predict_proba"):
             return np.asarray(member.predict_proba(table), dtype=float)
         margins = np.asarray(member.decision_function(table), dtype=float)

@@ -1,4 +1,4 @@
-"""From labels and sample weights to class codes and row frequencies."""
+"""From labels and sample weights to class codes, evidence and the weight of each class."""
 
 import math
 import numbers
@@ -25,11 +25,15 @@ from imbtree._input.values import (
 _MAX_COUNTED_LABEL = 1024
 _MAX_PIECES = 2_000_000
 _MAX_TOTAL_WEIGHT = 1e15  # past it, doubles stop counting single rows
+_LEAST_RELATIVE = 1e-30  # boosting drives weights toward 0, and float32 would reach it
 
 
 @dataclass(frozen=True)
 class Targets:
     """The labels and weights of the rows that have positive weight.
+
+    Frequency weights count rows, and stand as given. Relative weights are taken apart: `weights`
+    average 1 within each class, so that `totals` count rows, and `class_scales` hold the rest.
 
     Attributes
     ----------
@@ -38,17 +42,23 @@ class Targets:
     codes : ndarray of int32
         Each row's index into `classes`.
     weights : ndarray of float64 or None
-        Each row's frequency, or None if all are 1.
+        Each row's weight as evidence, or None if all are 1.
     rows : ndarray or None
         The rows' indices in the input, or None if none was dropped.
     totals : ndarray of float64
-        The weight of each class.
+        The sum of `weights` in each class.
     tie_order : ndarray of int32
         The indices of the classes in their declared order, which settles ties.
     n_declared : int
         The number of classes, counting those that a categorical dtype declares and no row has.
     n_rows : int
         The number of rows in the input.
+    positive : int
+        The index of the positive class: `pos_label`, or else the one with the least total.
+    class_scales : ndarray of float64 or None
+        The factor that the relative weights of each class share, or None if all are 1.
+    is_relative : bool
+        Whether a row is one row whatever it weighs.
     """
 
     classes: np.ndarray
@@ -59,6 +69,21 @@ class Targets:
     tie_order: np.ndarray
     n_declared: int
     n_rows: int
+    positive: int
+    class_scales: np.ndarray | None = None
+    is_relative: bool = False
+
+    @property
+    def masses(self) -> np.ndarray:
+        """The weight of each class, from which its base rate follows."""
+        return self.totals if self.class_scales is None else self.totals * self.class_scales
+
+    @property
+    def full_weights(self) -> np.ndarray | None:
+        """Each row's weight with its class's scale, or None if all are 1."""
+        if self.class_scales is None:
+            return self.weights
+        return self.class_scales[self.codes] * (1 if self.weights is None else self.weights)
 
     def in_pieces(self) -> tuple["Targets", np.ndarray | None]:
         """Cut each row into as many equal pieces as it has copies, or fewer if they would be many.
@@ -67,7 +92,7 @@ class Targets:
         pieces, which is None if no row is heavy enough to cut.
         """
         unit = max(1, self.totals.sum() / _MAX_PIECES)
-        if self.weights is None or self.weights.max() < 2 * unit:
+        if self.weights is None or self.is_relative or self.weights.max() < 2 * unit:
             return self, None
         copies = np.maximum(self.weights // unit, 1).astype(np.intp)
         return replace(self, weights=self.weights / copies), copies
@@ -76,18 +101,22 @@ class Targets:
         """Return the targets of some of the kept rows, among which every class must be."""
         codes, weights = self.codes[rows], None if self.weights is None else self.weights[rows]
         totals = _count_classes(codes, weights)
-        return Targets(
-            self.classes, codes, weights, None, totals, self.tie_order, self.n_declared, len(rows)
+        return replace(
+            self, codes=codes, weights=weights, rows=None, totals=totals, n_rows=len(rows)
         )
 
 
-def read_targets(y: Any, sample_weight: Any = None) -> Targets:
-    """Check and encode the labels and weights of a fit."""
+def read_targets(
+    y: Any, sample_weight: Any = None, weight_kind: str = "frequency", pos_label: Any = None
+) -> Targets:
+    """Check and encode the labels and weights of a fit. `weight_kind` may be "relative"."""
     labels = _read_labels(y)
     n_rows = len(labels.codes if isinstance(labels, Factor) else labels)
     if n_rows == 0:
         raise ValueError("y has 0 sample(s) while a minimum of 1 is required.")
-    weights, rows = _read_frequencies(sample_weight, n_rows)
+    given, rows = _read_positive_weights(sample_weight, n_rows)
+    is_relative = weight_kind == "relative"
+    weights = None if is_relative or given is None else _as_frequencies(given)
     labels = take_rows(labels, rows)
 
     if isinstance(labels, np.ndarray) and _is_countable(labels):
@@ -101,11 +130,26 @@ def read_targets(y: Any, sample_weight: Any = None) -> Targets:
     else:
         classes, codes, tie_order, n_declared = _encode_labels(labels, rows)
         totals = _count_classes(codes, weights)
-    return Targets(classes, codes, weights, rows, totals, tie_order, n_declared, n_rows)
+    scales = None
+    if is_relative and given is not None:
+        weights, scales = _as_relative(given, codes, totals)
+    positive = rarest(totals) if pos_label is None else find_class(classes, pos_label)
+    return Targets(
+        classes, codes, weights, rows, totals, tie_order, n_declared, n_rows, positive, scales,
+        is_relative,
+    )  # fmt: skip
+
+
+def find_class(classes: np.ndarray, pos_label: Any) -> int:
+    """Return the index of `pos_label`, or raise ValueError."""
+    labels = classes.tolist()
+    if np.ndim(pos_label) or pos_label not in labels:
+        raise ValueError(f"pos_label={pos_label!r} is not one of the classes {labels}.")
+    return labels.index(pos_label)
 
 
 def rarest(totals: np.ndarray) -> int:
-    """Return the index of the positive class: the rarest, and the last of them on a tie."""
+    """Return the index of the rarest class, and the last of them on a tie."""
     weights = totals.tolist()
     # Balanced weights tie only up to rounding, which must not pick the class.
     least = min(weights) * (1 + 1e-9)
@@ -145,26 +189,43 @@ def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def _read_frequencies(
+def _read_positive_weights(
     sample_weight: Any, n_rows: int
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Return the positive weights, scaled to average at least 1, and the rows that have them."""
+    """Return the positive weights, and the rows that have them unless all do."""
     if sample_weight is None:
         return None, None
-    weights, rows = _read_weights(sample_weight, n_rows), None
-    if not weights.all():
-        rows = weights.nonzero()[0]
-        weights = weights[rows]
+    weights = _read_weights(sample_weight, n_rows)
+    rows = None if weights.all() else weights.nonzero()[0]
+    return weights if rows is None else weights[rows], rows
+
+
+def _as_frequencies(weights: np.ndarray) -> np.ndarray | None:
+    """Scale positive weights to average at least 1."""
     # Equal weights are caught first, since dividing by their rounded mean need not give 1.
     if weights[0] <= 1 and weights.min() == weights.max():
-        return None, rows
+        return None
     if (total := weights.sum()) > _MAX_TOTAL_WEIGHT:
         raise ValueError(
             f"sample_weight adds up to {total:g}, over the limit of {_MAX_TOTAL_WEIGHT:g}. "
             "Weights count rows, so scale them down."
         )
     mean = total / len(weights)
-    return weights / mean if mean < 1 else np.require(weights, requirements="A"), rows
+    return weights / mean if mean < 1 else np.require(weights, requirements="A")
+
+
+def _as_relative(
+    weights: np.ndarray, codes: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Return weights that average 1 in each class, and the classes' scales. None stands for 1s."""
+    means = np.bincount(codes, weights) / sizes
+    parts = weights / means[codes], means / np.average(means, weights=sizes)
+    # Rounding to float32 removes the last bits, in which the unit would show.
+    within, scales = (np.maximum(part, _LEAST_RELATIVE).astype(np.float32) for part in parts)
+    return (
+        None if (within == 1).all() else within.astype(np.float64),
+        None if (scales == 1).all() else scales.astype(np.float64),
+    )
 
 
 def _read_labels(y: Any) -> RawColumn:

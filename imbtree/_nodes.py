@@ -14,10 +14,11 @@ class Kind(IntEnum):
     """What a node does with a row."""
 
     LEAF = 0
-    THRESHOLD = 1  # value <= threshold takes the first branch, the rest the second
+    THRESHOLD = 1  # value <= cutoff takes the first branch, the rest the second
     MULTIWAY = 2  # level i takes branch i
     EQUALS = 3  # the level whose code is `threshold` takes the first branch, others the second
-    SUBSET = 4  # each branch lists its levels, and any other level counts as missing
+    SUBSET = 4  # each branch lists its levels, and any other level goes by `unlisted_share`
+    MISSING = 5  # any value takes the first branch, and a gap the second
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +31,11 @@ class Tree:
     Attributes
     ----------
     kind, feature, threshold : ndarray of shape (node_count,)
-        Each node's test. At a leaf `feature` and `threshold` are -2.
+        Each node's test. At a leaf `feature` and `threshold` are -2. A test for being missing has
+        the threshold inf.
+    cutoff : ndarray of shape (node_count,)
+        What a numeric test compares with: `threshold`, or the greatest double that rounds to the
+        same float32, so that both copies of a reading go the same way.
     first_child, n_children : ndarray of shape (node_count,)
         A node's children are adjacent. A leaf has -1 and 0.
     n_listed, listed_levels, listed_branches : ndarray
@@ -42,7 +47,9 @@ class Tree:
         The node's weight and its entropy or Gini impurity, with class weights as in growth.
     share : ndarray of shape (node_count,)
         The part of a row with a missing value that the node gets from its parent. It is the node's
-        part of the parent's rows, or under `missing="majority"` 1 for the heavier branch and 0.
+        part of the parent's rows, or 1 and 0 if the test sends gaps down one branch.
+    unlisted_share : ndarray of shape (node_count,)
+        The same for a row whose level was never seen, or is not listed by a SUBSET test.
     probabilities, scores : ndarray of shape (node_count, n_classes)
         What `predict_proba` reports, and what `predict` decides on. They differ only under
         Laplace smoothing.
@@ -56,6 +63,7 @@ class Tree:
     kind: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
+    cutoff: np.ndarray
     first_child: np.ndarray
     n_children: np.ndarray
     n_listed: np.ndarray
@@ -65,6 +73,7 @@ class Tree:
     weighted_n_node_samples: np.ndarray
     impurity: np.ndarray
     share: np.ndarray
+    unlisted_share: np.ndarray
     probabilities: np.ndarray
     scores: np.ndarray
     costs: np.ndarray
@@ -123,6 +132,8 @@ class Tree:
             levels, branches = self.listed_levels[listed], self.listed_branches[listed]
             return [levels[branches == 0], levels[branches == 1]]
         levels = np.arange(self.n_levels[self.feature[node]])
+        if self.kind[node] == Kind.MISSING:
+            return [levels, levels[:0]]
         if self.kind[node] == Kind.EQUALS:
             return [levels[levels == self.threshold[node]], levels[levels != self.threshold[node]]]
         return list(levels[:, None])

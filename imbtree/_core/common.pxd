@@ -11,7 +11,8 @@ cdef enum Kind:  # mirrored by imbtree._nodes.Kind
     THRESHOLD  # two branches: value <= threshold, and the rest
     MULTIWAY  # a branch for each level
     EQUALS  # two branches: one level, and the rest
-    SUBSET  # two branches with listed levels; any other level counts as missing
+    SUBSET  # two branches with listed levels
+    PRESENCE  # two branches: any value, and none
 
 cdef enum:
     MAX_CELLS = 1 << 29  # the most (value, class) or (node, class) pairs: 4 GiB of weights

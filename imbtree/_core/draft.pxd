@@ -14,6 +14,9 @@ cdef struct Test:
     int n_listed  # SUBSET: how many levels it lists
     Py_ssize_t first_listed
     double threshold  # EQUALS: the level
+    double ceiling  # THRESHOLD: no training row of the second branch lies below it
+    int gap_branch  # of a missing value; -1 for all branches in part
+    int unlisted_branch  # the same for a level that a SUBSET does not list
 
 cdef struct Node:
     Test test

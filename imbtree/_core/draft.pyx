@@ -6,7 +6,7 @@ from libcpp.algorithm cimport copy_n
 from .common cimport MAX_CELLS
 from .vectors cimport copy_into
 
-cdef Node NEW_LEAF = Node(Test(LEAF, -1, 0, 0, 0, 0), 0)
+cdef Node NEW_LEAF = Node(Test(LEAF, -1, 0, 0, 0, 0, 0, -1, -1), 0)
 
 
 @cython.final

@@ -7,7 +7,7 @@ from .table cimport Table
 
 
 # A node as prediction reads it. A row's key picks target min(key, cap) + (key > threshold):
-# 0 if the value is missing, else 1 + the branch of a numeric test or 1 + the level.
+# 0 if the value is missing, else 1 + the branch of a numeric test or 1 + the level's code.
 # A leaf, and a test that has no single answer, lead back to themselves.
 cdef struct Step:
     uint64_t threshold
@@ -19,6 +19,7 @@ cdef struct Step:
 cdef struct Fork:  # what it takes to pass a test that a step cannot answer
     int first_child, n_children
     int kind
+    int n_levels
     Py_ssize_t first_listed, n_listed
 
 
@@ -43,13 +44,14 @@ cdef class Forest:
     # By node, all trees one after another.
     cdef vector[uint32_t] places
     cdef vector[Fork] forks
-    cdef vector[double] shares
+    cdef vector[double] shares, unlisted_shares
     cdef vector[int] listed  # as 2 * level + branch
 
     cdef int add_tree(self, tree, node_values) except -1
     cdef Step* add_step(self, Py_ssize_t n_more_words) except NULL nogil
     cdef int add_test(self, int column, double threshold) except -1 nogil
     cdef int link(self) except -1 nogil
+    cdef uint32_t whole_target(self, Py_ssize_t node, vector[double]& shares) noexcept nogil
     cdef int check(self, Table table) except -1
 
     cdef inline Step* step_at(self, Py_ssize_t place) noexcept nogil:

@@ -4,8 +4,9 @@ cimport cython
 from libc.math cimport isfinite
 from libc.stdint cimport UINT64_MAX
 from libc.string cimport memcpy
+from libcpp.algorithm cimport fill_n
 
-from .common cimport EQUALS, LEAF, MULTIWAY, SUBSET, THRESHOLD
+from .common cimport EQUALS, LEAF, MULTIWAY, PRESENCE, SUBSET, THRESHOLD
 from .vectors cimport refill
 
 import numpy as np
@@ -41,22 +42,26 @@ cdef class Forest:
         cdef const int[:] kind = tree.kind, feature = tree.feature, n_listed = tree.n_listed
         cdef const int[:] first_child = tree.first_child, n_children = tree.n_children
         cdef const int[:] levels = tree.listed_levels, branches = tree.listed_branches
-        cdef const double[:] threshold = tree.threshold, share = tree.share
+        cdef const double[:] threshold = tree.cutoff, share = tree.share
+        cdef const double[:] unlisted_share = tree.unlisted_share
         cdef Py_ssize_t i, j, n = kind.shape[0], base = self.places.size()
         cdef Py_ssize_t n_numbered = 1, n_read = 0
         cdef int n_levels
         cdef Fork fork
         lengths = {len(feature), len(n_listed), len(first_child), len(n_children), len(threshold)}
-        require(lengths | {len(share), len(values)} == {n} and n, "its arrays differ in length")
+        lengths |= {len(share), len(unlisted_share), len(values)}
+        require(lengths == {n} and n, "its arrays differ in length")
         require(0 < values.shape[1] == self.n_outputs, "its values have the wrong shape")
         require(len(levels) == len(branches), "its listed levels and branches differ in number")
         require(base + n < MAX_PLACE, "it has too many nodes")
 
         for i in range(n):
             require(i < n_numbered, "a node has no parent")
-            require(0 <= share[i] <= 1 + 1e-6, "a branch's share is not between 0 and 1")
+            require(0 <= share[i] <= 1 + 1e-6 and 0 <= unlisted_share[i] <= 1 + 1e-6,
+                    "a branch's share is not between 0 and 1")
             self.shares.push_back(share[i])
-            fork = Fork(base + n_numbered, n_children[i], kind[i], self.listed.size(), 0)
+            self.unlisted_shares.push_back(unlisted_share[i])
+            fork = Fork(base + n_numbered, n_children[i], kind[i], 0, self.listed.size(), 0)
             require(kind[i] == SUBSET or n_listed[i] == 0, "a node lists levels that it cannot")
             if kind[i] == LEAF:
                 require(n_children[i] == 0, "a leaf has children")
@@ -65,7 +70,7 @@ cdef class Forest:
                 continue
 
             require(0 <= feature[i] < <int>self.n_levels.size(), "a test names no column")
-            n_levels = self.n_levels[feature[i]]
+            fork.n_levels = n_levels = self.n_levels[feature[i]]
             require(suits(kind[i], n_children[i], threshold[i], n_levels),
                     "a test does not suit its column")
             require(first_child[i] == n_numbered <= n - n_children[i], "children are misnumbered")
@@ -96,21 +101,25 @@ cdef class Forest:
 
     cdef int add_test(self, int column, double threshold) except -1 nogil:
         cdef int kind = self.forks.back().kind, n_levels = self.n_levels[column]
-        cdef int n_tabled = n_levels if kind == MULTIWAY or n_levels <= MAX_TABLED_LEVELS else 0
-        cdef Step* step = self.add_step(1 if kind == THRESHOLD else (<Py_ssize_t>n_tabled + 1) // 2)
+        cdef Py_ssize_t n_tabled = 0
+        if kind == THRESHOLD or kind == PRESENCE:
+            n_tabled = 1
+        elif kind == MULTIWAY or n_levels <= MAX_TABLED_LEVELS:
+            n_tabled = <Py_ssize_t>n_levels + 1
+        cdef Step* step = self.add_step((n_tabled + 1) // 2)
         if self.slots[column] < 0:
             self.slots[column] = self.columns.size()
             self.columns.push_back(column)
         step.offset, step.cap, step.node = self.slots[column], n_tabled, ~step.node
         if kind == THRESHOLD:
-            step.threshold, step.cap = numeric_key(threshold), 1
+            step.threshold = numeric_key(threshold)
         return 0
 
     cdef int link(self) except -1 nogil:
         """Size the blocks, and point each test at its column and its children."""
         cdef Py_ssize_t node, i, n_slots = max(<Py_ssize_t>self.columns.size(), 1)
         cdef const uint32_t* children
-        cdef const double* shares
+        cdef uint32_t unlisted
         cdef uint32_t* targets
         cdef Fork* fork
         cdef Step* step
@@ -126,17 +135,25 @@ cdef class Forest:
             if step.cap == 0:
                 continue
             targets, children = targets_of(step) + 1, &self.places[fork.first_child]
-            shares = &self.shares[fork.first_child]
-            if fork.n_children == 2 and shares[0] + shares[1] == 1 and shares[0] * shares[1] == 0:
-                step.targets[0] = children[shares[1] == 1]  # a missing value has one way to go
-            if fork.kind == THRESHOLD or fork.kind == MULTIWAY:
+            step.targets[0] = self.whole_target(node, self.shares)
+            unlisted = self.whole_target(node, self.unlisted_shares)
+            if fork.kind == EQUALS or fork.kind == SUBSET:
+                fill_n(targets, step.cap, children[1] if fork.kind == EQUALS else unlisted)
+            else:
                 memcpy(targets, children, fork.n_children * sizeof(uint32_t))
-                continue
-            for i in range(step.cap):
-                targets[i] = children[1] if fork.kind == EQUALS else step.targets[0]
+            if fork.n_levels >= 0 and fork.kind != PRESENCE:
+                targets[fork.n_levels] = unlisted
             for i in range(fork.first_listed, fork.first_listed + fork.n_listed):
                 targets[self.listed[i] >> 1] = children[self.listed[i] & 1]
         return 0
+
+    cdef uint32_t whole_target(self, Py_ssize_t node, vector[double]& shares) noexcept nogil:
+        """The place of the child that has all of a row by these shares, or else the node's own."""
+        cdef int first = self.forks[node].first_child
+        cdef double low = shares[first], high = shares[first + 1]
+        if self.forks[node].n_children == 2 and low + high == 1 and low * high == 0:
+            return self.places[first + (high == 1)]
+        return self.places[node]
 
     cdef int check(self, Table table) except -1:
         """Refuse a table whose level codes could lead outside a step."""
@@ -156,7 +173,7 @@ cdef bint suits(int kind, int n_children, double threshold, int n_levels) noexce
         return 2 <= n_children == n_levels
     if kind == EQUALS:
         return n_children == 2 and 0 <= threshold < min(n_levels, MAX_PLACE)
-    return kind == SUBSET and n_children == 2 and n_levels >= 2
+    return n_children == 2 and (kind == PRESENCE or kind == SUBSET and n_levels >= 1)
 
 
 cdef inline int require(bint condition, const char* fault) except -1 nogil:

@@ -159,8 +159,12 @@ cdef class Walk:
         cdef const Fork* fork = &self.forest.forks[~step.node]
         cdef const int* listed = self.forest.listed.data() + fork.first_listed
         cdef const int* entry
-        cdef int child = -1, level = self.block[step.offset + walker.row] - 1
-        if step.cap == 0 and level >= 0:
+        cdef uint64_t key = self.block[step.offset + walker.row]
+        cdef const double* shares = (
+            self.forest.unlisted_shares.data() if key else self.forest.shares.data()
+        )
+        cdef int child = -1, level = key - 1
+        if step.cap == 0 and 0 <= level < fork.n_levels:
             entry = lower_bound(listed, listed + fork.n_listed, 2 * <Py_ssize_t>level)
             if entry != listed + fork.n_listed and entry[0] >> 1 == level:
                 child = fork.first_child + (entry[0] & 1)
@@ -170,10 +174,10 @@ cdef class Walk:
             self.waiting.push_back(Walker(self.forest.places[child], walker.row, walker.weight))
             return 0
         for child in range(fork.first_child, fork.first_child + fork.n_children):
-            if self.forest.shares[child] > 0:
-                self.waiting.push_back(Walker(
-                    self.forest.places[child], walker.row, walker.weight * self.forest.shares[child]
-                ))
+            if shares[child] > 0:
+                self.waiting.push_back(
+                    Walker(self.forest.places[child], walker.row, walker.weight * shares[child])
+                )
         return 0
 
 

@@ -1,8 +1,9 @@
 """Turns a pruned draft into the arrays of a fitted tree."""
 
+from libc.math cimport INFINITY, fabs, nextafter, nextafterf, rint
 from libcpp.vector cimport vector
 
-from .common cimport EPSILON, exceeds, total
+from .common cimport EPSILON, THRESHOLD, exceeds, total
 from .draft cimport Test
 from .problem cimport Problem
 
@@ -22,9 +23,9 @@ cdef dict describe_tests(Draft draft, vector[int]& nodes, vector[int]& parents):
     for i in range(n):
         n_listed += draft.nodes[nodes[i]].test.n_listed
     fields, listing = np.empty((5, n), np.int32), np.empty((2, n_listed), np.int32)
-    threshold = np.empty(n)
+    bounds = np.empty((2, n))
     cdef int[:, ::1] structure = fields, levels = listing
-    cdef double[::1] thresholds = threshold
+    cdef double[::1] thresholds = bounds[0], cutoffs = bounds[1]
     n_listed = 0
     parents.push_back(0)
     for i in range(n):
@@ -36,6 +37,7 @@ cdef dict describe_tests(Draft draft, vector[int]& nodes, vector[int]& parents):
             thresholds[i] = test.threshold
         else:  # scikit-learn's marks
             structure[3, i], structure[4, i], thresholds[i] = -2, -1, -2
+        cutoffs[i] = cutoff(test) if test.kind == THRESHOLD else thresholds[i]
         parents.resize(parents.size() + test.n_branches, i)
         for j in range(test.n_listed):
             levels[0, n_listed] = draft.listed_by(nodes[i])[j] >> 1
@@ -43,9 +45,25 @@ cdef dict describe_tests(Draft draft, vector[int]& nodes, vector[int]& parents):
             n_listed += 1
     return dict(
         kind=fields[0], n_children=fields[1], n_listed=fields[2], feature=fields[3],
-        first_child=fields[4], threshold=threshold, listed_levels=listing[0],
+        first_child=fields[4], threshold=bounds[0], cutoff=bounds[1], listed_levels=listing[0],
         listed_branches=listing[1],
     )
+
+
+cdef double cutoff(const Test* test) noexcept nogil:
+    """The greatest double that rounds to the same float32 as the threshold.
+
+    A reading and its float32 copy then go the same way. The threshold stands if that would move
+    a training row, or if it is a short binary fraction, which both types hold exactly.
+    """
+    cdef double threshold = test.threshold
+    if fabs(threshold) >= 1 << 23 or rint(threshold * 1024) == threshold * 1024:
+        return threshold
+    cdef float rounded = <float>threshold
+    cdef double edge = (<double>rounded + <double>nextafterf(rounded, INFINITY)) / 2
+    if <float>edge != rounded:
+        edge = nextafter(edge, -INFINITY)
+    return edge if edge < test.ceiling else threshold
 
 
 cdef dict describe_counts(Draft draft, vector[int]& nodes, vector[int]& parents):
@@ -77,7 +95,8 @@ cdef dict describe_counts(Draft draft, vector[int]& nodes, vector[int]& parents)
                 by_class[1, i, c] /= size
     scores = tables[1]
     return dict(
-        weighted_n_node_samples=fields[0], share=fields[1], impurity=fields[2], counts=tables[0],
+        weighted_n_node_samples=fields[0], share=fields[1], unlisted_share=fields[1],
+        impurity=fields[2], counts=tables[0],
         scores=scores, probabilities=tables[2] if problem.rules.laplace else scores,
     )
 

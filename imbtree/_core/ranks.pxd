@@ -34,6 +34,7 @@ cdef class Ranks:
     cdef vector[int] places  # of each column among those with its method
 
     # Each counted column has a bin for each value, ascending, and then one for missing values.
+    # A nominal column's last value stands for all the levels that its schema leaves out.
     cdef vector[uint32_t] first_bins  # for each place, and one more
     cdef vector[double] bin_values
     cdef void* offsets  # [row][place]: the bin x the number of classes, as a tally is indexed

@@ -143,7 +143,7 @@ cdef class Survey:
                 ranks.places.push_back(self.counted_columns.size())
                 self.counted_columns.push_back(column)
                 check_bins(self.problem, ranks.bin_values.size() + self.table.n_levels[column])
-                for level in range(self.table.n_levels[column]):
+                for level in range(self.table.n_levels[column] + 1):
                     ranks.bin_values.push_back(level)
                 self.number_offsets[column].resize(self.numberings[column].distinct.size() + 1)
                 for value in self.numberings[column].distinct:
@@ -204,10 +204,10 @@ cdef inline void find_offsets(
     cdef const uint16_t* numbers = survey.numberings[column].numbers.data()
     cdef uint32_t first_bin = survey.ranks.first_bins[place], k = survey.problem.n_classes
     cdef double values[BLOCK]
-    cdef double gap = survey.table.n_levels[column]
+    cdef double gap = survey.table.n_levels[column] + 1
     cdef offset_t one, two, missing
     cdef Py_ssize_t i
-    if gap >= 0:
+    if gap > 0:
         survey.table.read(column, start, n, values)
         for i in range(n):
             offsets[i] = (first_bin + <int>(values[i] if values[i] < gap else gap)) * k

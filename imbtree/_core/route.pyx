@@ -86,8 +86,8 @@ cdef class Router:
         if <Py_ssize_t>self.branches.size() < n:
             self.branches.resize(n)
         if test.kind == SUBSET:
-            if <int>self.level_branches.size() <= self.problem.table.n_levels[test.column]:
-                self.level_branches.resize(self.problem.table.n_levels[test.column] + 1, 2)
+            if <int>self.level_branches.size() < self.problem.table.n_levels[test.column] + 2:
+                self.level_branches.resize(self.problem.table.n_levels[test.column] + 2, 2)
             for i in range(test.n_listed):
                 self.level_branches[1 + (listed[i] >> 1)] = listed[i] & 1
         for start from 0 <= start < n by BLOCK:

@@ -192,7 +192,7 @@ cdef class Splitter:
     cdef int describe(self, int column, Test* test) except -1 nogil:
         cdef Offer* offer = &self.offers[column]
         cdef double[2] values
-        test[0] = Test(THRESHOLD, column, 2, 0, 0, 0)
+        test[0] = Test(THRESHOLD, column, 2, 0, 0, 0, 0, -1, -1)
         if self.problem.table.n_levels[column] >= 0:
             test.kind = self.problem.rules.nominal_test
         if test.kind == MULTIWAY:
@@ -203,10 +203,10 @@ cdef class Splitter:
             self.counted.list_levels(self.bud, column, offer, self.listed)
             test.n_listed = self.listed.size()
         elif self.problem.rules.random_cuts:
-            test.threshold = offer.threshold
+            test.threshold = test.ceiling = offer.threshold
         else:
             find_gap(self.ranks, self.bud, offer, column, values)
-            test.threshold = between(values[0], values[1], 0.5)
+            test.threshold, test.ceiling = between(values[0], values[1], 0.5), values[1]
             if self.problem.rules.tidy:
                 test.threshold = tidied(test.threshold, values[0], values[1])
         return 0

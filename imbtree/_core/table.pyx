@@ -40,6 +40,7 @@ cdef class Table:
     """A 2-D array, a canonical CSR matrix, or a list of columns, as `schema` describes them.
 
     A column that is None (never the first), a NaN, and a nominal code out of range all read as NaN.
+    The code after a column's last level stands for any other level.
     """
 
     def __cinit__(self, data, schema):
@@ -99,7 +100,8 @@ cdef class Table:
             for i in range(n):
                 out[i] = self.look_up(start + i, column)
         elif not self.value_codes.empty() and self.n_levels[column] >= 0:
-            vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out, self.n_values))
+            vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out,
+                       self.n_values - 1))
             vectorised(SIMD_LEVEL, recode(out, n, self.value_codes[column], self.n_levels[column]))
         else:
             vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out,
@@ -272,7 +274,7 @@ cdef inline int fetch(
         convert(<const uint8_t*>data, cells.stride, rows, n, out)
     if n_levels >= 0:
         for i in range(n):
-            out[i] = out[i] if (out[i] >= 0) & (out[i] < limit) else NAN
+            out[i] = out[i] if (out[i] >= 0) & (out[i] <= limit) else NAN
 
 
 cdef inline int recode(double* values, Py_ssize_t n, const int* codes, int n_levels) noexcept nogil:

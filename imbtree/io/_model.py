@@ -187,6 +187,8 @@ def _read_tree(model: Any, record: Any, body: Body) -> None:
     model.tree_ = Tree(
         **arrays,
         first_child=first_child.astype(np.int32),
+        cutoff=arrays["threshold"],
+        unlisted_share=arrays["share"],
         costs=_amounts(record, "costs", k),
         tie_order=_order(record, k),
         n_levels=model.schema_.n_levels,

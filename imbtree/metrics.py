@@ -1,6 +1,6 @@
 """Metrics for imbalanced classes, and scorers for cross-validation and searches.
 
-The positive class is the rarest one, whatever its label, unless `pos_label` names another.
+The positive class is the one with the fewest rows, unless `pos_label` names another.
 """
 
 import inspect
@@ -11,9 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imbtree._input.targets import read_targets
 from imbtree._scoring.confusion import Confusion, Truth, ZeroDivision
-from imbtree._scoring.scorer import Scorer
+from imbtree._scoring.scorer import MetricScorer
 
 __all__ = [
     "accuracy_score",
@@ -41,11 +40,11 @@ _PARAMETERS = {
     "y_pred": ("array-like of shape (n_samples,)", "The predicted labels."),
     "y_score": (
         "array-like of shape (n_samples,) or (n_samples, n_classes)",
-        "The whole output of `predict_proba`, or the scores of the positive class alone.",
+        "The whole output of `predict_proba`, or the scores of `pos_label` alone.",
     ),
     "beta": ("float", "The importance of recall relative to precision."),
-    "pos_label": ("label, optional", "The positive class. By default the rarest in `y_true`."),
-    "sample_weight": ("array-like of shape (n_samples,), optional", "The frequency of each row."),
+    "pos_label": ("label, optional", "The positive class. By default that of fewest rows."),
+    "sample_weight": ("array-like of shape (n_samples,), optional", "How much each row counts."),
     "classes": (
         "array-like, optional",
         "The model's `classes_`, for when the labels may lack some of them.",
@@ -262,10 +261,10 @@ def imbalance_ratio(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> 
     y : array-like of shape (n_samples,)
         The labels.
     sample_weight : array-like of shape (n_samples,), optional
-        The frequency of each row.
+        If given, a class's size is its total weight.
     """
-    totals = read_targets(y, sample_weight).totals
-    return float(totals.max() / totals.min())
+    totals = Truth(y, None, sample_weight, None).totals
+    return float(totals.max() / totals[totals > 0].min())
 
 
 def instances_per_attribute(X: Any) -> float:
@@ -297,7 +296,7 @@ METRICS: dict[str, Callable[..., float]] = {
 ALIASES = {"recall": "tpr", "roc_auc": "auc", "average_precision": "ap"}
 
 
-def get_scorer(name: str, *, pos_label: Any = None) -> Scorer:
+def get_scorer(name: str, *, pos_label: Any = None) -> MetricScorer:
     """Return a scorer to pass as `scoring` in cross-validation, searches and threshold tuning.
 
     Parameters
@@ -306,9 +305,9 @@ def get_scorer(name: str, *, pos_label: Any = None) -> Scorer:
         A key of `score_all`, or scikit-learn's "recall", "roc_auc" or "average_precision".
     pos_label : label, optional
         The positive class. By default it is the estimator's `pos_label_`, or for an estimator
-        with none, the rarest of its classes among the rows being scored.
+        with none, that of its classes which has the fewest of the rows being scored.
     """
     if name not in (names := [*METRICS, *ALIASES]):
         raise ValueError(f"Unknown metric {name!r}. Choose from {', '.join(names)}.")
     name = ALIASES.get(name, name)
-    return Scorer(METRICS[name], pos_label, ranks=name in ("auc", "ap"))
+    return MetricScorer(METRICS[name], pos_label, ranks=name in ("auc", "ap"))

@@ -8,7 +8,6 @@ import pytest
 from scipy import sparse, stats
 from sklearn import metrics as reference
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.utils.class_weight import compute_sample_weight
 
 from imbtree import metrics
 
@@ -66,6 +65,7 @@ def test_every_metric_equals_scikit_learn(labels, shares, explicit, weighted):
     for name in LABEL_METRICS:
         assert getattr(metrics, f"{name}_score")(y, predicted, **options) == together[name]
     assert metrics.auc_score(y, scores, **options) == together["auc"]
+    options["pos_label"] = labels[column]
     assert metrics.auc_score(y, scores[:, column], **options) == pytest.approx(
         reference.roc_auc_score(actual, scores[:, column], **w)
     )
@@ -88,11 +88,48 @@ def test_gmean_of_many_classes_does_not_underflow():
     assert metrics.gmean_score(y, predicted) == pytest.approx(0.1)
 
 
-def test_a_tie_goes_to_the_last_class_despite_rounding():
-    for n_rows in range(5, 40):
-        y = np.arange(n_rows) < 3
-        weights = compute_sample_weight("balanced", y)
-        assert metrics.tpr_score(y, np.ones(n_rows, bool), sample_weight=weights) == 1
+def test_a_tie_goes_to_the_last_class():
+    assert metrics.tpr_score([0, 0, 1, 1], [1, 1, 1, 1], sample_weight=[1, 1, 5, 5]) == 1
+
+
+@pytest.mark.parametrize("common_weight", [0, 1e-9, 50, 2000 * 6 / 94])
+def test_weights_do_not_flip_the_positive_class(common_weight):
+    y, predicted = np.repeat(["fraud", "ok"], [6, 94]), ["ok"] * 100
+    options = {"sample_weight": np.where(y == "fraud", 2000, common_weight), "zero_division": 0}
+    assert metrics.tpr_score(y, predicted, **options) == 0
+    report = metrics.imbalance_report(y, predicted, output_dict=True, **options)
+    assert report["pos_label"] == "fraud"
+
+
+@pytest.mark.parametrize("labels", [["bad", "good"], [1, 2], ["0", "1"], ["a", "b", "c"]])
+def test_a_single_column_of_a_doubtful_class_needs_pos_label(labels):
+    y, predicted, scores = noisy_predictions(
+        labels, [0.1, 0.9] if len(labels) == 2 else [0.1, 0.5, 0.4]
+    )
+    for metric in metrics.auc_score, metrics.average_precision_score:
+        with pytest.raises(ValueError, match="pos_label"):
+            metric(y, scores[:, 1])
+    with pytest.raises(ValueError, match="pos_label"):
+        metrics.imbalance_report(y, predicted, scores[:, 1])
+    expected = reference.roc_auc_score(y == labels[1], scores[:, 1])
+    assert metrics.auc_score(y, scores[:, 1], pos_label=labels[1]) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "rate"),
+    [(["no", "yes"], 0.1), ([0, 1], 0.1), ([0, 1], 0.9), ([False, True], 0.9), ([-1, 1], 0.9)],
+)
+def test_the_second_column_alone_scores_as_both_do(labels, rate):
+    y, predicted, scores = noisy_predictions(labels, [1 - rate, rate])
+    alone = metrics.score_all(y, predicted, scores[:, 1])
+    assert alone == pytest.approx(metrics.score_all(y, predicted, scores))
+    assert alone["auc"] == pytest.approx(reference.roc_auc_score(y, scores[:, 1]))
+
+
+def test_the_score_of_a_rare_zero_is_not_inverted_in_silence():
+    y, _, scores = noisy_predictions([0, 1], [0.1, 0.9])
+    with pytest.warns(UserWarning, match="pass pos_label=0"):
+        metrics.auc_score(y, scores[:, 0])
 
 
 def test_a_class_that_is_only_predicted_is_not_the_positive_one():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn import metrics as reference
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -74,6 +75,20 @@ def test_a_resampling_step_does_not_change_the_positive_class():
     assert model[-1].pos_label_ == "good"
     expected = reference.recall_score(y, model.predict(X), pos_label="bad")
     assert get_scorer("tpr")(model, X, y) == expected
+
+
+def test_a_pos_label_given_to_a_wrapped_model_is_followed():
+    template = LogisticRegression()
+    model = CalibratedClassifierCV(template, cv=2).fit(X, y)
+    template.pos_label = "good"
+    expected = reference.recall_score(y, model.predict(X), pos_label="good")
+    assert get_scorer("tpr")(model, X, y) == expected
+
+
+def test_weights_do_not_flip_a_scorers_positive_class():
+    model, heavy = LogisticRegression().fit(X, y), np.where(y == "bad", 100, 1)
+    expected = reference.recall_score(y, model.predict(X), pos_label="bad")
+    assert get_scorer("tpr")(model, X, y, sample_weight=heavy) == pytest.approx(expected)
 
 
 def test_a_fold_without_the_rare_class_does_not_score_another():

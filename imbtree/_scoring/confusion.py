@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._input.targets import Targets, _read_weights, rarest, read_targets
 
 ZeroDivision = Literal["warn"] | float
 
@@ -20,8 +20,11 @@ class Truth:
     def __init__(
         self, y_true: Any, pos_label: Any, sample_weight: Any, classes: Any, predicted: Any = ()
     ) -> None:
-        self.targets = read_targets(y_true, sample_weight)
-        self.weights = self.targets.weights
+        self.targets = read_targets(y_true)
+        self.weights = None
+        if sample_weight is not None:
+            self.weights = _read_weights(sample_weight, self.targets.n_rows)
+        self.is_named = pos_label is not None
         self.given_classes = None if classes is None else np.asarray(classes).tolist()
         known = {*self.targets.classes.tolist(), *(self.given_classes or ())}
         try:
@@ -41,7 +44,8 @@ class Truth:
             # Predictions have a say only if they must, so that all models are judged alike.
             choices = np.array(sorted(map(self.index.__getitem__, known)))
             choices = choices if len(choices) > 1 else np.arange(len(self.classes))
-            self.positive = int(choices[rarest(self.totals[choices])])
+            n_rows = np.bincount(self.codes, minlength=len(self.classes))
+            self.positive = int(choices[rarest(n_rows[choices])])
         elif pos_label in self.index:
             self.positive = self.index[pos_label]
         else:
@@ -51,11 +55,11 @@ class Truth:
         """Return each label's index among the known classes."""
         return np.array([self.index[label] for label in labels.classes.tolist()])[labels.codes]
 
-    def kept_rows(self, values: np.ndarray, name: str) -> np.ndarray:
-        """Return the values for the rows that have positive weight."""
+    def checked(self, values: np.ndarray, name: str) -> np.ndarray:
+        """Return the values, if there is one for each row."""
         if len(values) != self.targets.n_rows:
             raise ValueError(f"y_true has {self.targets.n_rows} rows and {name} has {len(values)}.")
-        return values if self.targets.rows is None else values[self.targets.rows]
+        return values
 
     def auc(self, y_score: Any) -> float:
         """Return the positive class's area under the ROC curve, or the mean over many classes."""
@@ -72,8 +76,10 @@ class Truth:
         scores = np.asarray(y_score, dtype=np.float64)
         if scores.ndim not in (1, 2):
             raise ValueError(f"y_score must have 1 or 2 dimensions, got the shape {scores.shape}.")
-        if scores.ndim == 2:
-            columns = self.given_classes or self.classes
+        columns = self.given_classes or self.classes
+        if self.checked(scores, "y_score").ndim == 1:
+            scores = self._toward_positive(scores, columns)
+        else:
             if scores.shape[1] != len(columns) or None in columns:
                 raise ValueError(
                     f"y_score has {scores.shape[1]} columns, which do not match the classes in the "
@@ -82,8 +88,27 @@ class Truth:
             label = self.classes[c]
             # A model gives no chance to a class that it never saw.
             scores = scores[:, columns.index(label)] if label in columns else np.zeros(len(scores))
-        scores = self.kept_rows(scores, "y_score")
         return float(metric(self.codes == c, scores, sample_weight=self.weights))
+
+    def _toward_positive(self, scores: np.ndarray, columns: list[Any]) -> np.ndarray:
+        """Return a single column as the positive class's scores, unless it may be another's."""
+        label = self.classes[self.positive]
+        if self.is_named or columns[1:2] == [label] or len(self.targets.classes) == 1:
+            return scores
+        if columns not in ([0, 1], [-1, 1]):
+            raise ValueError(
+                f"y_score is a single column, which may belong to the rarest class, {label!r}, or "
+                f"to another of {columns[:10]}. Name its class with pos_label, or pass the whole "
+                "output of predict_proba."
+            )
+        # With such labels a lone score is by custom that of 1, whichever class is the rarer.
+        if metrics.roc_auc_score(self.codes, scores) < 0.5:
+            warnings.warn(
+                f"y_score is read as the score of {columns[1]!r}, and ranks worse than chance. If "
+                f"it is the score of {label!r}, pass pos_label={label!r}.",
+                stacklevel=2,
+            )
+        return -scores
 
 
 class Confusion:
@@ -112,7 +137,7 @@ class Confusion:
         self.positive = truth.positive
         self.matrix = metrics.confusion_matrix(
             truth.codes,
-            truth.kept_rows(truth.encode(predictions), "y_pred"),
+            truth.checked(truth.encode(predictions), "y_pred"),
             labels=np.arange(len(truth.classes)),
             sample_weight=truth.weights,
         )

@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import make_scorer
 
+_WRAPPED = ("best_estimator_", "estimator_", "estimator")
 
-class Scorer:
+
+class MetricScorer:
     """Score a fitted estimator with one of this package's metrics.
 
     scikit-learn's own scorers fix the positive class in advance, so this one makes the call
@@ -42,24 +44,29 @@ class Scorer:
         return getattr(self.standard, name)
 
     def __repr__(self) -> str:
-        return f"Scorer({self.metric.__name__}, pos_label={self.pos_label!r})"
+        return f"MetricScorer({self.metric.__name__}, pos_label={self.pos_label!r})"
 
 
 def _fitted_pos_label(estimator: Any) -> Any:
-    """Return the `pos_label_` of an estimator or of the one that it wraps, or else None."""
-    inner = estimator
-    while inner is not None and not hasattr(inner, "pos_label_"):
+    """Return the positive class of an estimator or of the one that it wraps, or else None."""
+    inner, is_resampled = estimator, False
+    while not hasattr(inner, "pos_label_"):
         if hasattr(inner, "steps"):
-            if any(hasattr(step, "fit_resample") for _, step in inner.steps):
-                return None  # after resampling, the last step cannot tell which class was rare
+            is_resampled |= any(hasattr(step, "fit_resample") for _, step in inner.steps)
             inner = inner.steps[-1][1]
+        elif names := [name for name in _WRAPPED if getattr(inner, name, None) is not None]:
+            inner = getattr(inner, names[0])
         else:
-            inner = getattr(inner, "best_estimator_", getattr(inner, "estimator_", None))
-    if inner is None:
-        return None
+            break
+    classes = np.asarray(getattr(estimator, "classes_", ())).tolist()
     # A wrapper that encodes the labels leaves the inner estimator with classes of its own.
-    has_same_classes = inner is estimator or np.array_equal(inner.classes_, estimator.classes_)
-    return inner.pos_label_ if has_same_classes else None
+    if np.asarray(getattr(inner, "classes_", classes)).tolist() != classes:
+        return None
+    # After resampling the last step cannot tell which class was rare, but it may have been told.
+    if hasattr(inner, "pos_label_") and not is_resampled:
+        return inner.pos_label_
+    label = getattr(inner, "pos_label", None)
+    return label if label in classes else None
 
 
 def has_scores(estimator: Any) -> bool:

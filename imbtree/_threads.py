@@ -1,9 +1,13 @@
-"""Runs compiled work on threads, and stops it all when one fails or the user presses Ctrl-C."""
+"""Resolves `n_jobs`, and runs compiled work on threads and other work on joblib's backend."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
+
+import joblib
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,22 +22,36 @@ class Cancellable(Protocol):
 
 def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs` as scikit-learn does. Negative values respect OMP_NUM_THREADS."""
-    if n_jobs is None:
-        return 1
+    n_jobs = n_jobs or get_active_backend()[1] or 1
     if n_jobs > 0:
         return int(n_jobs)
-    import joblib
-
     # joblib sets this in its worker processes, to keep them from oversubscribing the cores.
     limit = os.environ.get("OMP_NUM_THREADS", "")
     n_cores = min(joblib.cpu_count(), int(limit)) if limit.isdigit() else joblib.cpu_count()
     return max(n_cores + 1 + int(n_jobs), 1)
 
 
+def map_jobs(
+    function: Callable[..., Result],
+    jobs: Iterable[tuple[Any, ...]],
+    n_jobs: int | None,
+    **hints: str,
+) -> Iterable[Result]:
+    """Call `function` with each tuple of arguments, in order, as `parallel_config` directs.
+
+    `hints` are joblib's `prefer` and `require`. Other processes need a function that pickles.
+    """
+    # joblib forgets the configured number when a hint makes it switch to threads.
+    n_jobs = n_jobs or get_active_backend()[1]
+    is_lazy = getattr(get_active_backend(**hints)[0], "supports_return_generator", False)
+    parallel = Parallel(n_jobs, return_as="generator" if is_lazy else "list", **hints)
+    return parallel(delayed(function)(*arguments) for arguments in jobs)
+
+
 def map_threads(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int, watch: Cancellable
 ) -> list[Result]:
-    """Apply `function` to each item. The results keep the items' order."""
+    """Apply `function` to each item, in order. A failure or Ctrl-C stops all the threads."""
     if n_threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
     waiting, results = iter(list(enumerate(items))), {}  # each item goes to one thread

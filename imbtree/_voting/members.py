@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.utils.parallel import Parallel, delayed
 
 from imbtree import _tree
 from imbtree._base import BaseTree, TableClassifier, open_rows
@@ -17,7 +16,7 @@ from imbtree._input.containers import select_rows
 from imbtree._input.targets import Targets
 from imbtree._params import check_params
 from imbtree._scoring.scorer import hard_scores, has_scores
-from imbtree._threads import count_threads, map_threads
+from imbtree._threads import count_threads, map_jobs, map_threads
 from imbtree._voting.folds import Fold
 from imbtree._wrapping import Sample, fit_sample, seed_names
 
@@ -63,12 +62,10 @@ class OtherTrainer:
 
     def fit(self, folds: Sequence[Fold]) -> list[Any]:
         jobs = (
-            delayed(_fit_other)(
-                self.template, select_rows(self.table, rows), self.targets.subset(rows), seed
-            )
+            (self.template, select_rows(self.table, rows), self.targets.subset(rows), seed)
             for rows, seed in folds
         )
-        return Parallel(self.n_jobs)(jobs)
+        return list(map_jobs(_fit_other, jobs, self.n_jobs))
 
     def vote(self, members: list[Any], rows: np.ndarray, hard: bool) -> np.ndarray:
         """Return the members' mean vote on some of the training rows."""
@@ -102,8 +99,8 @@ class OtherJury:
         return align_table(X, model.schema_, type(model).__name__)
 
     def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
-        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
-        votes = parallel(delayed(self._vote)(member, table) for member in self.members)
+        jobs = ((member, table) for member in self.members)
+        votes = map_jobs(self._vote, jobs, n_jobs, require="sharedmem")
         return reduce(np.add, votes) / len(self.members)
 
     def _vote(self, member: Any, table: Any) -> np.ndarray:

@@ -1,60 +1,15 @@
-"""Copies, seeds and fits any scikit-learn estimator, on rows of a table as the user passed it."""
+"""Copies, seeds and narrows any scikit-learn estimator, for one that wraps it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from imbtree import _params as params
 from imbtree._base import BaseTree
 from imbtree._input.columns import describe_table, nominal_positions
-from imbtree._input.containers import as_frame, select_columns, select_rows
-from imbtree._input.schema import Schema
-from imbtree._input.targets import Targets, read_targets
-
-MAX_MEAN_COPIES = 20  # heavier weights are scaled down before they become copies of rows
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Rows of a table as the user passed it, with their labels and their positive weights."""
-
-    table: Any
-    labels: np.ndarray
-    weights: np.ndarray | None
-
-    def take(self, rows: np.ndarray) -> "Sample":
-        weights = None if self.weights is None else self.weights[rows]
-        return Sample(select_rows(self.table, rows), self.labels[rows], weights)
-
-    def narrow(self, columns: np.ndarray) -> "Sample":
-        return Sample(take_columns(self.table, columns), self.labels, self.weights)
-
-    def as_copies(self) -> "Sample":
-        """Repeat each row as often as it weighs, for a learner or sampler that takes no weights."""
-        if self.weights is None:
-            return self
-        weights = self.weights * min(MAX_MEAN_COPIES / self.weights.mean(), 1)
-        # Rounding the running total keeps fractional weights right on average.
-        copies = np.diff(weights.cumsum().round(), prepend=0).clip(1).astype(np.intp)
-        return Sample(self.table, self.labels, None).take(np.arange(len(copies)).repeat(copies))
-
-
-def read_sample(X: Any, y: Any, sample_weight: Any) -> tuple[Schema, Targets, Sample]:
-    """Check the arguments of a fit, and leave out the rows of weight 0."""
-    targets = read_targets(y, sample_weight)
-    schema, table = describe_table(X, targets.n_rows)
-    labels = targets.classes[targets.codes]
-    return schema, targets, Sample(select_rows(table, targets.rows), labels, targets.weights)
-
-
-def take_columns(table: Any, columns: np.ndarray) -> Any:
-    """Return some columns of a frame, an array or a CSR array, in the same kind of container."""
-    return table[:, columns] if as_frame(table) is None else select_columns(table, columns.tolist())
 
 
 def draw_small_seed(random_state: Any) -> int:
@@ -93,11 +48,3 @@ def with_input_of(estimators: Iterable[Any], tags: Tags) -> Tags:
             tags.input_tags.allow_nan &= accepted.allow_nan
             tags.input_tags.sparse &= accepted.sparse
     return tags
-
-
-def fit_sample(model: Any, sample: Sample) -> Any:
-    """Fit a model, whether or not it takes weights."""
-    if sample.weights is not None and has_fit_parameter(model, "sample_weight"):
-        return model.fit(sample.table, sample.labels, sample_weight=sample.weights)
-    copies = sample.as_copies()
-    return model.fit(copies.table, copies.labels)

@@ -1,28 +1,24 @@
 """One model for each class."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
+from imbtree._holdout.predictions import run_splits
+from imbtree._holdout.sample import Sample, fit_sample, read_sample
+from imbtree._holdout.scaling import fit_scaling, log_scores, unscaled
+from imbtree._holdout.splits import CV, held_out_rows, split_rows
 from imbtree._input.columns import align_table
 from imbtree._objectives import OBJECTIVES
-from imbtree._tuning.holdout import CV, held_out_rows, split_rows
-from imbtree._tuning.scaling import fit_scaling, log_scores, unscaled
-from imbtree._wrapping import (
-    Sample,
-    draw_small_seed,
-    fit_sample,
-    read_sample,
-    seeded,
-    with_input_of,
-)
+from imbtree._threads import map_jobs
+from imbtree._wrapping import draw_small_seed, seeded, with_input_of
 from imbtree.ensemble import FoldVotingClassifier
 
 _INDUCER = params.Allowed(
@@ -99,31 +95,24 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         inducers = given.values() if isinstance(given, dict) else [given]
         return with_input_of(inducers, super().__sklearn_tags__())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit a model to each class, and scale their scores on held-out rows.
 
-        `X`, `y` and `sample_weight` are as for the trees.
+        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
+        never on both sides of a split.
         """
         params.check_params(self, self._allowed)
-        schema, targets, sample = read_sample(X, y, sample_weight)
+        schema, targets, sample = read_sample(X, y, sample_weight, groups)
         seed = draw_small_seed(self.random_state)
-        inducers = self._inducers(targets.classes.tolist())
-        seeds = np.random.default_rng(seed).integers(2**31, size=len(inducers)).tolist()
-
-        def fit_models(part: Sample) -> list[Any]:
-            return Parallel(self.n_jobs, prefer="threads")(
-                delayed(_fit_class)(seeded(inducers[label], own_seed), label, part)
-                for label, own_seed in zip(inducers, seeds, strict=True)
-            )
-
-        models, scaling = fit_models(sample), unscaled(len(inducers))
+        inducers = self._inducers(targets.classes.tolist(), seed)
+        jobs = ((inducer, label, sample) for label, inducer in inducers.items())
+        models = list(map_jobs(_fit_class, jobs, self.n_jobs, prefer="threads"))
+        scaling = unscaled(len(models))
         rates = targets.totals / targets.totals.sum()
         is_logarithm = np.array([_gives_probabilities(model) for model in models])
-        if splits := split_rows(self.cv, X, y, targets, seed):
-            scores = [
-                _score_classes(fit_models(sample.take(train)), sample.take(test).table, rates)
-                for train, test in splits
-            ]
+        if splits := split_rows(self.cv, X, y, groups, targets, seed):
+            task = partial(_score_fold, inducers, rates)
+            scores = list(run_splits(((task, split) for split in splits), sample, self.n_jobs))
             scaling = fit_scaling(np.vstack(scores), targets, held_out_rows(splits), is_logarithm)
         elif len(models) > 1 and not is_logarithm.all():
             raise ValueError(
@@ -137,12 +126,15 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         self.class_costs_ = OBJECTIVES[self.objective].costs(targets.totals)
         return self
 
-    def _inducers(self, classes: list[Any]) -> dict[Any, Any]:
-        default = FoldVotingClassifier()
-        if not isinstance(self.estimators, dict):
-            return dict.fromkeys(classes, default if self.estimators is None else self.estimators)
-        params.check_classes("estimators", self.estimators, classes)
-        return {label: self.estimators.get(label, default) for label in classes}
+    def _inducers(self, classes: list[Any], seed: int) -> dict[Any, Any]:
+        named, default = {}, FoldVotingClassifier()
+        if isinstance(self.estimators, dict):
+            named = self.estimators
+            params.check_classes("estimators", named, classes)
+        elif self.estimators is not None:
+            default = self.estimators
+        seeds = np.random.default_rng(seed).integers(2**31, size=len(classes)).tolist()
+        return {c: seeded(named.get(c, default), s) for c, s in zip(classes, seeds, strict=True)}
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""
@@ -167,9 +159,9 @@ def _gives_probabilities(model: Any) -> bool:
     return is_classifier(model) and hasattr(model, "predict_proba")
 
 
-def _fit_class(model: Any, label: Any, sample: Sample) -> Any:
-    is_member = sample.labels == label
-    against_rest = Sample(sample.table, is_member.astype(np.intp), sample.weights)
+def _fit_class(inducer: Any, label: Any, sample: Sample) -> Any:
+    model, is_member = clone(inducer), sample.labels == label
+    against_rest = sample._replace(labels=is_member.astype(np.intp))
     try:
         if is_classifier(model):
             return fit_sample(model, against_rest)
@@ -177,6 +169,13 @@ def _fit_class(model: Any, label: Any, sample: Sample) -> Any:
     except Exception as error:
         error.add_note(f"This was raised by the {type(model).__name__} of the class {label!r}.")
         raise
+
+
+def _score_fold(
+    inducers: dict[Any, Any], rates: np.ndarray, train: Sample, test: Sample
+) -> np.ndarray:
+    models = [_fit_class(inducer, label, train) for label, inducer in inducers.items()]
+    return _score_classes(models, test.table, rates)
 
 
 def _score_classes(models: list[Any], table: Any, rates: np.ndarray) -> np.ndarray:

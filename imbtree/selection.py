@@ -1,35 +1,27 @@
 """Feature selection toward a ratio of instances to attributes."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _params as params
 from imbtree._base import TableClassifier
 from imbtree._extras import import_extra
+from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
+from imbtree._holdout.sample import Sample, fit_sample, read_sample, take_columns
+from imbtree._holdout.scoring import SCORING, PooledMetric, standard_error
+from imbtree._holdout.splits import CV, Split, held_out_rows, split_rows
 from imbtree._input.columns import align_table
 from imbtree._input.containers import as_frame
 from imbtree._input.targets import Targets
 from imbtree._input.values import plain_numbers
-from imbtree._tuning.holdout import CV, Split, held_out_rows, split_rows
-from imbtree._tuning.judge import SCORING, Judge, standard_error
 from imbtree._tuning.ranking import best_columns, score_columns
-from imbtree._tuning.scaling import class_scores
-from imbtree._wrapping import (
-    Sample,
-    draw_small_seed,
-    fit_sample,
-    narrowed,
-    read_sample,
-    seeded,
-    take_columns,
-    with_input_of,
-)
+from imbtree._wrapping import draw_small_seed, narrowed, seeded, with_input_of
 from imbtree.tree import ImbTreeClassifier
 
 if TYPE_CHECKING:
@@ -105,22 +97,23 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return with_input_of([self.estimator], tags)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rank the columns, and find or take the IA.
 
-        `X`, `y` and `sample_weight` are as for the trees.
+        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
+        never on both sides of a split.
         """
         params.check_params(self, self._allowed)
-        schema, targets, sample = read_sample(X, y, sample_weight)
+        schema, targets, sample = read_sample(X, y, sample_weight, groups)
         seed, n_rows = draw_small_seed(self.random_state), float(targets.totals.sum())
         scores = score_columns(sample, seed)
 
-        n_kept, sizes, verdicts = schema.n_features, np.empty(0, np.intp), np.empty((0, 1))
+        n_kept, sizes, replicates = schema.n_features, np.empty(0, np.intp), np.empty((0, 1))
         if not isinstance(self.target_ia, str):
             n_kept = max(round(min(n_rows / self.target_ia, n_kept)), 1)
-        elif splits := split_rows(self.cv, X, y, targets, seed):
+        elif splits := split_rows(self.cv, X, y, groups, targets, seed):
             sizes = np.unique(np.geomspace(1, n_kept, N_SIZES).round().astype(np.intp))
-            verdicts, best = self._search(sizes, sample, targets, splits, seed)
+            replicates, best = self._search(sizes, sample, targets, splits, seed)
             n_kept = int(sizes[best])
 
         self.schema_, self.n_features_in_, self.scores_ = schema, schema.n_features, scores
@@ -129,40 +122,25 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self.curve_ = {
             "n_features": sizes,
             "ia": n_rows / sizes,
-            "score": verdicts[:, 0],
-            "error": np.array([standard_error(verdict) for verdict in verdicts]),
+            "score": replicates[:, 0],
+            "error": np.array([standard_error(each) for each in replicates]),
         }
         return self
 
     def _search(
         self, sizes: np.ndarray, sample: Sample, targets: Targets, splits: list[Split], seed: int
     ) -> tuple[np.ndarray, int]:
-        """Return the classifier's held-out verdict with each number of columns, and the best."""
-        judge = Judge(self.scoring, sample, targets, held_out_rows(splits))
+        """Return the classifier's held-out replicates with each number of columns, and the best."""
+        metric = PooledMetric(self.scoring, sample, targets, held_out_rows(splits))
         template = seeded(ImbTreeClassifier() if self.estimator is None else self.estimator, seed)
-
-        def predict_fold(train: Sample, test: Sample) -> list[tuple[np.ndarray, np.ndarray]]:
-            ranks, outputs = score_columns(train, seed), []
-            for size in sizes:
-                columns = best_columns(ranks, size)
-                model = fit_sample(narrowed(template, train.table, columns), train.narrow(columns))
-                table = take_columns(test.table, columns)
-                predicted = np.searchsorted(targets.classes, model.predict(table))
-                outputs.append(
-                    (predicted, class_scores(model, table) if judge.scorer else predicted)
-                )
-            return outputs
-
-        folds = Parallel(self.n_jobs, prefer="threads")(
-            delayed(predict_fold)(sample.take(train), sample.take(test)) for train, test in splits
-        )
-        by_size = (zip(*outputs, strict=True) for outputs in zip(*folds, strict=True))
-        pooled = [[np.concatenate(part) for part in parts] for parts in by_size]
-        verdicts = np.array([judge.verdict(*outputs) for outputs in pooled])
+        task = partial(_try_sizes, template, sizes, seed, metric.scorer is not None)
+        folds = run_splits(((task, split) for split in splits), sample, self.n_jobs)
+        pooled = [pool(parts) for parts in zip(*folds, strict=True)]
+        replicates = np.array([metric.replicates(predictions) for predictions in pooled])
         # One small class that is never found makes every G-mean 0, so ties need a second measure.
-        umpire = Judge("balanced_accuracy", sample, targets, judge.rows)
-        mean_recalls = np.array([umpire.score(*outputs) for outputs in pooled])
-        return verdicts, int(np.lexsort((-mean_recalls, -verdicts[:, 0]))[0])
+        mean_recall = PooledMetric("balanced_accuracy", sample, targets, metric.rows)
+        mean_recalls = np.array([mean_recall.score(predictions) for predictions in pooled])
+        return replicates, int(np.lexsort((-mean_recalls, -replicates[:, 0]))[0])
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
@@ -196,3 +174,15 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         ax.minorticks_off()
         ax.legend(frameon=False)
         return ax
+
+
+def _try_sizes(
+    template: Any, sizes: np.ndarray, seed: int, scored: bool, train: Sample, test: Sample
+) -> list[Predictions]:
+    """Rank the columns on the training rows, and predict with each number of the best."""
+    ranks, classes, predictions = score_columns(train, seed), np.unique(train.labels), []
+    for size in sizes:
+        columns = best_columns(ranks, size)
+        model = fit_sample(narrowed(template, train.table, columns), train.narrow(columns))
+        predictions.append(predict_rows(model, take_columns(test.table, columns), classes, scored))
+    return predictions

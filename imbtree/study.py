@@ -2,26 +2,28 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.parallel import Parallel, delayed
 
 from imbtree import _params as params
 from imbtree._baselines import on_raw_tables
 from imbtree._experiments.curves import draw_curves
-from imbtree._input.columns import describe_table
-from imbtree._input.containers import select_rows
-from imbtree._input.targets import Targets, rarest, read_targets
-from imbtree._scoring.scorer import has_scores, ranking_scores
-from imbtree._voting.folds import group_rows
+from imbtree._holdout.folds import rows_by_class
+from imbtree._holdout.predictions import predict_rows, run_splits
+from imbtree._holdout.sample import Sample, fit_sample, read_sample
+from imbtree._holdout.splits import Split, fold_splits
+from imbtree._input.targets import Targets, rarest
+from imbtree._scoring.scorer import has_scores
 from imbtree._wrapping import seeded
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.metrics import score_all
@@ -85,23 +87,23 @@ def ir_sweep(
         `pool_folds` sums it up.
     """
     _check_arguments(models, n_folds)
-    targets = read_targets(y)
-    _, table = describe_table(X, targets.n_rows)
+    _, targets, sample = read_sample(X, y)
     rng = np.random.default_rng(params.draw_seed(random_state))
     sampler = _Sampler(targets, pos_label, rng)
     ratios = sampler.default_ratios() if ratios is None else sorted(set(map(float, ratios)))
     if not ratios:
         raise ValueError("ratios is empty. Give at least one IR, or None for the default.")
-    folds = {ir: sampler.folds(ir, n_folds) for ir in ratios}
-    judge = _Judge(table, targets.classes[targets.codes], sampler.label, int(rng.integers(2**31)))
+    splits = {ir: sampler.splits(ir, n_folds) for ir in ratios}
+    seed = int(rng.integers(2**31))
+    score = partial(_score_fold, targets.classes, sampler.label)
     jobs = [
-        delayed(judge.run)(name, model, ir, folds[ir], k)
+        (partial(score, seeded(model, seed + k), {"model": name, "ir": ir, "fold": k}), split)
         for name, model in models.items()
         for ir in ratios
-        for k in range(folds[ir].max() + 1)
+        for k, split in enumerate(splits[ir])
     ]
     rows = []
-    for row in Parallel(n_jobs, return_as="generator")(jobs):
+    for row in run_splits(jobs, sample, n_jobs, prefer="processes"):
         rows.append(row)
         if progress:
             progress(len(rows), len(jobs))
@@ -119,8 +121,8 @@ def pool_folds(results: pd.DataFrame) -> pd.DataFrame:
     for (model, ir), folds in results.groupby(["model", "ir"], sort=False):
         cells, n = folds[_COUNTS + _RANKING].to_numpy(float), len(folds)
         total = cells.sum(axis=0)
-        partial = pd.DataFrame([_pooled(total - fold, n - 1) for fold in cells if n > 1])
-        errors = partial.std(ddof=0) * math.sqrt(n - 1)
+        replicates = pd.DataFrame([_pooled(total - fold, n - 1) for fold in cells if n > 1])
+        errors = replicates.std(ddof=0) * math.sqrt(n - 1)
         for metric, value in _pooled(total, n).items():
             rows.append((model, ir, metric, value, errors.get(metric, math.nan)))
     return pd.DataFrame(rows, columns=["model", "ir", "metric", "value", "error"])
@@ -177,7 +179,7 @@ class _Sampler:
         self.label = classes[rarest(targets.totals)] if pos_label is None else pos_label
         if self.label not in classes:
             raise ValueError(f"pos_label={pos_label!r} is not one of the classes {classes}.")
-        shuffled = [rng.permutation(rows) for rows in group_rows(targets.codes)]
+        shuffled = [rng.permutation(rows) for rows in rows_by_class(targets.codes)]
         self.positives = shuffled.pop(classes.index(self.label))
         if len(self.positives) < _MIN_ROWS:
             raise ValueError(
@@ -193,8 +195,8 @@ class _Sampler:
         usable = {self._sizes(ir): ir for ir in ratios if min(self._sizes(ir)) >= _MIN_ROWS}
         return sorted(map(float, (usable | {self._sizes(self.ir): self.ir}).values()))
 
-    def folds(self, ir: float, n_folds: int) -> np.ndarray:
-        """Return the fold that tests each row, and -1 for the rows that are dropped."""
+    def splits(self, ir: float, n_folds: int) -> list[Split]:
+        """Return the folds of the rows that are kept at an IR."""
         if not 0 < ir < math.inf:
             raise ValueError(f"ratios must be positive and finite. Got {ir} instead.")
         n_positives, n_negatives = sizes = self._sizes(ir)
@@ -208,7 +210,8 @@ class _Sampler:
         folds = np.full(len(self.positives) + len(self.negatives), -1, np.int32)
         for rows in (self.positives[:n_positives], self.negatives[steps]):
             folds[rows] = np.arange(len(rows)) % min(n_folds, *sizes)
-        return folds
+        kept = np.flatnonzero(folds >= 0)
+        return [(kept[train], kept[test]) for train, test in fold_splits(folds[kept])]
 
     def _sizes(self, ir: float) -> tuple[int, int]:
         if ir >= self.ir:
@@ -216,32 +219,21 @@ class _Sampler:
         return len(self.positives), round(len(self.positives) * ir)
 
 
-class _Judge(NamedTuple):
-    """Fits and scores models on folds of one table."""
-
-    table: Any
-    y: np.ndarray
-    label: Any
-    seed: int
-
-    def run(self, name: str, template: Any, ir: float, folds: np.ndarray, k: int) -> dict[str, Any]:
-        train, test = np.flatnonzero((folds >= 0) & (folds != k)), np.flatnonzero(folds == k)
-        model = seeded(template, self.seed + k)
-        try:
-            model.fit(select_rows(self.table, train), self.y[train])
-            return {"model": name, "ir": ir, "fold": k, **self._score(model, test)}
-        except Exception as error:
-            error.add_note(f"In the model {name!r} at an IR of {ir:g}, fold {k}.")
-            raise
-
-    def _score(self, model: Any, rows: np.ndarray) -> dict[str, float]:
-        X, ranks = select_rows(self.table, rows), None
-        truth, found = self.y[rows] == self.label, np.asarray(model.predict(X)) == self.label
-        if has_scores(model):
-            ranks = ranking_scores(model, X)[:, list(model.classes_).index(self.label)]
-        counts = np.bincount(2 * ~truth + ~found, minlength=4).tolist()
-        scores = score_all(truth, found, ranks, pos_label=True, zero_division=math.nan)
-        return scores | dict(zip(_COUNTS, counts, strict=True))
+def _score_fold(
+    classes: np.ndarray, label: Any, model: Any, key: dict[str, Any], train: Sample, test: Sample
+) -> dict[str, Any]:
+    """Return a row of the results, which starts with `key`."""
+    try:
+        model = fit_sample(clone(model), train)
+        codes, scores = predict_rows(model, test.table, classes, has_scores(model))
+    except Exception as error:
+        error.add_note("In the model {model!r} at an IR of {ir:g}, fold {fold}.".format(**key))
+        raise
+    truth, found = test.labels == label, classes[codes] == label
+    ranks = scores[:, classes.tolist().index(label)] if has_scores(model) else None
+    counts = np.bincount(2 * ~truth + ~found, minlength=4).tolist()
+    metrics = score_all(truth, found, ranks, pos_label=True, zero_division=math.nan)
+    return key | metrics | dict(zip(_COUNTS, counts, strict=True))
 
 
 def _check_arguments(models: Any, n_folds: Any) -> None:

@@ -11,14 +11,15 @@ from tqdm import tqdm
 
 from imbtree import _params as params
 from imbtree._base import TableClassifier
+from imbtree._holdout.sample import read_sample
+from imbtree._holdout.scoring import SCORING
+from imbtree._holdout.splits import CV, split_rows
 from imbtree._input.targets import rarest
-from imbtree._tuning.holdout import CV, split_rows
-from imbtree._tuning.judge import SCORING
 from imbtree._tuning.learners import gather_learners
-from imbtree._tuning.recipe import SAMPLINGS
-from imbtree._tuning.search import Search
+from imbtree._tuning.model import SAMPLINGS
+from imbtree._tuning.search import CandidateSearch
 from imbtree._tuning.thresholds import objective_for, prior_payoffs, read_costs
-from imbtree._wrapping import draw_small_seed, read_sample, with_input_of
+from imbtree._wrapping import draw_small_seed, with_input_of
 
 MANY_RARE_ROWS = 100  # from here on, three folds tell candidates apart as well as five
 
@@ -79,7 +80,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
 
     Attributes
     ----------
-    best_estimator_ : Recipe
+    best_estimator_ : TunedModel
         The winner, fitted to all rows. It predicts as the tuner does, and its `estimator_` is the
         fitted learner.
     leaderboard_ : DataFrame
@@ -135,13 +136,14 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     def __sklearn_tags__(self) -> Tags:
         return with_input_of([self.baseline], super().__sklearn_tags__())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and fit the winner to all rows.
 
-        `X`, `y` and `sample_weight` are as for the trees.
+        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
+        never on both sides of a split.
         """
         params.check_params(self, self._allowed)
-        schema, targets, sample = read_sample(X, y, sample_weight)
+        schema, targets, sample = read_sample(X, y, sample_weight, groups)
         scoring = self.scoring
         if self.cost_matrix is not None:
             scoring = read_costs(self.cost_matrix, targets.classes)
@@ -154,19 +156,21 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         cv, seed = self.cv, draw_small_seed(self.random_state)
         if cv is None:
             cv = 5 if np.bincount(targets.codes).min() < MANY_RARE_ROWS else 3
-        splits = split_rows(cv, X, y, targets, seed)
+        splits = split_rows(cv, X, y, groups, targets, seed)
 
-        search = Search(learners, samplers, scoring, sample, targets, splits, seed, self.n_jobs)
+        search = CandidateSearch(
+            learners, samplers, scoring, sample, targets, splits, seed, self.n_jobs
+        )
         hidden = None if self.verbose is None else not self.verbose
         with tqdm(desc="Tuning", unit=" candidates", disable=hidden, leave=False) as bar:
             for stage in search.run():
                 bar.set_postfix_str(stage, refresh=False)
                 bar.update()
         winner, leaderboard = search.standings()[0], search.leaderboard()
-        _, scaling, decision, _ = search.trials[winner]
+        _, scaling, decision, _ = search.outcomes[winner]
         payoffs = decision.payoffs if decision else prior_payoffs(scoring, targets.totals)
-        best = search.recipe(winner).set_params(scaling=scaling, payoffs=payoffs)
-        best.fit(X, y, sample_weight)
+        best = search.model(winner).set_params(scaling=scaling, payoffs=payoffs)
+        best.fit(X, y, sample_weight, groups)
 
         self._remember(schema, targets)
         self.best_estimator_, self.leaderboard_ = best, leaderboard

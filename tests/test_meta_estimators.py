@@ -1,16 +1,30 @@
 """What the selector, the per-class models and the tuner have in common."""
 
 import pickle
+import threading
 
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
+from joblib import parallel_config
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from imbtree import AutoImbalanceClassifier, IASelector, ImbTreeClassifier, PerClassClassifier
+from imbtree import (
+    AutoImbalanceClassifier,
+    FoldVotingClassifier,
+    IASelector,
+    ImbTreeClassifier,
+    PerClassClassifier,
+)
+from imbtree._threads import count_threads, map_jobs
+from imbtree.study import ir_sweep
 from tests.test_ensemble import RESAMPLING, imbalanced
 
 KINDS = [AutoImbalanceClassifier, IASelector, PerClassClassifier]
@@ -48,6 +62,75 @@ def test_library_threads_and_pickling_change_nothing(kind, loans):
     model = kind(cv=2, n_jobs=2, random_state=0).fit(X, pl.Series(y))
     np.testing.assert_array_equal(outcome(pickle.loads(pickle.dumps(model)), X), expected)
     assert model.feature_names_in_.tolist() == X.columns
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("backend", ["multiprocessing", "loky", "threading", "sequential"])
+def test_any_backend_gives_the_same_result(backend):
+    X, y = imbalanced(200, [0.85])
+    voters = FoldVotingClassifier(
+        LogisticRegression(), minority_share=0.5, n_rounds=1, random_state=0
+    )
+
+    def results():
+        models = [*QUICK, voters, FoldVotingClassifier(random_state=0)]
+        sweep = ir_sweep({"m": voters}, X, y, ratios=[6], n_folds=2, random_state=0)
+        return [sweep["auc"], *(outcome(clone(model).fit(X, y), X) for model in models)]
+
+    expected = results()
+    with parallel_config(backend=backend, n_jobs=2):
+        for found, wanted in zip(results(), expected, strict=True):
+            np.testing.assert_allclose(found, wanted)
+
+
+def test_no_n_jobs_means_that_of_parallel_config():
+    together = threading.Barrier(3, timeout=30)
+    assert count_threads(None) == 1
+    with parallel_config(n_jobs=3):
+        assert (count_threads(None), count_threads(2)) == (3, 2)
+        assert sorted(map_jobs(together.wait, [()] * 3, None, prefer="threads")) == [0, 1, 2]
+
+
+def memorisers(cv):
+    knn = KNeighborsClassifier(1)
+    return [
+        clone(QUICK[0]).set_params(baseline=knn, scoring="gmean", cv=cv),
+        IASelector(knn, cv=cv, random_state=0),
+        PerClassClassifier(knn, cv=cv, random_state=0),
+    ]
+
+
+def customers():
+    """Five near-copies of each row, whose class has nothing to do with its columns."""
+    rng, groups = np.random.default_rng(0), np.arange(150).repeat(5)
+    X = rng.normal(size=(150, 2))[groups] + rng.normal(0, 1e-4, (750, 2))
+    return X, (rng.random(150) < 0.2)[groups], np.char.add("customer ", groups.astype(str))
+
+
+def confidence(model, X):
+    if isinstance(model, PerClassClassifier):
+        return model.predict_proba(X)[:, 1].max()
+    return model.curve_["score"].max() if isinstance(model, IASelector) else model.best_score_
+
+
+@pytest.mark.parametrize("model", memorisers(3) + memorisers(GroupKFold(3)))
+def test_groups_keep_a_model_from_being_scored_on_what_it_learned(model):
+    X, y, groups = customers()
+    assert confidence(clone(model).set_params(cv=3).fit(X, y), X) > 0.9
+    expected = confidence(clone(model).fit(X, y, groups=groups), X)
+    assert expected < 0.65
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = make_pipeline(clone(model).set_fit_request(groups=True, sample_weight=True))
+        routed.fit(X, y, groups=groups, sample_weight=np.ones(len(y)))
+    assert confidence(routed[0], X) == expected
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+@pytest.mark.parametrize("model", memorisers(KFold(2, shuffle=True, random_state=0)))
+def test_a_splitter_that_parts_a_group_is_refused(model):
+    X, y, groups = customers()
+    with pytest.raises(ValueError, match="one group on both sides"):
+        model.fit(X, y, groups=groups)
 
 
 @each_quick

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from imbtree import AutoImbalanceClassifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree._tuning.recipe import Recipe
+from imbtree._tuning.model import TunedModel
 from imbtree.metrics import fbeta_score, tnr_score, tpr_score
 
 
@@ -142,7 +142,7 @@ def test_fewer_columns_keep_the_learners_categorical_features():
     X = np.column_stack([X[:, 0], np.where(y == "bad", 1, 2 * (X[:, 1] > 0)), X[:, 2]])
     tree = ImbTreeClassifier(categorical_features=[1])
     for sampler in "none", "folds":
-        model = Recipe(tree, sampler=sampler, n_columns=1).fit(X, y)
+        model = TunedModel(tree, sampler=sampler, n_columns=1).fit(X, y)
         assert model.estimator_.is_categorical_.tolist() == [True]
 
 
@@ -201,8 +201,8 @@ def test_settings_and_columns_are_searched():
 )
 def test_samplers_reach_the_share(sampler, totals):
     y = np.repeat([0, 1, 2], [600, 20, 40])
-    recipe = Recipe(DummyClassifier(), sampler=sampler, minority_share=0.25).fit(y[:, None], y)
-    np.testing.assert_allclose(recipe.estimator_.class_prior_, np.divide(totals, sum(totals)))
+    model = TunedModel(DummyClassifier(), sampler=sampler, minority_share=0.25).fit(y[:, None], y)
+    np.testing.assert_allclose(model.estimator_.class_prior_, np.divide(totals, sum(totals)))
 
 
 def test_a_rival_that_fails_is_reported_and_ranked_last(loans):

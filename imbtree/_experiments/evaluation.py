@@ -2,20 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from itertools import product
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from imbtree._experiments.dataset import Dataset
+from imbtree._holdout.folds import assign_folds, read_groups
+from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
+from imbtree._holdout.sample import Sample, fit_keys, fit_sample
+from imbtree._holdout.splits import Split, fold_splits, held_out_rows, time_splits
 from imbtree._input.schema import Schema
-from imbtree._input.targets import rarest, read_targets
+from imbtree._input.targets import Targets, rarest, read_targets
 from imbtree._scoring.confusion import Confusion
-from imbtree._scoring.scorer import ranking_scores
 from imbtree.metrics import imbalance_ratio, instances_per_attribute, score_all
 
 N_FOLDS = 10
@@ -72,6 +75,8 @@ def evaluate(
     test: Dataset | None = None,
     *,
     n_folds: int | None = None,
+    groups: Any = None,
+    times: Any = None,
     pos_label: Any = None,
     random_state: int = 0,
     progress: Callable[[list[Any]], Iterable[Any]] = iter,
@@ -86,49 +91,62 @@ def evaluate(
         Row weights count in both fitting and scoring.
     n_folds : int, optional
         By default 10, or the size of the smallest class that has more than one row.
+    groups : array-like of shape (n_samples,), optional
+        Rows of `data` that share a value are never on both sides of a split.
+    times : array-like of shape (n_samples,), optional
+        Each fold is then a period, which is predicted from the rows before it.
     pos_label : label, optional
-        By default the rarest class of `data`.
+        By default the class of `data` that has the fewest rows.
     random_state : int, default=0
         Seeds the folds.
     progress : callable, optional
         Wraps the list of fits, as `tqdm` does.
     """
-    targets = read_targets(data.y, data.weights)
-    known = targets.classes.tolist()
+    targets = read_targets(data.y)
+    classes, known = targets.classes, targets.classes.tolist()
     pos_label = known[rarest(targets.totals)] if pos_label is None else pos_label
-    folds: list[Any] = _split(data, n_folds, random_state) if test is None else [None]
-    truth = test or data.take(np.concatenate(folds))
+    sample = Sample(data.X, data.y, data.weights, read_groups(groups, targets))
+    splits = [] if test else _split(targets, n_folds, sample.groups, times, random_state)
+    truth = test or data.take(held_out_rows(splits))
 
-    outputs: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in models}
-    for name, rows in progress(list(product(models, folds))):
-        train = data if rows is None else data.take(np.delete(np.arange(len(data.y)), rows))
-        X = truth.X if rows is None else data.X.iloc[rows]
-        outputs[name].append(_predict(fit(models[name], train), X, known))
+    outputs: dict[str, list[Predictions]] = {name: [] for name in models}
+    for name, split in progress([(name, split) for name in models for split in splits or [None]]):
+        task = partial(_predict_fold, models[name], classes)
+        if test:
+            outputs[name] = [task(sample, Sample(test.X, test.y))]
+        else:
+            outputs[name] += run_splits([(task, split)], sample, 1)
 
     results = {}
     for name, parts in outputs.items():
-        labels, scores = map(np.concatenate, zip(*parts, strict=True))
+        codes, scores = pool(parts)
+        labels = classes[codes]
         counts = Confusion(truth.y, labels, pos_label, truth.weights, known)
         shared = {"pos_label": pos_label, "sample_weight": truth.weights, "classes": known}
         metrics = score_all(truth.y, labels, scores, zero_division=np.nan, **shared)
         results[name] = Result(metrics, counts.matrix)
-    return Evaluation(counts.truth.classes, pos_label, None if test else len(folds), results)
+    return Evaluation(counts.truth.classes, pos_label, None if test else len(splits), results)
 
 
 def fit(model: Any, data: Dataset) -> Any:
     """Return a fitted clone of a model."""
-    if data.weights is None:
-        return clone(model).fit(data.X, data.y)
-    step, learner = model.steps[-1] if isinstance(model, Pipeline) else (None, model)
-    if not has_fit_parameter(learner, "sample_weight"):
+    return _fit(model, Sample(data.X, data.y, data.weights))
+
+
+def _fit(model: Any, sample: Sample) -> Any:
+    if sample.weights is not None and not fit_keys(model, "sample_weight"):
+        learner = model[-1] if isinstance(model, Pipeline) else model
         raise ValueError(f"{type(learner).__name__} cannot use the rows' weights; drop the weights")
-    name = f"{step}__sample_weight" if step else "sample_weight"
-    return clone(model).fit(data.X, data.y, **{name: data.weights})
+    return fit_sample(clone(model), sample)
 
 
-def _split(data: Dataset, n_folds: int | None, random_state: int) -> list[Any]:
-    """Return the held-out rows of each fold."""
-    targets = read_targets(data.y)
+def _predict_fold(model: Any, classes: np.ndarray, train: Sample, test: Sample) -> Predictions:
+    return predict_rows(_fit(model, train), test.table, classes)
+
+
+def _split(
+    targets: Targets, n_folds: int | None, groups: np.ndarray | None, times: Any, seed: int
+) -> list[Split]:
     sizes = targets.totals.astype(int)
     if lone := targets.classes[sizes == 1].tolist():
         problem = f"cross-validation cannot find a class that has one row: {lone[:10]}"
@@ -140,16 +158,21 @@ def _split(data: Dataset, n_folds: int | None, random_state: int) -> list[Any]:
         raise ValueError(
             f"{n_folds} folds are more than the {sizes.max()} rows of the largest class"
         )
-    splitter = StratifiedKFold(n_folds, shuffle=True, random_state=random_state)
-    with warnings.catch_warnings():
-        # Pooled predictions do not need every class in every fold.
-        warnings.filterwarnings("ignore", "The least populated class")
-        return [rows for _, rows in splitter.split(targets.codes, targets.codes)]
-
-
-def _predict(model: Any, X: Any, classes: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return labels, and scores with a column for each class, seen in training or not."""
-    known = ranking_scores(model, X)
-    scores = np.full((len(X), len(classes)), known.min(initial=0))
-    scores[:, [classes.index(label) for label in model.classes_.tolist()]] = known
-    return model.predict(X), scores
+    if times is None and groups is None:
+        # scikit-learn's folds, so that its own cross-validation gives the same figures.
+        splitter = StratifiedKFold(n_folds, shuffle=True, random_state=seed)
+        with warnings.catch_warnings():
+            # Pooled predictions do not need every class in every fold.
+            warnings.filterwarnings("ignore", "The least populated class")
+            return list(splitter.split(targets.codes, targets.codes))
+    if times is None:
+        rng = np.random.default_rng(seed)
+        splits = fold_splits(assign_folds(targets.codes, n_folds, rng, groups))
+    elif len(times) != targets.n_rows or pd.isna(np.asarray(times)).any():
+        raise ValueError("every row needs a time")
+    else:
+        splits = time_splits(np.asarray(times), n_folds, groups)
+    # An early period may have nothing to learn from.
+    if splits := [split for split in splits if len(set(targets.codes[split[0]])) > 1]:
+        return splits
+    raise ValueError("the groups or times leave no fold with two classes to learn from")

@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
 from imbtree._input.targets import Targets, _read_weights, rarest, read_targets
+from imbtree._scoring import formulas
 
 ZeroDivision = Literal["warn"] | float
 
@@ -161,17 +162,14 @@ class Confusion:
     def fbeta(self, c: int, beta: float) -> float:
         if not (isinstance(beta, numbers.Real) and beta >= 0):
             raise ValueError(f"beta must be a number that is not negative, got {beta!r}.")
-        precision_share = 1 / (1 + beta * beta)
-        blend = precision_share * self.matrix[:, c].sum()
-        blend += (1 - precision_share) * self.matrix[c].sum()
+        blend = formulas.fbeta_divisor(self.matrix[c].sum(), self.matrix[:, c].sum(), beta)
         return self._divide(self.matrix[c, c], blend, "F-score", "no row or prediction is", c)
 
     def gmean(self) -> float:
-        recalls = self._recalls()
-        return float(np.prod(recalls ** (1 / len(recalls))))
+        return float(formulas.gmean(self._recalls()))
 
     def bgm(self) -> float:
-        return self.gmean() * float(1 - np.ptp(self._recalls()))
+        return float(formulas.bgm(self._recalls()))
 
     def of_class(self, c: int) -> dict[str, float]:
         """Return the metrics that set one class against the rest."""

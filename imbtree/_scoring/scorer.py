@@ -28,7 +28,7 @@ class MetricScorer:
     ) -> float:
         classes = getattr(estimator, "classes_", None)
         pos_label = _fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
-        response = ranking_scores(estimator, X) if self.ranks else estimator.predict(X)
+        response = class_scores(estimator, X) if self.ranks else estimator.predict(X)
         options = {"pos_label": pos_label, "classes": classes} | options
         return self.metric(y_true, response, sample_weight=sample_weight, **options)
 
@@ -70,16 +70,19 @@ def _fitted_pos_label(estimator: Any) -> Any:
 
 
 def has_scores(estimator: Any) -> bool:
-    """Tell whether `ranking_scores` can serve an estimator."""
+    """Tell whether an estimator gives more than its predicted classes."""
     return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
 
 
-def ranking_scores(estimator: Any, X: Any) -> np.ndarray:
-    """Return a score for each row and class."""
+def class_scores(estimator: Any, X: Any) -> np.ndarray:
+    """Return a column for each class: probabilities, or else margins, or else `hard_scores`."""
     if hasattr(estimator, "predict_proba"):
-        return estimator.predict_proba(X)
-    scores = estimator.decision_function(X)
-    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return np.asarray(estimator.predict_proba(X), dtype=float)
+    if not has_scores(estimator):
+        return hard_scores(estimator, X)
+    margins = np.asarray(estimator.decision_function(X), dtype=float)
+    # Halved, a lone margin ranks either class, and is the log-odds of the two columns' softmax.
+    return np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
 
 
 def hard_scores(estimator: Any, X: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn.model_selection import ParameterGrid
 
 from imbtree._baselines import MAX_INDICATORS, on_raw_tables
 from imbtree._input.columns import learn_columns
-from imbtree._tuning.recipe import SAMPLINGS
+from imbtree._tuning.model import SAMPLINGS
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.tree import C45Classifier, ImbTreeClassifier
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imbtree._wrapping import Sample, fit_sample
+from imbtree._holdout.sample import Sample, fit_sample
 from imbtree.ensemble import FoldVotingClassifier
 
 SHARE = 0.1  # nearer to half, the few majority rows let more noise in

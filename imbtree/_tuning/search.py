@@ -1,25 +1,24 @@
-"""The staged search for the recipe that suits one table."""
+"""The staged search for the model that suits one table."""
 
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
-from sklearn.utils.parallel import Parallel, delayed
 
-from imbtree._input.containers import select_rows
+from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
+from imbtree._holdout.sample import Sample, fit_sample
+from imbtree._holdout.scaling import Scaling, fit_scaling
+from imbtree._holdout.scoring import PooledMetric
+from imbtree._holdout.splits import Split, held_out_rows
 from imbtree._input.targets import Targets
-from imbtree._tuning.holdout import Split, held_out_rows
-from imbtree._tuning.judge import Judge
 from imbtree._tuning.learners import Learner
-from imbtree._tuning.recipe import Recipe
-from imbtree._tuning.scaling import Scaling, fit_scaling
+from imbtree._tuning.model import TunedModel
 from imbtree._tuning.thresholds import Decision, objective_for, prior_payoffs, tune_decision
-from imbtree._wrapping import Sample, fit_sample
 from imbtree.ensemble import FoldVotingClassifier
 
 SHARES = (0.03, 0.1, 0.25, 0.5)
@@ -40,7 +39,7 @@ class Candidate(NamedTuple):
     n_columns: int | None = None
 
 
-class Trial(NamedTuple):
+class Outcome(NamedTuple):
     stage: str
     scaling: Scaling | None = None
     decision: Decision | None = None  # None if the candidate failed, or nothing was held out
@@ -50,7 +49,7 @@ class Trial(NamedTuple):
 BASELINE = Candidate()
 
 
-class Search:
+class CandidateSearch:
     """Cross-validates candidates on shared folds. The first learner is the baseline."""
 
     def __init__(
@@ -69,20 +68,20 @@ class Search:
         self.seed, self.n_jobs, self.n_columns = seed, n_jobs, sample.table.shape[1]
         natural = 1 / (1 + targets.totals.max() / targets.totals.min())
         self.shares = [share for share in SHARES if share >= natural]
-        self.trials: dict[Candidate, Trial] = {}
+        self.outcomes: dict[Candidate, Outcome] = {}
 
     @cached_property
-    def judge(self) -> Judge:
-        return Judge(self.scoring, self.sample, self.targets, held_out_rows(self.splits))
+    def metric(self) -> PooledMetric:
+        return PooledMetric(self.scoring, self.sample, self.targets, held_out_rows(self.splits))
 
     def run(self) -> Iterator[str]:
         """Try the candidates of each stage around the leader so far, and yield each one's stage."""
         if not self.splits:
-            self.trials[BASELINE] = Trial("baseline")
+            self.outcomes[BASELINE] = Outcome("baseline")
             return
         for stage, candidate in self._plan():
-            if candidate not in self.trials:
-                self.trials[candidate] = self._try(stage, candidate)
+            if candidate not in self.outcomes:
+                self.outcomes[candidate] = self._try(stage, candidate)
                 yield stage
 
     def _plan(self) -> Iterator[tuple[str, Candidate]]:
@@ -93,14 +92,16 @@ class Search:
         sampled = [pair for pair in pairs if pair.share is not None]
         if sampled:
             yield from (("amount", step) for step in self._climb_shares(self._best(sampled)))
-        leader = self._best(self.trials)
+        leader = self._best(self.outcomes)
         for settings in range(len(self.learners[leader.learner].settings)):
             yield "settings", leader._replace(settings=settings)
-        leader = self._best(self.trials)
+        leader = self._best(self.outcomes)
         sizes = {round(self.n_columns**power) for power in COLUMN_EXPONENTS} - {self.n_columns}
         fewer = [leader._replace(n_columns=size) for size in sorted(sizes, reverse=True)]
         yield from (("ia", step) for step in self._climb(leader, fewer))
-        yield from (("distribution", step) for step in self._climb_shares(self._best(self.trials)))
+        yield from (
+            ("distribution", step) for step in self._climb_shares(self._best(self.outcomes))
+        )
 
     def _pairs(self) -> Iterator[Candidate]:
         for i, learner in enumerate(self.learners):
@@ -133,38 +134,35 @@ class Search:
 
     def _gain(self, candidate: Candidate) -> tuple[float, float]:
         """Return a candidate's gain on the baseline, and the standard error of that gain."""
-        own, baseline = self.trials[candidate].decision, self.trials[BASELINE].decision
+        own, baseline = self.outcomes[candidate].decision, self.outcomes[BASELINE].decision
         if own is None or baseline is None:
             return np.nan, np.nan
         # A gain must hold both ways: one threshold can be lucky, and an average over several
         # favours a tree, whose few distinct scores make it insensitive to them.
-        gains = own.verdict - baseline.verdict, own.nearby - baseline.nearby
-        gain = min(gains, key=lambda verdict: verdict[0])
-        return float(gain[0]), 0.0 if candidate == BASELINE else self.judge.error(gain)
+        gains = own.replicates - baseline.replicates, own.nearby - baseline.nearby
+        gain = min(gains, key=lambda replicates: replicates[0])
+        return float(gain[0]), 0.0 if candidate == BASELINE else self.metric.error(gain)
 
-    def _try(self, stage: str, candidate: Candidate) -> Trial:
-        def fit_fold(train: np.ndarray, test: np.ndarray) -> tuple[Recipe, np.ndarray]:
-            model = fit_sample(self.recipe(candidate), self.sample.take(train))
-            return model, model._raw_scores(select_rows(self.sample.table, test))
-
+    def _try(self, stage: str, candidate: Candidate) -> Outcome:
+        task = partial(_fit_fold, self.model(candidate), candidate == BASELINE)
         try:
-            jobs = (delayed(fit_fold)(*split) for split in self.splits)
-            models, parts = zip(*Parallel(self.n_jobs, prefer="threads")(jobs), strict=True)
-            scores, is_logarithm = np.vstack(parts), hasattr(models[0].estimator_, "predict_proba")
-            scaling = fit_scaling(scores, self.targets, self.judge.rows, is_logarithm)
+            folds = run_splits(((task, split) for split in self.splits), self.sample, self.n_jobs)
+            parts, kinds, untouched = zip(*folds, strict=True)
+            scores, is_logarithm = np.vstack(parts), kinds[0]
+            scaling = fit_scaling(scores, self.targets, self.metric.rows, is_logarithm)
         except Exception as error:
             if candidate == BASELINE:
                 raise
             failure, row = f"{type(error).__name__}: {error}", self._describe(candidate)
             message = f"{row['learner']} with sampling {row['sampling']} failed. {failure}"
             warnings.warn(message, FitFailedWarning, stacklevel=4)
-            return Trial(stage, failure=failure)
-        decision = tune_decision(self.judge, self.scoring, scaling.probabilities(scores))
+            return Outcome(stage, failure=failure)
+        decision = tune_decision(self.metric, self.scoring, scaling.probabilities(scores))
         if candidate == BASELINE and self._may_stay_untouched(decision):
-            score = self._score(models)
-            if score >= decision.score - self.judge.error(decision.verdict):
-                return Trial(stage, None, decision._replace(payoffs=None, score=score))
-        return Trial(stage, scaling, decision)
+            score = self.metric.score(pool(untouched))
+            if score >= decision.score - self.metric.error(decision.replicates):
+                return Outcome(stage, None, decision._replace(payoffs=None, score=score))
+        return Outcome(stage, scaling, decision)
 
     def _may_stay_untouched(self, decision: Decision) -> bool:
         """Whether the baseline is an ensemble that aims at the metric, with no cause to move."""
@@ -175,21 +173,11 @@ class Search:
             and np.array_equal(decision.payoffs, prior_payoffs(self.scoring, self.targets.totals))
         )
 
-    def _score(self, models: Iterable[Recipe]) -> float:
-        """Return the held-out score of each fold's model, untouched."""
-        labels, probabilities = [], []
-        for model, (_, test) in zip(models, self.splits, strict=True):
-            table = select_rows(self.sample.table, test)
-            labels.append(model.predict(table))
-            probabilities.append(model.predict_proba(table))
-        predicted = np.searchsorted(self.targets.classes, np.concatenate(labels))
-        return self.judge.score(predicted, np.vstack(probabilities))
-
-    def recipe(self, candidate: Candidate) -> Recipe:
+    def model(self, candidate: Candidate) -> TunedModel:
         """Return a candidate as an unfitted estimator, with no scaling or payoffs yet."""
         learner = self.learners[candidate.learner]
         settings = clone(self._settings(candidate), safe=False)
-        return Recipe(
+        return TunedModel(
             clone(learner.estimator).set_params(**settings),
             sampler=self._sampler(candidate),
             minority_share=candidate.share or SHARES[-1],
@@ -213,12 +201,12 @@ class Search:
             gain, error = self._gain(candidate)
             return np.nan_to_num(round(margin * error - gain, 12), nan=np.inf)
 
-        return sorted(self.trials, key=doubt)
+        return sorted(self.outcomes, key=doubt)
 
     def leaderboard(self) -> pd.DataFrame:
         rows = []
         for candidate in self.standings():
-            stage, _, decision, failure = self.trials[candidate]
+            stage, _, decision, failure = self.outcomes[candidate]
             gain, error = self._gain(candidate)
             figures = {
                 "score": decision.score if decision else np.nan,
@@ -240,3 +228,12 @@ class Search:
             "n_features": n_columns,
             "ia": self.targets.totals.sum() / n_columns,
         }
+
+
+def _fit_fold(
+    template: TunedModel, is_baseline: bool, train: Sample, test: Sample
+) -> tuple[np.ndarray, bool, Predictions | None]:
+    """Return the raw scores, whether they are log-probabilities, and a baseline's predictions."""
+    model = fit_sample(clone(template), train)
+    untouched = predict_rows(model, test.table, model.classes_) if is_baseline else None
+    return model.raw_scores(test.table), hasattr(model.estimator_, "predict_proba"), untouched

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import convolve1d
 
+from imbtree._holdout.predictions import Predictions
+from imbtree._holdout.scoring import PooledMetric
 from imbtree._input.targets import rarest
 from imbtree._objectives import OBJECTIVES
-from imbtree._tuning.judge import Judge
 
 STEP = 1 / 3  # between the thresholds tried, in log-odds
 MARGIN = 3  # in log-odds, by which they reach past equal costs and past balanced ones
@@ -23,8 +24,8 @@ _UNAFFECTED = {"auc", "ap", "roc_auc", "average_precision", "neg_log_loss", "neg
 class Decision(NamedTuple):
     payoffs: Any  # true class x predicted class, or None to leave it to the learner
     score: float
-    verdict: np.ndarray
-    nearby: np.ndarray  # the verdict averaged over nearby thresholds, which takes out some luck
+    replicates: np.ndarray
+    nearby: np.ndarray  # the replicates averaged over nearby thresholds, to take out some luck
 
 
 def read_costs(cost_matrix: Any, classes: np.ndarray) -> np.ndarray:
@@ -73,42 +74,43 @@ def prior_payoffs(scoring: Any, totals: np.ndarray) -> np.ndarray:
     return np.diag(OBJECTIVES[objective_for(scoring) or "gmean"].costs(totals))
 
 
-def tune_decision(judge: Judge, scoring: Any, probabilities: np.ndarray) -> Decision:
+def tune_decision(metric: PooledMetric, scoring: Any, probabilities: np.ndarray) -> Decision:
     """Move the prior rule toward or away from the rare classes, if held-out rows call for it."""
-    totals = judge.targets.totals
+    totals = metric.targets.totals
     payoffs, rarity = prior_payoffs(scoring, totals), np.log(totals.max() / totals)
     if getattr(scoring, "ranks", False) or (isinstance(scoring, str) and scoring in _UNAFFECTED):
-        verdict = judge.verdict((probabilities @ payoffs).argmax(axis=1), probabilities)
-        return Decision(payoffs, verdict[0], verdict, verdict)
+        replicates = metric.replicates(_decide(probabilities, payoffs))
+        return Decision(payoffs, replicates[0], replicates, replicates)
     if len(totals) > 2 and rarity.any():  # first all the smaller classes move, each by its rarity
-        payoffs = _slide(judge, probabilities, payoffs, rarity / rarity.max()).payoffs
-    return _slide(judge, probabilities, payoffs, np.arange(len(totals)) == rarest(totals))
+        payoffs = _slide(metric, probabilities, payoffs, rarity / rarity.max()).payoffs
+    return _slide(metric, probabilities, payoffs, np.arange(len(totals)) == rarest(totals))
+
+
+def _decide(probabilities: np.ndarray, payoffs: np.ndarray) -> Predictions:
+    return Predictions((probabilities @ payoffs).argmax(axis=1), probabilities)
 
 
 def _slide(
-    judge: Judge, probabilities: np.ndarray, payoffs: np.ndarray, direction: np.ndarray
+    metric: PooledMetric, probabilities: np.ndarray, payoffs: np.ndarray, direction: np.ndarray
 ) -> Decision:
     """Search along a direction in the logarithms of the classes' payoffs."""
 
     def moved(step: int) -> np.ndarray:
         return np.exp(step * STEP * direction)[:, None] * payoffs
 
-    def predict(step: int) -> np.ndarray:
-        return (probabilities @ moved(step)).argmax(axis=1)
-
     @cache
-    def verdict(step: int) -> np.ndarray:
-        return judge.verdict(predict(step), probabilities)
+    def replicates(step: int) -> np.ndarray:
+        return metric.replicates(_decide(probabilities, moved(step)))
 
     def averaged(step: int) -> np.ndarray:
         nearby = step + np.arange(len(KERNEL)) - len(KERNEL) // 2
-        return np.average([verdict(near) for near in nearby], axis=0, weights=KERNEL)
+        return np.average([replicates(near) for near in nearby], axis=0, weights=KERNEL)
 
-    totals = judge.targets.totals
+    totals = metric.targets.totals
     reach = round((np.log(totals.max() / totals.min()) + MARGIN) / STEP)
     steps = range(-reach, reach + 1)
-    curve = np.array([judge.score(predict(step), probabilities) for step in steps])
+    curve = np.array([metric.score(_decide(probabilities, moved(step))) for step in steps])
     best = steps[convolve1d(curve, KERNEL, mode="nearest").argmax()]
     gain = averaged(best) - averaged(0)
-    step = best if gain[0] > ERRORS_TO_MOVE * judge.error(gain) + 1e-12 else 0
-    return Decision(moved(step), verdict(step)[0], verdict(step), averaged(step))
+    step = best if gain[0] > ERRORS_TO_MOVE * metric.error(gain) + 1e-12 else 0
+    return Decision(moved(step), replicates(step)[0], replicates(step), averaged(step))

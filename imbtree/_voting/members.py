@@ -11,14 +11,15 @@ from sklearn.base import clone
 
 from imbtree import _tree
 from imbtree._base import BaseTree, TableClassifier, open_rows
+from imbtree._holdout.sample import Sample, fit_sample
 from imbtree._input.columns import align_table, describe_table, learn_columns
 from imbtree._input.containers import select_rows
 from imbtree._input.targets import Targets
 from imbtree._params import check_params
-from imbtree._scoring.scorer import hard_scores, has_scores
+from imbtree._scoring.scorer import class_scores, hard_scores, has_scores
 from imbtree._threads import count_threads, map_jobs, map_threads
 from imbtree._voting.folds import Fold
-from imbtree._wrapping import Sample, fit_sample, seed_names
+from imbtree._wrapping import seed_names
 
 
 class TreeTrainer:
@@ -106,12 +107,8 @@ class OtherJury:
     def _vote(self, member: Any, table: Any) -> np.ndarray:
         if self.hard or not has_scores(member):
             return hard_scores(member, table)
-        if hasattr(member, "predict_proba"):
-            return np.asarray(member.predict_proba(table), dtype=float)
-        margins = np.asarray(member.decision_function(table), dtype=float)
-        if margins.ndim == 1:
-            margins = np.column_stack([np.zeros_like(margins), margins])
-        return softmax(margins, axis=1)
+        scores = class_scores(member, table)
+        return scores if hasattr(member, "predict_proba") else softmax(scores, axis=1)
 
 
 Trainer = TreeTrainer | OtherTrainer

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from imbtree._input.targets import Targets
-from imbtree._scoring.scorer import hard_scores, has_scores, ranking_scores
+from imbtree._scoring.scorer import class_scores
 
 PADDING = 0.01  # of the base rate, added to probabilities, or those of 0 would set the slope
 MAX_LOG_STRETCH = 12  # keeps the optimiser's trial steps from overflowing
@@ -28,13 +28,6 @@ class Scaling(NamedTuple):
 def unscaled(n_classes: int) -> Scaling:
     """Return the scaling that takes scores for log-probabilities."""
     return Scaling(np.ones(n_classes), np.zeros(n_classes), np.full(n_classes, -np.inf))
-
-
-def class_scores(model: Any, table: Any) -> np.ndarray:
-    """Return a classifier's probabilities, or else its margins, or else 1 for its prediction."""
-    if has_scores(model):
-        return np.asarray(ranking_scores(model, table), dtype=float)
-    return hard_scores(model, table)
 
 
 def log_scores(model: Any, table: Any, rates: np.ndarray | float) -> np.ndarray:

@@ -7,18 +7,19 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from imbtree._base import TableClassifier
+from imbtree._holdout.folds import rows_by_class
+from imbtree._holdout.sample import Sample, fit_sample, read_sample, take_columns
+from imbtree._holdout.scaling import Scaling, log_scores, unscaled
 from imbtree._input.columns import align_table
 from imbtree._input.targets import Targets
 from imbtree._tuning.ranking import best_columns, score_columns
-from imbtree._tuning.scaling import Scaling, log_scores, unscaled
-from imbtree._voting.folds import group_rows
-from imbtree._wrapping import Sample, fit_sample, narrowed, read_sample, seeded, take_columns
+from imbtree._wrapping import narrowed, seeded
 from imbtree.ensemble import FoldVotingClassifier
 
 SAMPLINGS = ("none", "under", "over", "folds")
 
 
-class Recipe(MetaEstimatorMixin, TableClassifier):
+class TunedModel(MetaEstimatorMixin, TableClassifier):
     """What `AutoImbalanceClassifier` chose. A clone of it fits again with no search.
 
     Parameters
@@ -69,9 +70,9 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
         self.payoffs = payoffs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select the columns, sample the rows and fit the learner."""
-        schema, targets, sample = read_sample(X, y, sample_weight)
+        schema, targets, sample = read_sample(X, y, sample_weight, groups)
         model, columns = seeded(self._learner(), self.random_state), np.arange(schema.n_features)
         if self.n_columns is not None:
             columns = best_columns(score_columns(sample, self.random_state), self.n_columns)
@@ -99,7 +100,7 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
             if hasattr(sampler, "get_params"):
                 sampler = seeded(sampler, self.random_state)
             table, labels = sampler.fit_resample(copies.table, copies.labels)
-            return Sample(table, np.asarray(labels), None)
+            return Sample(table, np.asarray(labels))
         if self.sampler == "none":
             return sample
         if self.sampler == "folds":
@@ -110,11 +111,11 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
             # Weights are frequencies, so they repeat rows without taking memory.
             repeats = np.maximum(totals.max() * odds / totals, 1)[targets.codes]
             weights = repeats if sample.weights is None else repeats * sample.weights
-            return Sample(sample.table, sample.labels, weights)
+            return sample._replace(weights=weights)
         rng = np.random.default_rng(self.random_state)
         kept = [
             rng.permutation(rows)[: max(round(len(rows) * totals.min() / odds / total), 1)]
-            for rows, total in zip(group_rows(targets.codes), totals, strict=True)
+            for rows, total in zip(rows_by_class(targets.codes), totals, strict=True)
         ]
         return sample.take(np.sort(np.concatenate(kept)))
 
@@ -123,7 +124,8 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
         table = align_table(X, self.schema_, type(self).__name__)
         return table if self.n_columns is None else take_columns(table, self.columns_)
 
-    def _raw_scores(self, X: Any) -> np.ndarray:
+    def raw_scores(self, X: Any) -> np.ndarray:
+        """Return the learner's scores on the scale of log-odds, before `scaling`."""
         table = self._kept_columns(X)
         return log_scores(self.estimator_, table, self.class_prior_)
 
@@ -132,7 +134,7 @@ class Recipe(MetaEstimatorMixin, TableClassifier):
         if self.scaling is None and hasattr(self.estimator, "predict_proba"):
             table = self._kept_columns(X)
             return self.estimator_.predict_proba(table)
-        scores = self._raw_scores(X)
+        scores = self.raw_scores(X)
         return (self.scaling or unscaled(self.n_classes_)).probabilities(scores)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree._cluster import partitions as tasks
 from imbtree._cluster.census import merge_censuses, take_census
+from imbtree._cluster.objects import with_own_objects
 from imbtree._extras import import_extra
 from imbtree._voting.distribution import SHARES, Search, no_search
 from imbtree._voting.folds import count_parts
@@ -60,7 +61,7 @@ def fit_folds(
             f"estimator must be a FoldVotingClassifier, got {type(estimator).__name__}."
         )
     params.check_params(estimator, estimator._allowed)
-    _check_frame(frame)
+    frame = _open_frame(frame)
     if list(frame.columns).count(target) != 1:
         raise ValueError(f"target={target!r} must name one of the columns {list(frame.columns)}.")
 
@@ -87,7 +88,7 @@ def predict_partitions(model: Any, frame: Any) -> Any:
         imbtree's models pick their columns by name, so the class and other columns may stay.
     """
     check_is_fitted(model)
-    _check_frame(frame)
+    frame = _open_frame(frame)
     empty = dd.utils.make_meta(frame)
     columns = {f"p_{label}": np.empty(0) for label in model.classes_.tolist()}
     labels = pd.Series(model.classes_).array[:0]
@@ -239,9 +240,10 @@ def _share(value: Any) -> Any:
     return dask.delayed(value, traverse=False)
 
 
-def _check_frame(frame: Any) -> None:
+def _open_frame(frame: Any) -> Any:
     if not isinstance(frame, dd.DataFrame):
         raise TypeError(
             f"frame must be a Dask DataFrame, got {type(frame).__module__}.{type(frame).__name__}. "
             "For a table in memory, call the model's own methods."
         )
+    return with_own_objects(frame)

@@ -1,8 +1,10 @@
 import contextlib
+import datetime as dt
 import os
 import pickle
 import threading
 import time
+from decimal import Decimal
 
 import dask
 import dask.dataframe as dd
@@ -326,3 +328,41 @@ def test_a_frame_that_changes_between_readings_is_refused(frame):
     source = dd.from_delayed([dask.delayed(lambda: frame[: next(lengths)])()], frame[:0])
     with pytest.raises(ValueError, match="changed between two readings"):
         fit_folds(ensemble(), source, target="y")
+
+
+@pytest.fixture
+def objects():
+    """Columns of objects that Dask turns into text, the class among them."""
+    rows = np.arange(400)
+    columns = {
+        "flag": [[True, False, False, None][i % 4] for i in rows],
+        "day": [dt.date(2020, 1, 1 + i % 28) for i in rows],
+        "price": [Decimal(int(i) % 7) / 4 for i in rows],
+        "text": [str(i % 3) for i in rows],
+        "y": [bool(i % 4 == 0) for i in rows],
+    }
+    return pd.DataFrame(columns, dtype=object)
+
+
+@pytest.mark.parametrize("source", ["pandas", "delayed", "parquet"])
+def test_columns_of_objects_keep_their_types(objects, source, tmp_path):
+    objects.to_parquet(tmp_path / "table")
+    frame = {
+        "pandas": lambda: (
+            dd.from_pandas(objects.assign(z=0), 3).drop(columns="z").repartition(npartitions=2)
+        ),
+        "delayed": lambda: dd.from_delayed([dask.delayed(objects)], objects[:0]),
+        "parquet": lambda: dd.read_parquet(tmp_path / "table"),
+    }[source]()
+    model = fit_folds(ensemble(), frame, target="y")
+    assert model.schema_ == ensemble().fit(objects.drop(columns="y"), objects["y"]).schema_
+    assert model.predict(objects).tolist() == objects["y"].tolist()
+    assert predict_partitions(model, frame)["prediction"].compute().tolist() == list(objects["y"])
+
+
+def test_objects_that_were_worked_on_as_text_are_refused(objects):
+    frame = dd.from_pandas(objects.astype({"y": int}), 2)
+    frame = frame[frame["flag"].notnull()]
+    with pytest.raises(ValueError, match=r"'flag' into text.*convert-string"):
+        fit_folds(ensemble(), frame, target="y")
+    assert fit_folds(ensemble(), frame[["text", "y"]], target="y").schema_.names == ["text"]

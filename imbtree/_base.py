@@ -1,5 +1,6 @@
 """What the two trees share: scikit-learn's tree interface over the compiled core."""
 
+import copy
 import math
 from abc import ABCMeta, abstractmethod
 from functools import lru_cache
@@ -16,15 +17,20 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._complexity import pruning_path
-from imbtree._input.columns import encode_columns, learn_columns
+from imbtree._input.checks import FEW_KNOWN, LEAST_EXPECTED, warn_if_reordered, warn_if_unseen
+from imbtree._input.columns import Columns, encode_columns, learn_columns
+from imbtree._input.encoding import Pooling
 from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, rarest, read_targets
 from imbtree._input.values import as_core_array
 from imbtree._nodes import Tree
 from imbtree._rules import PLAIN, TUNING, UNLIMITED, Classes, Pruning, Rules
+from imbtree._tested_levels import is_tested_by_level, with_tested_levels
 from imbtree._threads import count_threads
 
 MAX_CLASSES = 65_536
+# A model that was stored before one of these parameters existed behaved as with this value.
+FORMER_PARAMS = {"weight_kind": "frequency", "pos_label": None}
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):
@@ -35,6 +41,24 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return with_tested_levels(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        known = getattr(self, "_allowed", ())
+        super().__setstate__({k: v for k, v in FORMER_PARAMS.items() if k in known} | state)
+
+    # A copy keeps every level, unlike a pickle, so that it reads the same encoded tables.
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def _remember(self, schema: Schema, targets: Targets) -> None:
         self.schema_ = schema
@@ -83,6 +107,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
     }
+    _pools_one_offs: ClassVar = False
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
@@ -110,9 +135,15 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         """
         params.check_params(self, self._allowed)
         targets = read_targets(y, sample_weight)
-        schema, columns = learn_columns(X, self.categorical_features, targets.rows, targets.n_rows)
+        warn_if_reordered(X, y, sample_weight)
+        schema, columns = self._learn_columns(X, targets)
         table = _tree.open_table(columns, schema)
         return self._fit_table(table, None, targets, count_threads(self.n_jobs), None)
+
+    def _learn_columns(self, X: Any, targets: Targets) -> tuple[Schema, Columns]:
+        frequencies = None if targets.is_relative else targets.weights
+        pooling = Pooling(frequencies) if self._pools_one_offs else None
+        return learn_columns(X, self.categorical_features, targets.rows, targets.n_rows, pooling)
 
     def _fit_table(
         self, table: Any, rows: np.ndarray | None, targets: Targets, n_threads: int, watch: Any
@@ -268,13 +299,18 @@ def open_rows(X: Any, model: TableClassifier, forest: Any) -> Any:
     """Encode the columns that a model's forest tests, as its training table's were."""
     schema = model.schema_
     is_array = type(X) is np.ndarray and schema.types and not schema.named
-    if is_array and X.dtype.kind in "fiu" and X.size and X.shape[1:] == (schema.n_features,):
-        codes = schema.value_codes
-        if codes is not None:  # the core looks numbered levels up as it reads them
-            table = _tree.open_table(as_core_array(X), schema)
-            table.read_levels_as_values(codes)
-            return table
-    return _tree.open_table(encode_columns(X, schema, forest.needed, type(model).__name__), schema)
+    is_array = is_array and X.dtype.kind in "fiu" and X.size and X.shape[1:] == (schema.n_features,)
+    if is_array and (codes := schema.value_codes) is not None:
+        table = _tree.open_table(as_core_array(X), schema)
+        table.read_levels_as_values(codes)  # the core looks numbered levels up as it reads them
+    else:
+        columns = encode_columns(X, schema, forest.needed, type(model).__name__)
+        table = _tree.open_table(columns, schema)
+    if schema.types and table.n_rows >= LEAST_EXPECTED:
+        for j, *counts in table.mostly_unlisted(forest.needed, FEW_KNOWN):
+            if is_tested_by_level(model, j):
+                warn_if_unseen(X, schema, j, *counts)
+    return table
 
 
 def _repeat_heavy_rows(

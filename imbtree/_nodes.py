@@ -84,7 +84,8 @@ class Tree:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, np.ndarray]) -> None:
-        vars(self).update(state)
+        former = {"cutoff": state["threshold"], "unlisted_share": state["share"]}
+        vars(self).update(former | state)
         self.validate()
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
+from imbtree._input.checks import warn_if_reordered
 from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, rarest, read_targets
 from imbtree._objectives import OBJECTIVES
@@ -116,10 +117,10 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         """
         params.check_params(self, self._allowed)
         targets = read_targets(y, sample_weight)
-        pieces, copies = targets, None
+        warn_if_reordered(X, y, sample_weight)
+        trainer, copies = self._trainer(X, targets), None
         if targets.weights is not None and targets.weights.max() > HEAVY * targets.totals.min():
-            pieces, copies = targets.in_pieces()
-        trainer = self._trainer(X, pieces)
+            trainer.targets, copies = targets.in_pieces()
         rng = np.random.default_rng(params.draw_seed(self.random_state))
         class_rows = group_rows(targets.codes)
         if copies is not None:

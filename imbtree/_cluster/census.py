@@ -1,7 +1,8 @@
 """What one pass over a partitioned frame learns: its classes, its column types and its size.
 
-Types travel as a specimen: a few real rows that hold every level and class. Whatever learns from
-a table with the specimen in it finds the schema that it would find in the whole frame.
+Types travel as a specimen: a few real rows that hold every class and level, and twice if the frame
+does. Whatever learns from some of the frame's rows, the specimen's among them, finds the levels
+that it would find in the whole frame.
 """
 
 from collections.abc import Hashable, Sequence
@@ -26,14 +27,14 @@ class Tally(NamedTuple):
 
 
 class Census(NamedTuple):
-    """Some consecutive partitions. The specimen is None if they have no labelled row."""
+    """Some consecutive partitions. The specimen, if any row has a class, is indexed by position."""
 
     tallies: list[Tally]
     specimen: pd.DataFrame | None
 
 
 def take_census(partition: pd.DataFrame, target: Hashable, categorical_features: Any) -> Census:
-    labelled = labelled_rows(partition, target)
+    labelled = labelled_rows(partition.reset_index(drop=True), target)
     if labelled.empty:
         return Census([Tally(len(partition), {}, 0)], None)
     targets = read_targets(labelled[target])
@@ -46,7 +47,11 @@ def merge_censuses(
     censuses: Sequence[Census], target: Hashable, categorical_features: Any
 ) -> Census:
     tallies = [tally for census in censuses for tally in census.tallies]
-    specimens = [census.specimen for census in censuses if census.specimen is not None]
+    specimens, start = [], 0
+    for own_tallies, specimen in censuses:
+        if specimen is not None:
+            specimens.append(specimen.set_axis(specimen.index + start))
+        start += sum(tally.n_rows for tally in own_tallies)
     if not specimens:
         return Census(tallies, None)
     return Census(tallies, _specimen(_stack(specimens), target, categorical_features))
@@ -65,7 +70,7 @@ def _count_bytes(frame: pd.DataFrame) -> int:
 
 def _specimen(frame: pd.DataFrame, target: Hashable, categorical_features: Any) -> pd.DataFrame:
     schema, columns = learn_columns(frame.drop(columns=target), categorical_features)
-    rows = [_first_rows(read_targets(frame[target]).codes)]
+    rows = [np.unique(read_targets(frame[target]).codes, return_index=True)[1]]
     for j, (kind, levels) in schema.types.items():
         if len(levels) > MAX_LEVELS:
             raise ValueError(
@@ -73,21 +78,16 @@ def _specimen(frame: pd.DataFrame, target: Hashable, categorical_features: Any) 
                 "Dask frame. Drop it if it is an identifier, or group its rare levels."
             )
         if kind == "nominal":
-            rows.append(_first_rows(columns[j]))
+            codes = pd.Series(columns[j])
+            rows.append(np.flatnonzero(codes.groupby(codes).cumcount() < 2))
     # A column of objects shows its kind only in a row that has a value.
     rows.append(frame.notna().to_numpy().argmax(axis=0))
     return frame.iloc[np.unique(np.concatenate(rows))]
 
 
-def _first_rows(codes: Any) -> np.ndarray:
-    return np.unique(codes, return_index=True)[1]
-
-
 def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    stops = np.cumsum([len(frame) for frame in frames])
-    frames = [f.set_axis(range(stop - len(f), stop)) for f, stop in zip(frames, stops, strict=True)]
     columns = {name: _join([frame[name] for frame in frames]) for name in frames[0].columns}
-    return pd.DataFrame(columns, index=range(stops[-1]))
+    return pd.DataFrame(columns, index=np.concatenate([frame.index for frame in frames]))
 
 
 def _join(pieces: list[pd.Series]) -> pd.Series:

@@ -131,14 +131,15 @@ def fit_member(
     seed: int,
 ) -> tuple[Any, np.ndarray]:
     """Return a member fitted to the shared rows and those dealt to it, and their positions."""
-    frames = [layout.specimen, shared]
+    frames = [shared]
     if dealt is not None:
         frames.append(dealt.set_index(POSITION).set_axis(shared.columns, axis=1))
-    # The specimen's rows give the table its levels, and are not fitted to.
-    positions = np.concatenate([frame.index for frame in frames[1:]])
+    positions = np.concatenate([frame.index for frame in frames])
     order = positions.argsort(kind="stable")
+    # The specimen's other rows give the table its levels, and are not fitted to.
+    frames.append(layout.specimen[~layout.specimen.index.isin(positions)])
     trainer = layout.trainer(model, pd.concat(frames, ignore_index=True))
-    (member,) = trainer.fit([Fold((order + len(layout.specimen)).astype(np.int32), seed)])
+    (member,) = trainer.fit([Fold(order.astype(np.int32), seed)])
     if is_own_tree(member):
         del member.schema_  # all get one copy back, as in a local fit
     return member, positions[order].astype(np.int32 if layout.starts[-1] < 2**31 else np.int64)

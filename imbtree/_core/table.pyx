@@ -27,6 +27,7 @@ ctypedef fused real_t:
 cdef enum:
     LINE = 8 * LANES  # bytes
     AHEAD = 48  # rows
+    SAMPLE = 1024  # rows
     BLOCK = 256  # rows copied at a time, so that a row-major source stays in cache
 
 cdef dict DTYPES = {
@@ -100,9 +101,9 @@ cdef class Table:
             for i in range(n):
                 out[i] = self.look_up(start + i, column)
         elif not self.value_codes.empty() and self.n_levels[column] >= 0:
-            vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out,
-                       self.n_values - 1))
-            vectorised(SIMD_LEVEL, recode(out, n, self.value_codes[column], self.n_levels[column]))
+            vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out, -1))
+            vectorised(SIMD_LEVEL, recode(out, n, self.value_codes[column], self.n_values,
+                       self.n_levels[column]))
         else:
             vectorised(SIMD_LEVEL, fetch(self.cells(column), NULL, start, n, out,
                        self.n_levels[column]))
@@ -160,6 +161,27 @@ cdef class Table:
             if self.n_levels[column] >= 0:
                 self.value_codes[column] = &codes[row, 0]
                 row += 1
+
+    def mostly_unlisted(self, const uint8_t[::1] needed not None, double few):
+        """List each needed nominal column where under a part `few` of some rows has a level.
+
+        With it come the numbers of those rows that have a level, and that have another value.
+        """
+        cdef Py_ssize_t column, row, n_listed, n_unlisted, step = 1 + self.n_rows // SAMPLE
+        cdef double value, enough = few * self.n_rows / step
+        found = []
+        for column in range(min(self.n_columns, needed.shape[0])):
+            if self.n_levels[column] <= 0 or not needed[column]:
+                continue
+            row = n_listed = n_unlisted = 0
+            while row < self.n_rows and n_listed < enough:
+                self.read(column, row, 1, &value)
+                n_listed += value < self.n_levels[column]
+                n_unlisted += value == self.n_levels[column]
+                row += step
+            if n_listed < few * (n_listed + n_unlisted):
+                found.append((column, n_listed, n_unlisted))
+        return found
 
     def validate(self):
         """Raise ValueError if the table holds an infinity. Only the first call looks."""
@@ -277,14 +299,17 @@ cdef inline int fetch(
             out[i] = out[i] if (out[i] >= 0) & (out[i] <= limit) else NAN
 
 
-cdef inline int recode(double* values, Py_ssize_t n, const int* codes, int n_levels) noexcept nogil:
-    """Replace values, which are NaN or index `codes`, by their codes. A fraction is no level."""
+cdef inline int recode(
+    double* values, Py_ssize_t n, const int* codes, int n_values, int n_levels
+) noexcept nogil:
+    """Replace values by the codes that they index. Any other number is an unlisted level."""
     cdef Py_ssize_t i
     cdef int whole, code
     for i in range(n):
-        whole = <int>(values[i] if values[i] == values[i] else 0)
+        whole = <int>(values[i] if (values[i] >= 0) & (values[i] < n_values) else 0)
         code = codes[whole]
-        values[i] = code if (whole == values[i]) & (code >= 0) & (code < n_levels) else NAN
+        code = code if (whole == values[i]) & (code >= 0) & (code < n_levels) else n_levels
+        values[i] = code if values[i] == values[i] else NAN
 
 
 cdef inline void convert(

@@ -8,6 +8,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from imbtree._holdout.folds import read_groups
+from imbtree._input.checks import warn_if_reordered
 from imbtree._input.columns import describe_table
 from imbtree._input.containers import as_frame, select_columns, select_rows
 from imbtree._input.schema import Schema
@@ -48,6 +49,7 @@ def read_sample(
 ) -> tuple[Schema, Targets, Sample]:
     """Check the arguments of a fit, and leave out the rows of weight 0."""
     targets = read_targets(y, sample_weight)
+    warn_if_reordered(X, y, sample_weight)
     schema, table = describe_table(X, targets.n_rows)
     table, labels = select_rows(table, targets.rows), targets.classes[targets.codes]
     return schema, targets, Sample(table, labels, targets.weights, read_groups(groups, targets))

@@ -1,12 +1,14 @@
 """From any accepted table to the typed columns that the compiled core reads.
 
-Numeric columns have NaN for missing. Nominal columns are codes, negative for missing or unseen.
-Nothing here looks for infinities: the core meets every value anyway.
+Numeric columns have NaN for missing. Nominal columns are codes: -1 for missing, and the number of
+levels for a value that is not among them. Nothing here looks for infinities: the core meets every
+value anyway.
 """
 
 import numbers
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +25,13 @@ from imbtree._input.containers import (
     read_series,
     select_columns,
 )
-from imbtree._input.encoding import encode_levels, encode_numbers, learn_column
+from imbtree._input.encoding import (
+    Pooling,
+    encode_cells,
+    encode_levels,
+    encode_numbers,
+    learn_column,
+)
 from imbtree._input.schema import MAX_COLUMNS, Schema, repeated
 from imbtree._input.values import (
     RawColumn,
@@ -59,10 +67,12 @@ def learn_columns(
     categorical_features: Any = "auto",
     rows: np.ndarray | None = None,
     n_rows: int | None = None,
+    pooling: Pooling | None = None,
 ) -> tuple[Schema, Columns]:
     """Infer a training table's schema and encode it.
 
     Only `rows`, if given, are looked at and returned. `n_rows` is as for `describe_table`.
+    With `pooling`, a column that has many one-off levels lists only the others.
     """
     schema, table = describe_table(X, n_rows)
     nominal = nominal_positions(categorical_features, schema)
@@ -73,11 +83,13 @@ def learn_columns(
     for j, source in enumerate(_column_sources(table)):
         try:
             raw = take_rows(_read(source, j in nominal, declared=True), rows)
-            (kind, levels), values = learn_column(raw, j in nominal)
+            (kind, levels), origin, values = learn_column(raw, j in nominal, pooling)
         except (TypeError, ValueError) as error:
             raise _in_column(error, schema, j) from None
         if kind != "numeric":
             schema.types[j] = kind, levels
+        if origin is not None:
+            schema.origins[j] = origin
         columns.append(values)
     return schema, columns
 
@@ -98,24 +110,39 @@ def encode_columns(
     table = align_table(X, schema, owner)
     if not schema.types and (matrix := _numeric_matrix(table)) is not None:
         return matrix
-    if not schema.has_large_levels:  # pandas may box integers with gaps as floats
-        table = box_if_short(table)
+    # pandas cannot box some Arrow types, and boxes others wrongly. The columns settle any error.
+    with suppress(TypeError, ValueError, NotImplementedError):
+        if (boxed := box_if_short(table, schema.types)) is not None:
+            return _encode_each(boxed, schema, needed, is_boxed=True)
+    return _encode_each(_column_sources(table), schema, needed, is_boxed=False)
+
+
+def _encode_each(
+    sources: Sequence[Any] | np.ndarray, schema: Schema, needed: np.ndarray | None, is_boxed: bool
+) -> Columns:
     columns: list[np.ndarray | None] = []
-    for j, source in enumerate(_column_sources(table)):
-        kind, levels = schema.type_of(j)
+    for j, source in enumerate(sources):
+        kind = schema.type_of(j)[0]
         try:
             if kind != "nominal":
                 raw = _read(source, nominal=False, declared=False)
                 columns.append(encode_numbers(raw, kind))
-            elif levels and (needed is None or needed[j]):
-                columns.append(encode_levels(_read(source, True, declared=False), schema, j))
-            elif needed is None or needed[j] or j == 0:
-                columns.append(np.full(table.shape[0], -1, np.int8))
+            elif needed is not None and not needed[j]:
+                columns.append(None if j else np.full(len(source), -1, np.int8))
+            elif is_boxed and isinstance(source, np.ndarray):
+                codes = encode_cells(source.tolist(), schema.codes_of(j))
+                columns.append(np.array(codes, np.int32))
             else:
-                columns.append(None)
+                raw = _read(source, nominal=True, declared=False)
+                columns.append(encode_levels(raw, schema.codes_of(j)))
         except (TypeError, ValueError) as error:
             raise _in_column(error, schema, j) from None
     return columns
+
+
+def read_column(X: Any, schema: Schema, j: int) -> RawColumn:
+    """Return the nominal column `j` of a table that `encode_columns` accepts, as it is."""
+    return _read(_column_sources(_match_columns(X, schema)[0])[j], nominal=True, declared=False)
 
 
 def _as_matrix(X: Any) -> Any:
@@ -230,18 +257,22 @@ def nominal_positions(selection: Any, schema: Schema) -> set[int]:
     )
 
 
+def _match_columns(X: Any, schema: Schema) -> tuple[Any, list[str] | None]:
+    """Return `X` with its columns matched by name if they can be, and any names that it has."""
+    frame = as_frame(X)
+    if frame is None:
+        return _as_matrix(X), None
+    names, is_string = _frame_names(frame)
+    if names != schema.frame_names and (
+        any(is_string) if schema.named else set(names) == set(schema.frame_names or ())
+    ):
+        frame = select_columns(frame, _find_columns(names, schema.names))
+    return frame, names if any(is_string) else None
+
+
 def align_table(X: Any, schema: Schema, owner: str) -> Any:
     """Return `X` as a table of the schema's columns, in their order."""
-    frame = as_frame(X)
-    table, has_names = _as_matrix(X) if frame is None else frame, False
-    if frame is not None:
-        names, is_string = _frame_names(frame)
-        has_names = any(is_string)
-        if names != schema.frame_names and (
-            (schema.named and has_names)
-            or (not schema.named and set(names) == set(schema.frame_names or ()))
-        ):
-            table = select_columns(frame, _find_columns(names, schema.names))
+    table, names = _match_columns(X, schema)
     _check_shape(table.shape)
     if table.shape[1] != schema.n_features:
         raise ValueError(
@@ -249,10 +280,10 @@ def align_table(X: Any, schema: Schema, owner: str) -> Any:
             "features as input."
         )
     # The wording is scikit-learn's, so that users' warning filters keep working.
-    if schema.named and not has_names:
+    if schema.named and not names:
         message = f"X does not have valid feature names, but {owner} was fitted with feature names"
         warnings.warn(message, stacklevel=6)
-    elif has_names and not schema.named and set(names) != set(schema.names):
+    elif names and not schema.named and set(names) != set(schema.names):
         message = f"X has feature names, but {owner} was fitted without feature names"
         warnings.warn(message, stacklevel=6)
     return table

@@ -1,10 +1,10 @@
 """Reading arrays, sparse matrices, frames and series into NumPy terms.
 
-narwhals recognises the frames. pandas and polars are then read through their own methods, which
-cost a quarter to a seventh as much per column; every other frame is read as an Arrow table.
+narwhals recognises the frames, and turns all but pandas' and polars' into Arrow tables. Those two
+keep their own methods where they reach NumPy sooner, and hand their other columns over to Arrow.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -17,7 +17,7 @@ from imbtree._input.values import Factor, RawColumn, factorize_list
 
 # Up to this many rows, copying a numeric frame into one array beats taking a view of each column.
 _MAX_ROWS_TO_COPY = 4096
-# Up to this many rows, hashing in Python beats the fixed cost of a polars query.
+# Up to this many rows, hashing in Python beats the fixed cost of an Arrow call.
 _MAX_ROWS_TO_HASH = 1024
 # Up to this many rows, a pandas frame turns into Python objects faster than into a Series a column.
 _MAX_ROWS_TO_BOX = 16
@@ -54,8 +54,21 @@ def select_rows(table: Any, rows: np.ndarray | None) -> Any:
     if rows is None:
         return table
     if libraries.is_pandas_dataframe(table):
-        return table.iloc[rows]
-    return table.take(rows) if libraries.is_pyarrow_table(table) else table[rows]
+        return _with_plain_arrow(table).iloc[rows]
+    if libraries.is_pyarrow_table(table):
+        return table.from_arrays(list(map(_decode, table.columns)), table.column_names).take(rows)
+    return table[rows]
+
+
+def _with_plain_arrow(frame: Any) -> Any:
+    """Return a pandas frame without the Arrow layouts from which pandas cannot take rows."""
+    pd = libraries.get_pandas()
+    for j, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype):
+            column = libraries.get_pyarrow().array(frame.iloc[:, j].array)
+            frame = frame.copy(deep=False)
+            frame.isetitem(j, pd.arrays.ArrowExtensionArray(_decode(column)))
+    return frame
 
 
 def frame_series(frame: Any) -> Sequence[Any]:
@@ -79,11 +92,23 @@ def frame_matrix(frame: Any) -> np.ndarray | None:
     return frame.to_numpy() if is_plain else None
 
 
-def box_if_short(table: Any) -> Any:
-    """Return a pandas frame of a few rows as an object array, and any other table as it is."""
-    if table.shape[0] <= _MAX_ROWS_TO_BOX and libraries.is_pandas_dataframe(table):
-        return table.to_numpy(dtype=object)
-    return table
+def box_if_short(table: Any, exact: Iterable[int]) -> list[Any] | None:
+    """Return the columns of a pandas frame of a few rows as arrays of objects, or else None.
+
+    A column among `exact` stays a Series if its values might change on the way.
+    """
+    if table.shape[0] > _MAX_ROWS_TO_BOX or not libraries.is_pandas_dataframe(table):
+        return None
+    columns = list(table.to_numpy(dtype=object).T)
+    for j in exact:
+        if any(map(_may_be_changed, set(columns[j]))):
+            columns[j] = table.iloc[:, j]
+    return columns
+
+
+def _may_be_changed(cell: Any) -> bool:
+    """Tell whether a boxed cell could be an integer rounded by a gap, or a UUID's storage."""
+    return abs(cell) >= 2**53 if type(cell) is float else type(cell) is bytes
 
 
 def as_array(data: Any) -> np.ndarray:
@@ -187,23 +212,16 @@ def _read_polars(series: Any, nominal: bool, declared: bool) -> RawColumn:
             return series.to_numpy()
     elif isinstance(dtype, pl.Datetime | pl.Date | pl.Duration):
         return series.to_numpy()
-    elif isinstance(dtype, pl.Boolean):
-        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True])
     elif (dtype.is_integer() or dtype.is_float()) and not nominal:
         return series.cast(pl.Float64).to_numpy()
-    elif isinstance(dtype, pl.Enum) and (declared or len(series) > _MAX_ROWS_TO_HASH):
-        return _read_polars_enum(series, declared=True)
-    elif isinstance(dtype, pl.String | pl.Categorical) and len(series) > _MAX_ROWS_TO_HASH:
-        distinct = series.unique().drop_nulls().cast(pl.String)
-        return _read_polars_enum(series.cast(pl.Enum(distinct)), declared=False)
+    elif isinstance(dtype, pl.Boolean):
+        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True])
+    elif isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        is_declared = isinstance(dtype, pl.Enum)
+        if (declared and is_declared) or len(series) > _MAX_ROWS_TO_HASH:
+            column = series.to_arrow(compat_level=pl.CompatLevel.newest())
+            return _factorize_arrow(column)._replace(declared=is_declared)
     return factorize_list(series.to_list())
-
-
-def _read_polars_enum(series: Any, declared: bool) -> Factor:
-    codes = series.to_physical()
-    if codes.has_nulls():
-        codes = codes.cast(libraries.get_polars().Int32).fill_null(-1)
-    return Factor(codes.to_numpy(), series.dtype.categories.to_list(), declared)
 
 
 @cache
@@ -215,17 +233,48 @@ def _polars_numbers() -> frozenset[type]:
 
 
 def _read_arrow(column: Any, nominal: bool) -> RawColumn:
-    pa = libraries.get_pyarrow()
-    types, dtype = pa.types, column.type
+    types = libraries.get_pyarrow().types
+    if types.is_run_end_encoded(column.type):
+        column = _decode(column)
+    dtype = column.type
     is_number = types.is_floating(dtype) or (
         types.is_integer(dtype) and not (nominal and column.null_count)
     )
     if is_number or types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
         return column.to_numpy(zero_copy_only=False)
-    if types.is_nested(dtype) or types.is_null(dtype) or isinstance(dtype, pa.BaseExtensionType):
-        return factorize_list(column.to_pylist())
-    coded = column.dictionary_encode()
-    if isinstance(coded, pa.ChunkedArray):
-        coded = coded.combine_chunks()
+    return _factorize_arrow(column)
+
+
+def _factorize_arrow(column: Any) -> Factor:
+    pa = libraries.get_pyarrow()
+    try:
+        coded = column.dictionary_encode()
+        if isinstance(coded, pa.ChunkedArray):
+            coded = coded.combine_chunks()
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Arrow cannot hash or merge them all
+        return factorize_list(_arrow_values(column))
     codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    return Factor(codes, coded.dictionary.to_pylist(), types.is_dictionary(dtype))
+    return Factor(codes, _arrow_values(coded.dictionary), pa.types.is_dictionary(column.type))
+
+
+def _arrow_values(column: Any) -> list[Any]:
+    """Return Python values. Only pandas can rebuild its intervals and periods from storage."""
+    if getattr(column.type, "extension_name", "").startswith("pandas."):
+        return list(column.type.to_pandas_dtype().__from_arrow__(column))
+    return column.to_pylist()
+
+
+def _decode(column: Any) -> Any:
+    """Return an Arrow column of runs or views in the plain layout, which every function takes."""
+    pa = libraries.get_pyarrow()
+    if pa.types.is_run_end_encoded(column.type):
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        return pa.chunked_array(map(_expand_runs, chunks))
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return next((column.cast(to) for view, to in plain.items() if column.type == view), column)
+
+
+def _expand_runs(runs: Any) -> Any:
+    """Undo run-end encoding. Arrow's own function refuses runs of views and of dictionaries."""
+    rows = np.arange(runs.offset, runs.offset + len(runs))
+    return _decode(runs.values).take(np.searchsorted(runs.run_ends.to_numpy(), rows, "right"))

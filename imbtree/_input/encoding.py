@@ -1,41 +1,63 @@
 """Learning one column's type and levels, and encoding a column to match them."""
 
 import math
-from itertools import repeat
-from typing import Any
+from itertools import compress, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from imbtree._input.schema import ColumnType, Kind, Level, Schema
+from imbtree._input.levels import MISSING, LevelCodes
+from imbtree._input.schema import ColumnType, Origin
 from imbtree._input.values import (
     Factor,
+    Kind,
+    Level,
     RawColumn,
     as_core_array,
     as_levels,
     as_numbers,
     factorize,
+    factorize_list,
     kind_of_dtype,
     kinds_in,
     plain_numbers,
 )
 
+# A column with this many levels that each occur once holds names, notes or a long tail.
+MANY_ONE_OFFS = 10
+_HEAD_ROWS = 4096
 
-def learn_column(raw: RawColumn, nominal: bool) -> tuple[ColumnType, np.ndarray]:
-    """Return a training column's type and its encoded values. `nominal` forces that kind."""
+
+class Pooling(NamedTuple):
+    """Asks that one-off levels be left out. A row counts as `frequencies` rows, or else as one."""
+
+    frequencies: np.ndarray | None = None
+
+
+def learn_column(
+    raw: RawColumn, nominal: bool, pooling: Pooling | None = None
+) -> tuple[ColumnType, Origin | None, np.ndarray]:
+    """Return a training column's type, origin and encoded values. `nominal` forces that kind."""
     if not nominal and isinstance(raw := _parse_numbers(raw), np.ndarray):
         if raw.dtype.kind != "b" and (kind := kind_of_dtype(raw.dtype)):
-            return (kind, ()), as_numbers(raw, kind)
+            return (kind, ()), None, as_numbers(raw, kind)
         # A column of nothing but NaN objects could be the gaps of a text column.
         floats = plain_numbers(raw) if raw.dtype.kind == "O" else None
         if floats is not None and not np.isnan(floats).all():
-            return ("numeric", ()), floats
+            return ("numeric", ()), None, floats
     factor = factorize(raw)
     present = factor.values if factor.declared else [factor.values[i] for i in factor.present()]
-    if not (nominal or factor.declared) and (kind := _infer_kind(present)) != "nominal":
-        return (kind, ()), as_numbers(factor, kind)
-    levels = _order_levels(present, factor.declared)
-    codes = _look_up(factor, dict(zip(levels, range(len(levels)), strict=True)))
-    return ("nominal", levels), _recode(factor, codes, len(levels))
+    examples = kinds_in(present)
+    if not (nominal or factor.declared) and (kind := _infer_kind(examples)) != "nominal":
+        return (kind, ()), None, as_numbers(factor, kind)
+    listed, listed_share = as_levels(present), 1.0
+    if pooling is not None and len(listed) >= MANY_ONE_OFFS:
+        listed, listed_share = _without_one_offs(factor, pooling.frequencies) or (listed, 1.0)
+    levels = _order_levels(listed, factor.declared)
+    code_of: dict[Any, int] = dict(zip([None, *levels], range(MISSING, len(levels)), strict=True))
+    codes = list(map(code_of.get, as_levels(factor.values), repeat(len(levels))))
+    origin = Origin(tuple(sorted(examples)), listed_share if levels else 0.0)
+    return ("nominal", levels), origin, _recode(factor, codes, len(levels))
 
 
 def encode_numbers(raw: RawColumn, kind: Kind) -> np.ndarray:
@@ -43,15 +65,43 @@ def encode_numbers(raw: RawColumn, kind: Kind) -> np.ndarray:
     return as_numbers(_parse_numbers(raw), kind)
 
 
-def encode_levels(raw: RawColumn, schema: Schema, j: int) -> np.ndarray:
-    """Return the codes of a column's values among the levels of the schema's column `j`."""
-    levels = schema.type_of(j)[1]
-    has_text = isinstance(levels[-1], str)
-    factor = factorize(raw if has_text else _parse_numbers(raw))
-    codes = _look_up(factor, schema.codes_of(j))
-    if -1 in codes:
-        _check_unseen([factor.values[i] for i in factor.present() if codes[i] < 0], levels)
-    return _recode(factor, codes, len(levels))
+def encode_levels(raw: RawColumn, levels: LevelCodes) -> np.ndarray:
+    """Return the codes of a column's values."""
+    factor = factorize(raw)
+    codes: list[Any] = levels.look_up(factor.values)
+    if None in codes:
+        # A value that no row has must raise no error.
+        present = set(factor.present())
+        for i, code in enumerate(codes):
+            if code is None:
+                codes[i] = levels.code_of(factor.values[i]) if i in present else MISSING
+    return _recode(factor, codes, levels.unlisted)
+
+
+def encode_cells(cells: list[Any], levels: LevelCodes) -> list[Any]:
+    """Return the codes of a few values, without the fixed cost of arrays."""
+    codes = levels.look_up(cells)
+    if None in codes:
+        code_of = {cell: levels.code_of(cell) for cell in set(cells)}
+        return [code_of[cell] for cell in cells]
+    return codes
+
+
+def _without_one_offs(
+    factor: Factor, frequencies: np.ndarray | None
+) -> tuple[list[Any], float] | None:
+    """Return the levels that recur and their share of the rows, or None if few do not."""
+    head = factor._replace(codes=factor.codes[:_HEAD_ROWS])
+    if frequencies is None and np.count_nonzero(head.counts() < 2) < MANY_ONE_OFFS:
+        return None
+    merged = factorize_list(as_levels(factor.values))  # several values may be one level
+    counts = merged.counts(factor.counts(frequencies))
+    if None in merged.values:
+        counts[merged.values.index(None)] = 0
+    recurs = counts >= 2
+    if np.count_nonzero(counts[~recurs]) < MANY_ONE_OFFS:
+        return None
+    return list(compress(merged.values, recurs)), float(counts[recurs].sum() / counts.sum())
 
 
 def _parse_numbers(raw: RawColumn) -> RawColumn:
@@ -64,11 +114,10 @@ def _parse_numbers(raw: RawColumn) -> RawColumn:
     return raw
 
 
-def _infer_kind(values: list[Any]) -> Kind:
-    """Return the kind of a column of these values. With none it is nominal, which accepts any."""
-    examples = kinds_in(values)
+def _infer_kind(examples: dict[str, Any]) -> Kind:
+    """Return the kind of a column of such values. With none it is nominal, which accepts any."""
     if "numeric" in examples:
-        examples.pop("boolean", None)
+        examples = {kind: value for kind, value in examples.items() if kind != "boolean"}
     if len(examples) > 1:
         found = " and ".join(f"{kind} values such as {value!r}" for kind, value in examples.items())
         raise ValueError(
@@ -79,8 +128,8 @@ def _infer_kind(values: list[Any]) -> Kind:
     return "nominal" if kind in ("text", "boolean") else kind
 
 
-def _order_levels(values: list[Any], declared: bool) -> tuple[Level, ...]:
-    levels = dict.fromkeys(as_levels(values))
+def _order_levels(listed: list[Any], declared: bool) -> tuple[Level, ...]:
+    levels = dict.fromkeys(listed)
     levels.pop(None, None)
     if math.inf in levels or -math.inf in levels:
         raise ValueError("infinity cannot be a level.")
@@ -93,26 +142,9 @@ def _order_levels(values: list[Any], declared: bool) -> tuple[Level, ...]:
     return tuple(sorted(levels, key=text_last))
 
 
-def _check_unseen(values: list[Any], levels: tuple[Level, ...]) -> None:
-    """Refuse numbers for text levels and the reverse, which would all pass for unseen levels."""
-    strangers = [
-        value
-        for value in as_levels(values)
-        if value is not None and isinstance(value, str) != isinstance(levels[0], str)
-    ]
-    if strangers and len({isinstance(level, str) for level in levels}) == 1:
-        raise ValueError(
-            f"got {strangers[0]!r}, but its levels are of another type, such as {levels[0]!r}."
-        )
-
-
-def _look_up(factor: Factor, code_of: dict[Level, int]) -> list[int]:
-    return list(map(code_of.get, as_levels(factor.values), repeat(-1)))
-
-
 def _recode(factor: Factor, codes: list[int], n_levels: int) -> np.ndarray:
     """Return each row's new code, given that of each of the factor's values."""
     if codes == list(range(len(codes))):
         return as_core_array(factor.codes)
-    dtype = np.int8 if n_levels <= 2**7 else np.int16 if n_levels <= 2**15 else np.int32
-    return np.array([*codes, -1], dtype).take(factor.codes)
+    dtype = np.int8 if n_levels < 2**7 else np.int16 if n_levels < 2**15 else np.int32
+    return np.array([*codes, MISSING], dtype).take(factor.codes)

@@ -5,17 +5,34 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-Kind = Literal["numeric", "datetime", "duration", "nominal"]
-Level = str | bool | int | float
+from imbtree._input.levels import LevelCodes
+from imbtree._input.values import Kind, Level
+
 ColumnType = tuple[Kind, tuple[Level, ...]]
 
 _NUMERIC: ColumnType = ("numeric", ())
 MAX_COLUMNS = 50_000_000
 _MAX_TABLED = 1024
+_VALUE_KINDS = {"text", "boolean", "numeric", "datetime", "duration"}
+
+
+class Origin(NamedTuple):
+    """What a nominal column held in training, which its levels alone do not tell.
+
+    Attributes
+    ----------
+    kinds : tuple of str
+        The kinds of its values, sorted, as `kind_of` names them. Empty if that is not known.
+    listed_share : float
+        The part of its values that are among the levels. It is 1 unless some were left out.
+    """
+
+    kinds: tuple[str, ...] = ()
+    listed_share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +58,11 @@ class Schema:
     types : mapping, optional
         The kind and levels of each column that is not plain numeric, by position. Numeric columns
         are left out so that a wide table costs nothing to describe.
+    origins : mapping, optional
+        The `Origin` of each nominal column, by position.
     """
+
+    is_shared = False  # set on a copy for storing, whose levels all of an ensemble's members need
 
     def __init__(
         self,
@@ -49,12 +70,14 @@ class Schema:
         frame_names: Sequence[str] | None = None,
         named: bool = False,
         types: Mapping[int, ColumnType] | None = None,
+        origins: Mapping[int, Origin] | None = None,
     ) -> None:
         self.n_features = n_features
         self.frame_names = None if frame_names is None else list(frame_names)
         self.named = named
         self.types = dict(types) if types else {}
-        self._codes: dict[int, dict[Level, int]] = {}
+        self.origins = dict(origins) if origins else {}
+        self._codes: dict[int, LevelCodes] = {}
 
     @cached_property
     def names(self) -> list[str]:
@@ -76,27 +99,24 @@ class Schema:
         return counts
 
     @cached_property
-    def has_large_levels(self) -> bool:
-        """Whether some level is an integer that float64 may not hold exactly."""
-        every_level = (level for _, levels in self.types.values() for level in levels)
-        return any(type(level) is int and abs(level) >= 2**53 for level in every_level)
-
-    @cached_property
     def value_codes(self) -> np.ndarray | None:
-        """For each nominal column, the code of each small whole number, or -1.
+        """For each nominal column, the code of each small whole number.
 
         None unless every column is numeric or has only such numbers for levels.
         """
         columns = [self.types[j] for j in sorted(self.types)]
         levels: list[Any] = [level for _, own in columns for level in own]
-        if any(kind != "nominal" or not own for kind, own in columns) or not columns:
+        if any(kind != "nominal" for kind, _ in columns) or not columns:
+            return None
+        if any({"datetime", "duration"} & set(origin.kinds) for origin in self.origins.values()):
             return None
         if not all(
             type(v) in (int, float) and v == int(v) and 0 <= v < _MAX_TABLED for v in levels
         ):
             return None
-        codes = np.full((len(columns), int(max(levels)) + 1), -1, np.int32)
+        codes = np.empty((len(columns), int(max(levels, default=0)) + 1), np.int32)
         for row, (_, own) in zip(codes, columns, strict=True):
+            row[:] = len(own)
             row[np.array(own, int)] = np.arange(len(own))
         return codes
 
@@ -104,10 +124,15 @@ class Schema:
         """Return the kind and the levels of column `j`."""
         return self.types.get(j, _NUMERIC)
 
-    def codes_of(self, j: int) -> dict[Level, int]:
-        """Return the code of each level of column `j`."""
+    def origin_of(self, j: int) -> Origin:
+        """Return what the nominal column `j` held in training."""
+        return self.origins.get(j, Origin())
+
+    def codes_of(self, j: int) -> LevelCodes:
+        """Return what finds the code of a value in the nominal column `j`."""
         if j not in self._codes:
-            self._codes[j] = {level: code for code, level in enumerate(self.type_of(j)[1])}
+            kinds, listed_share = self.origin_of(j)
+            self._codes[j] = LevelCodes(self.type_of(j)[1], kinds, listed_share == 1)
         return self._codes[j]
 
     def __len__(self) -> int:
@@ -140,6 +165,7 @@ class Schema:
             "named": self.named,
             "types": [
                 {"column": j, "kind": kind, "levels": list(levels)}
+                | (_write_origin(self.origins[j]) if j in self.origins else {})
                 for j, (kind, levels) in sorted(self.types.items())
             ],
         }
@@ -156,7 +182,8 @@ class Schema:
         _require(isinstance(entries, list), "types must be a list")
         types = dict(_read_type(entry, n_features) for entry in entries)
         _require(len(types) == len(entries), "a column has two types")
-        return cls(n_features, names, named, types)
+        origins = {entry["column"]: _read_origin(entry) for entry in entries if "origin" in entry}
+        return cls(n_features, names, named, types, origins)
 
 
 def repeated(values: Sequence[Any]) -> list[Any]:
@@ -167,7 +194,8 @@ def repeated(values: Sequence[Any]) -> list[Any]:
 
 
 def _read_type(entry: Any, n_features: int) -> tuple[int, ColumnType]:
-    j, kind, levels = _fields(entry, "column", "kind", "levels")
+    optional = ["origin"] if isinstance(entry, dict) and "origin" in entry else []
+    j, kind, levels, *_ = _fields(entry, "column", "kind", "levels", *optional)
     _require(type(j) is int and 0 <= j < n_features, f"there is no column {j!r}")
     _require(kind in get_args(Kind) and kind != "numeric", f"column {j} has the kind {kind!r}")
     _require(
@@ -178,6 +206,18 @@ def _read_type(entry: Any, n_features: int) -> tuple[int, ColumnType]:
         f"column {j} has bad levels",
     )
     return j, (kind, tuple(levels))
+
+
+def _write_origin(origin: Origin) -> dict[str, Any]:
+    return {"origin": {"kinds": list(origin.kinds), "listed_share": origin.listed_share}}
+
+
+def _read_origin(entry: Any) -> Origin:
+    kinds, share = _fields(entry["origin"], "kinds", "listed_share")
+    is_sound = _is_list_of(kinds, {str}) and set(kinds) <= _VALUE_KINDS
+    is_sound &= type(share) is float and 0 <= share <= 1 and (share == 0 or bool(entry["levels"]))
+    _require(is_sound, f"column {entry['column']} has a bad origin")
+    return Origin(tuple(kinds), share)
 
 
 def _fields(data: Any, *keys: str) -> list[Any]:

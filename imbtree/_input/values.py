@@ -10,12 +10,13 @@ import numbers
 from collections import defaultdict
 from decimal import Decimal
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from narwhals.dependencies import get_pandas
 
-from imbtree._input.schema import Kind, Level
+Kind = Literal["numeric", "datetime", "duration", "nominal"]
+Level = str | bool | int | float
 
 _CORE_DTYPES = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1"]))
 _WIDER_DTYPE = {"b1": "u1", "f2": "f4", "u2": "i4", "u4": "i8"}
@@ -50,6 +51,10 @@ class Factor(NamedTuple):
         seen = np.zeros(len(self.values) + 1, bool)
         seen[self.codes.astype(np.intp, copy=False)] = True
         return seen[:-1].nonzero()[0].tolist()
+
+    def counts(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return the number or the weight of the rows that have each value."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), weights, len(self.values) + 1)[1:]
 
     def compact(self) -> "Factor":
         """Return the same column without the values that no row has."""
@@ -155,8 +160,8 @@ def kind_of(value: Any) -> str | None:
 
 def kinds_in(values: list[Any]) -> dict[str, Any]:
     """Return the first value of each kind in a list, leaving out missing values."""
-    if set(map(type, values)) == {str}:
-        return {"text": values[0]}
+    if set(map(type, values)) in ({str}, {int}):
+        return {"text" if type(values[0]) is str else "numeric": values[0]}
     examples: dict[str, Any] = {}
     for value in values:
         if kind := kind_of(value):
@@ -166,7 +171,7 @@ def kinds_in(values: list[Any]) -> dict[str, Any]:
 
 def as_levels(values: list[Any]) -> list[Any]:
     """Return values as plain Python levels, equal across containers, with None for missing."""
-    return values if set(map(type, values)) <= {str, int, bool} else list(map(_as_level, values))
+    return values if set(map(type, values)) <= {str, int, bool} else list(map(as_level, values))
 
 
 def as_numbers(column: RawColumn, expected: Kind) -> np.ndarray:
@@ -189,7 +194,8 @@ def kind_of_dtype(dtype: np.dtype) -> Kind | None:
     return "datetime" if dtype.kind == "M" else "duration" if dtype.kind == "m" else None
 
 
-def _as_level(value: Any) -> Level | None:
+def as_level(value: Any) -> Level | None:
+    """Return one value as `as_levels` does."""
     kind = kind_of(value)
     if kind is None:
         return None

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from imbtree import _tree
 from imbtree._base import BaseTree, TableClassifier, open_rows
 from imbtree._holdout.sample import Sample, fit_sample
-from imbtree._input.columns import align_table, describe_table, learn_columns
+from imbtree._input.columns import align_table, describe_table
 from imbtree._input.containers import select_rows
 from imbtree._input.targets import Targets
 from imbtree._params import check_params
@@ -28,9 +28,7 @@ class TreeTrainer:
     def __init__(self, template: BaseTree, X: Any, targets: Targets, n_jobs: int | None) -> None:
         check_params(template, template._allowed)
         self.template, self.targets, self.n_jobs = clone(template), targets, n_jobs
-        self.schema, columns = learn_columns(
-            X, template.categorical_features, targets.rows, targets.n_rows
-        )
+        self.schema, columns = template._learn_columns(X, targets)
         self.table = _tree.open_table(columns, self.schema)
         self.table.validate()
         if template.splitter == "random":  # folds are copied fastest from the layout of a copy

@@ -1,5 +1,6 @@
 """Save and load fitted models. Every stored field is named here and in docs/model-format.md."""
 
+import copy
 import math
 import os
 from itertools import pairwise
@@ -12,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from imbtree._base import MAX_CLASSES
 from imbtree._input.schema import Schema
 from imbtree._nodes import Kind, Tree
+from imbtree._tested_levels import with_tested_levels
 from imbtree._voting.members import Courtroom
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.io._atomic import write_atomically
@@ -33,6 +35,9 @@ _INT, _FLOAT = "<i4", "<f8"
 # A tree's arrays, in the order of the file.
 _PER_NODE = dict.fromkeys(["kind", "feature", "n_children", "n_listed"], _INT)
 _PER_NODE |= dict.fromkeys(["threshold", "weighted_n_node_samples", "impurity", "share"], _FLOAT)
+# Version 2 added these, each of which was the array beside it.
+_SINCE_2 = {"cutoff": "threshold", "unlisted_share": "share"}
+_PER_NODE |= dict.fromkeys(_SINCE_2, _FLOAT)
 _PER_LISTED = ("listed_levels", "listed_branches")
 _PER_CLASS = ("counts", "scores", "probabilities")  # the last only if it differs from the scores
 
@@ -89,6 +94,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 def _write_model(model: Any, body: bytearray) -> dict[str, Any]:
     """Return the header, and add the arrays to `body`."""
     record = _write_shared(model, ESTIMATORS)
+    for member in getattr(model, "estimators_", ()):
+        is_alike = member.schema_ is model.schema_ or member.schema_ == model.schema_
+        is_alike &= np.array_equal(member.classes_, model.classes_)
+        require(is_alike, "a member's columns or classes are not the ensemble's")
+    model = copy.copy(model)
+    vars(model).update(with_tested_levels(vars(model)))
     write = _write_ensemble if isinstance(model, FoldVotingClassifier) else _write_tree
     record |= write(model, body)
     return {
@@ -125,9 +136,6 @@ def _write_ensemble(model: Any, body: bytearray) -> dict[str, Any]:
     members = []
     for member, rows in zip(model.estimators_, model.estimators_samples_, strict=True):
         record = _write_shared(member, TREES) | _write_tree(member, body)
-        is_alike = member.schema_ is model.schema_ or member.schema_ == model.schema_
-        is_alike &= np.array_equal(member.classes_, model.classes_)
-        require(is_alike, "a member's columns or classes are not the ensemble's")
         require(rows.max(initial=0) < 2**31, "a member's row numbers are too large")
         body += np.diff(rows, prepend=0).astype(_INT).tobytes()  # steps compress far better
         members.append(record | {"n_samples": len(rows)})
@@ -177,7 +185,9 @@ def _read_shared(record: Any, kinds: dict[str, Any], schema: Schema, classes: np
 
 def _read_tree(model: Any, record: Any, body: Body) -> None:
     n, k = _number(record, "n_nodes", int, 1), model.n_classes_
-    arrays = {name: body.take(dtype, n) for name, dtype in _PER_NODE.items()}
+    absent = _SINCE_2 if body.version == 1 else {}
+    arrays = {name: body.take(dtype, n) for name, dtype in _PER_NODE.items() if name not in absent}
+    arrays |= {name: arrays[former] for name, former in absent.items()}
     arrays |= {name: body.take(_INT, int(arrays["n_listed"].sum())) for name in _PER_LISTED}
     n_tables = 2 + _number(record, "laplace", bool, 0)
     arrays |= {name: body.take(_FLOAT, n, k) for name in _PER_CLASS[:n_tables]}
@@ -187,8 +197,6 @@ def _read_tree(model: Any, record: Any, body: Body) -> None:
     model.tree_ = Tree(
         **arrays,
         first_child=first_child.astype(np.int32),
-        cutoff=arrays["threshold"],
-        unlisted_share=arrays["share"],
         costs=_amounts(record, "costs", k),
         tie_order=_order(record, k),
         n_levels=model.schema_.n_levels,
@@ -203,15 +211,21 @@ def _check_tree(tree: Tree) -> None:
     tree.validate()
     is_leaf = tree.kind == Kind.LEAF
     require((tree.feature[is_leaf] == -2).all(), "a leaf names a column")
-    require(np.isfinite(tree.threshold).all(), "a threshold is not finite")
+    asks_missing, is_numeric = tree.kind == Kind.MISSING, tree.kind == Kind.THRESHOLD
+    is_sound = np.where(asks_missing, tree.threshold == math.inf, np.isfinite(tree.threshold))
+    require(is_sound.all(), "a threshold is not finite")
+    is_near = np.isclose(tree.cutoff, tree.threshold, rtol=2**-22, atol=2**-148) & is_numeric
+    require((is_near | (tree.cutoff == tree.threshold)).all(), "a cutoff is not its threshold")
     require(tree.counts[0].any() and tree.counts.sum() < math.inf, "a tree has no rows")
     for table in (tree.scores, tree.probabilities):
         require(
             abs(table @ np.ones(table.shape[1]) - 1).max() < 1e-3, "probabilities do not add up"
         )
-    shared = np.bincount(tree.parent[1:], tree.share[1:], tree.node_count)[~is_leaf]
-    # A near-empty branch has no share, so a little may be lost. Any excess would compound.
-    require(((shared > 0.999) & (shared < 1 + 1e-6)).all(), "a test's shares do not add up to 1")
+    for share in (tree.share, tree.unlisted_share):
+        shared = np.bincount(tree.parent[1:], share[1:], tree.node_count)[~is_leaf]
+        # A near-empty branch has no share, so a little may be lost. Any excess would compound.
+        is_whole = (shared > 0.999) & (shared < 1 + 1e-6)
+        require(is_whole.all(), "a test's shares do not add up to 1")
 
 
 def _read_ensemble(model: Any, record: Any, body: Body) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 MAGIC = b"\x89IMBTREE"
-VERSION = 1
+VERSION = 2
 MAX_HEADER_BYTES = 2**28
 MAX_BODY_BYTES = 2**32
 # Past its free bytes a body may expand only so far, so that a small file cannot fill the memory.
@@ -22,10 +22,10 @@ _CHECKSUM_BYTES = 32
 
 
 class Body:
-    """Arrays laid end to end, to be taken in order."""
+    """Arrays laid end to end, to be taken in order, as a version of the format lays them out."""
 
-    def __init__(self, data: bytes | bytearray) -> None:
-        self._rest = memoryview(data)
+    def __init__(self, data: bytes | bytearray, version: int = VERSION) -> None:
+        self._rest, self.version = memoryview(data), version
 
     def __len__(self) -> int:
         return len(self._rest)
@@ -73,7 +73,7 @@ def unpack(path: Path) -> tuple[Any, Body]:
         raise ValueError(f"its content is malformed ({error})") from None
     is_whole = inflater.eof and not inflater.unused_data and len(body) == body_size
     require(is_whole, "its arrays are not of the size that it states")
-    return header, Body(body)
+    return header, Body(body, version)
 
 
 def _read_checked(path: Path) -> memoryview:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtree._base import FORMER_PARAMS
 from imbtree._params import check_params
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.io._model_file import require
@@ -31,10 +32,11 @@ def write_estimator(estimator: Any, kinds: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_estimator(record: Any, kinds: dict[str, Any]) -> Any:
-    """Return an unfitted estimator. A parameter that the record lacks keeps its default."""
+    """Return an unfitted estimator. A parameter that the record lacks gets its former value."""
     require(record["class"] in kinds, f"the format holds no {record['class']!r:.60} there")
     estimator = kinds[record["class"]]()
     known = vars(estimator).keys()
+    vars(estimator).update({name: FORMER_PARAMS[name] for name in known & FORMER_PARAMS.keys()})
     for name, value in record["params"].items():
         if name in known:
             setattr(estimator, name, read_value(value))

@@ -118,7 +118,7 @@ def test_dropped_rows_shape_neither_levels_nor_types():
 def test_levels_match_by_value():
     schema, _ = learn_columns(np.array([[1], [5]]), [0])
     codes = encode_columns(objects(5.0, np.float32(1), Decimal(5), 1.5, None), schema)
-    assert_array_equal(codes, [[1, 0, 1, -1, -1]])
+    assert_array_equal(codes, [[1, 0, 1, 2, -1]])
 
 
 def test_awkward_text_stays_distinct():
@@ -144,7 +144,7 @@ def test_intervals_match_by_their_printed_form():
 def test_an_empty_column_of_objects_accepts_anything_later(gap):
     schema, _ = learn_columns(np.array([[gap, "a"]], object))
     assert schema[0] == Column("x0", "nominal")
-    assert_array_equal(encode_columns([["text", "a"], [1.5, "a"]], schema)[0], [-1, -1])
+    assert_array_equal(encode_columns([["text", "a"], [1.5, "a"]], schema)[0], [0, 0])
 
 
 def test_unneeded_nominal_columns_are_skipped_except_the_first():
@@ -219,8 +219,9 @@ def test_the_labels_must_be_as_many_as_the_rows():
         ([[1.0]], np.array([["2020"]], "M8[D]"), "'x0'.*datetime value"),
         (np.array([["2020"]], "M8[D]"), np.array([[18262.0]]), "expected datetime values"),
         (np.array([["2020"]], "M8[D]"), np.array([["2020"]]), "expected datetime values"),
-        ([["1"]], np.array([[1]]), "got 1, but its levels are of another type, such as '1'"),
-        ([[True]], [["True"]], "got 'True', but its levels"),
+        ([["a"]], np.array([[1]]), "numeric value 1, but its levels are text values, such as 'a'"),
+        ([[True]], [["yes"]], "text value 'yes', but its levels are numeric"),
+        ([["3"], ["03"]], [[3]], "could be the level '03' or '3'"),
         ([[1.0]], np.ones((1, 2)), "X has 2 features, but Tree is expecting 1 features"),
         ([[1.0]], np.ones((0, 1)), r"0 sample\(s\)"),
     ],

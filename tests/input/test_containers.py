@@ -55,7 +55,7 @@ def test_text(times):
         ["b", None, "a", "b"] * times,
         ["str", "string[python]", "string[pyarrow]", "category"],
         [pl.String, pl.Categorical, pl.Enum(["a", "b"]), pl.Binary],
-        [pa.string(), pa.large_string(), pa.binary()],
+        [pa.string(), pa.large_string(), pa.binary(), pa.string_view(), pa.binary_view()],
     )
     check_all_read_as(tables, Column("a", "nominal", ("a", "b")), [1, -1, 0, 1] * times)
 
@@ -96,7 +96,12 @@ def test_large_integers_stay_exact_as_levels():
 
 
 def test_decimals_equal_floats():
-    tables = frames([Decimal("0.1"), None], [], [pl.Decimal(5, 1)], [pa.decimal128(5, 1)])
+    tables = frames(
+        [Decimal("0.1"), None],
+        [],
+        [pl.Decimal(5, 1)],
+        [pa.decimal32(5, 1), pa.decimal64(5, 1), pa.decimal128(5, 1), pa.decimal256(5, 1)],
+    )
     check_all_read_as(tables, Column("a", "numeric"), [0.1, NAN])
 
 
@@ -109,7 +114,7 @@ def test_declared_levels_keep_their_order_even_if_absent(times):
 
 
 @lengths
-def test_levels_match_across_containers_and_unseen_ones_are_missing(times):
+def test_levels_match_across_containers_and_unseen_ones_get_the_next_code(times):
     schema, _ = learn_columns(pd.DataFrame({"a": pd.Categorical(["z"], ["z", "b"])}))
     for table in frames(
         ["b", "new", None, "z"] * times,
@@ -117,7 +122,7 @@ def test_levels_match_across_containers_and_unseen_ones_are_missing(times):
         [pl.String, pl.Categorical, pl.Enum(["new", "b", "z"])],
         [pa.string(), pa.dictionary(pa.int8(), pa.string())],
     ):
-        assert_array_equal(encode_columns(table, schema)[0], [1, -1, -1, 0] * times)
+        assert_array_equal(encode_columns(table, schema)[0], [1, 2, -1, 0] * times)
 
 
 @lengths

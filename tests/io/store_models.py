@@ -1,6 +1,6 @@
 """Write the files that every later release must open: `python -m tests.io.store_models`.
 
-Run it once for each new version of the format. It does not replace a version's folder.
+It writes the folder of the current version. Once a release has that version, leave it alone.
 """
 
 import json
@@ -28,7 +28,10 @@ def draw_rows(n, rng):
     risky = X["town"].isin(["Köln", "Oslo"]) & (X["income"] < 50_000) & ~X["owner"]
     y = np.where(risky ^ (rng.random(n) < 0.03), "bad", "good")
     y[(X["opened"] > "2022-02-01") & X["owner"]] = "new"
-    return X.mask((rng.random(X.shape) < 0.1) & [True, True, False, True]), y
+    X = X.mask((rng.random(X.shape) < 0.1) & [True, True, False, True])
+    shop = np.where(rng.random(n) < 0.3, [f"stall {i}" for i in rng.integers(1e9, size=n)], "mall")
+    shop = np.where((y == "new") & (rng.random(n) < 0.9), None, shop)  # a gap that is a signal
+    return X.assign(shop=shop), y
 
 
 def read_rows(folder):
@@ -37,7 +40,7 @@ def read_rows(folder):
 
 def main():
     folder, rng = STORED / f"v{VERSION}", np.random.default_rng(0)
-    folder.mkdir(parents=True)
+    folder.mkdir(exist_ok=True)
     X, y = draw_rows(400, rng)
     rows, _ = draw_rows(40, rng)
     rows.replace({"town": {"Pisa": "unseen"}}).to_csv(folder / "rows.csv", index=False)

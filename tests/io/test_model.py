@@ -69,7 +69,7 @@ def assert_same_answers(model, loaded, X):
 def test_a_tree_keeps_its_attributes_answers_and_exports(reloaded, name):
     model, X = case(name)
     loaded = reloaded(model)
-    assert_same(model, loaded)
+    assert_same(pickle.loads(pickle.dumps(model)), loaded)
     assert_same_answers(model, loaded, X)
     assert export_text(loaded) == export_text(model)
 
@@ -95,7 +95,7 @@ def test_an_ensemble_keeps_its_attributes_and_answers(reloaded, loans, settings)
     weights = np.arange(len(y)) % 3
     model = FoldVotingClassifier(random_state=0, **settings).fit(X, y, weights)
     loaded = reloaded(model)
-    assert_same(model, loaded)
+    assert_same(pickle.loads(pickle.dumps(model)), loaded)
     assert_same_answers(model, loaded, X)
     assert_same_answers(model, pickle.loads(pickle.dumps(loaded)), X)
     assert to_sql(loaded.estimators_[-1]) == to_sql(model.estimators_[-1])

@@ -37,7 +37,7 @@ def split(content):
     return json.loads(content[24 : 24 + size]), bytearray(zlib.decompress(content[24 + size : -32]))
 
 
-def craft(header, body, version=1, body_size=None):
+def craft(header, body, version=2, body_size=None):
     text = header if isinstance(header, bytes) else json.dumps(header).encode()
     sizes = len(text), len(body) if body_size is None else body_size
     return signed(
@@ -84,8 +84,8 @@ def test_other_files_are_refused(load_bytes, tmp_path):
 
 
 def test_a_newer_version_asks_for_an_upgrade(files, load_bytes):
-    with pytest.raises(ValueError, match="version 2; upgrade imbtree"):
-        load_bytes(craft(*split(files["tree"]), version=2))
+    with pytest.raises(ValueError, match="version 3; upgrade imbtree"):
+        load_bytes(craft(*split(files["tree"]), version=3))
 
 
 def test_a_lacking_parameter_takes_its_default_and_an_unknown_one_is_dropped(files, load_bytes):

@@ -52,12 +52,12 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     # A copy keeps every level, unlike a pickle, so that it reads the same encoded tables.
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        twin.__dict__.update(copy.deepcopy(vars(self), memo))
         return twin
 
     def _remember(self, schema: Schema, targets: Targets) -> None:

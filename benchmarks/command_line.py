@@ -16,10 +16,11 @@ import pandas as pd
 
 from benchmarks import data
 from benchmarks.reading import MEMORY_GROWTH, best_times, repeated_files, report
-from imbtree import FoldVotingClassifier, ImbTreeClassifier
+from imbtree import FoldVotingClassifier, ImbTreeClassifier, cli
 from imbtree.io._model import load, save
 
 HELP_SHARE = 1 / 3
+TIME_GROWTH = 12
 
 # On Linux ru_maxrss is inherited from the parent, so the child reads its own high-water mark.
 _PREDICT = r"""
@@ -75,6 +76,28 @@ def predict_memory(folder: Path, X: pd.DataFrame, y: pd.Series) -> list[bool]:
     ]
 
 
+def predict_time(folder: Path) -> bool:
+    """Time `predict` in this process, beside a text key that the model saw and does not test."""
+    rng, jobs = np.random.default_rng(0), []
+    for n_rows in (40_000, 400_000):
+        X = pd.DataFrame({"key": [f"k{i}" for i in range(n_rows)], "x": rng.normal(size=n_rows)})
+        table, model = folder / f"{n_rows}.csv", folder / f"{n_rows}.imbtree"
+        X.to_csv(table, index=False)
+        save(ImbTreeClassifier().fit(X, X["x"] > 1), model)
+        jobs.append(partial(run_predict, str(model), str(table), "-o", str(folder / "out.csv")))
+    small, large = best_times(*jobs, repeats=3)
+    return report(
+        f"predict beside a key: {small:.3f} s, {large:.3f} s on ten times the rows, "
+        f"{large / small:.1f}x (limit {TIME_GROWTH}x)",
+        large <= TIME_GROWTH * small,
+    )
+
+
+def run_predict(*args: str) -> None:
+    if cli.main(["predict", *args]):
+        raise RuntimeError("predict failed")
+
+
 def format_costs(folder: Path) -> None:
     """Save and load 100 members of about 10,000 nodes, grown on noise."""
     rng = np.random.default_rng(0)
@@ -92,7 +115,8 @@ def format_costs(folder: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        met = [help_speed(), *predict_memory(Path(name), *data.load("flights"))]
+        met = [help_speed(), predict_time(Path(name))]
+        met += predict_memory(Path(name), *data.load("flights"))
         format_costs(Path(name))
     sys.exit(not all(met))
 

@@ -64,7 +64,7 @@ def demo() -> None:
 
 @commands.command()
 @options.learners(LEARNERS, ",".join(SAVED_LEARNERS))
-@click.option("--test", type=FILE, help="Fit to all of FILE, and score on this file.")
+@click.option("--test", type=options.TABLE, help="Fit to all of FILE, and score on this file.")
 @click.option(
     "--folds",
     metavar="N",
@@ -137,19 +137,19 @@ def fit(path: str, **given: Any) -> None:
 @click.argument("path", metavar="MODEL", type=FILE)
 @options.table
 @options.output("Write here, in place of standard output.")
-@options.columns("--keep", "Copy to the output, such as a key.")
+@options.columns("--keep", "Copy to the output, as in id,name.")
 @options.layout
 def predict(path: str, file: str, output: str | None, keep: Sequence[str], **layout: Any) -> None:
     """Predict the rows of FILE, as CSV.
 
-    The columns are prediction, and p_<class> for each class. FILE's columns are matched to the
-    model's by name, and any others are disregarded. FILE may be larger than memory.
+    The columns are prediction, and p_<class> for each class. The columns that the model
+    tests are found in FILE by name, and any others are disregarded. FILE may be larger than memory.
     """
     check_outputs([output], path, file)
     from imbtree.io._model import load
-    from imbtree.io._predictions import write_predictions
+    from imbtree.io._predictions import split_names, write_predictions
 
-    model = load(path)
+    model, keep = load(path), split_names(keep, file, **layout)
     with open_output(output) as out, progress(unit=" rows", hidden=out.isatty()) as bar:
         for n_rows in write_predictions(model, file, out, keep, **layout):
             bar.update(n_rows)
@@ -269,9 +269,11 @@ def _prepare(
     """Return the data, the learners and the positive class that the shared options describe."""
     from imbtree._experiments.dataset import find_label, read_training_set
     from imbtree._experiments.short_names import make_learners
+    from imbtree.io._predictions import split_names
 
-    columns = {name: given[name] for name in ("target", "ignore", "types")}
-    data = read_training_set(given["file"], **columns, **_reading(given))
+    file, layout = given["file"], {name: given[name] for name in options.LAYOUT}
+    columns = {"ignore": split_names(given["ignore"], file, **layout), "types": given["types"]}
+    data = read_training_set(file, given["target"], **columns, **_reading(given))
     classes = list(data.class_sizes())
     names = given["names"] or (default if given["j48"] is None else [])
     learners = make_learners(names, given["j48"], given["params"], given["seed"], classes)

@@ -11,8 +11,9 @@ import click
 SAVED_LEARNERS = ("imbtree", "c45", "ensemble")
 PEER_LEARNERS = ("knn", "cart", "svm", "mlp", "nb", "adaboost")
 LEARNERS = (*SAVED_LEARNERS, "auto", *PEER_LEARNERS)
-LAYOUT = ("encoding", "delimiter", "header_line", "decimal", "dayfirst")
+LAYOUT = ("encoding", "delimiter", "quotechar", "header_line", "decimal", "dayfirst", "first_year")
 FILE = click.Path(dir_okay=False)
+TABLE = click.Path()  # Parquet may be a folder
 
 Decorator = Callable[[Any], Any]
 
@@ -73,16 +74,17 @@ def columns(flag: str, help: str) -> Decorator:
     )
 
 
-table = click.argument("file", type=FILE, callback=_spool)
+table = click.argument("file", type=TABLE, callback=_spool)
 
 layout = together(
-    click.option("--encoding", metavar="NAME", help="Unicode is detected; cp1252 is guessed."),
+    click.option("--encoding", metavar="NAME", help="For text that is not Unicode or cp1252."),
     click.option(
         "--delimiter",
         metavar="CHAR",
         callback=_delimiter,
         help="Between cells. Comma, semicolon, tab and bar are detected.",
     ),
+    click.option("--quotechar", metavar="CHAR", default='"', help='Around cells.  [default: "]'),
     click.option(
         "--header-line",
         metavar="N",
@@ -92,6 +94,12 @@ layout = together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option(
         "--day-first/--month-first", "dayfirst", default=None, help="How to read 01/02/2024."
+    ),
+    click.option(
+        "--first-year",
+        metavar="YEAR",
+        type=click.IntRange(1000, 9900),
+        help="The earliest year that two digits, as in 1/31/45, can mean.",
     ),
 )
 
@@ -104,7 +112,7 @@ data = together(
         type=text,
         help="The class column.  [default: the declared output, else the last]",
     ),
-    columns("--ignore", "Leave out."),
+    columns("--ignore", "Leave out, as in id,name."),
     click.option(
         "--type",
         "types",

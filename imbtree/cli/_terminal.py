@@ -1,9 +1,10 @@
 """Where output goes: results to a file or standard output, and all else to standard error."""
 
 import io
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,9 @@ _ADVICE = {
     "set encoding": "set --encoding",
     "set decimal to": "set --decimal to",
     "set dayfirst to say which": "say which with --day-first or --month-first",
+    "set first_year": "set --first-year",
+    "set quotechar": "set --quotechar",
+    "or quotechar": "or --quotechar",
     "set header_line": "set --header-line",
     "set delimiter": "set --delimiter",
     "ignore the column": "--ignore the column",
@@ -54,11 +58,17 @@ def check_outputs(outputs: Iterable[str | None], *inputs: str) -> None:
         path = Path(name).expanduser().resolve()
         if not path.parent.is_dir():
             raise click.UsageError(f"cannot write {name}: there is no folder {path.parent}")
-        if path in taken or (
-            path.is_file() and any(p.exists() and p.samefile(path) for p in taken)
-        ):
+        if any(path.is_relative_to(other) for other in taken) or _is_in_use(path, taken):
             raise click.UsageError(f"cannot write {name}: the command uses that file already")
         taken.append(path)
+
+
+def _is_in_use(path: Path, taken: Iterable[Path]) -> bool:
+    """Tell whether a file is one of the others by another name, or is on standard input."""
+    used = [other.stat() for other in taken if other.exists()]
+    with suppress(OSError):  # standard input may be closed
+        used.append(os.fstat(0))
+    return path.is_file() and any(os.path.samestat(path.stat(), other) for other in used)
 
 
 def note(message: str) -> None:

@@ -4,26 +4,17 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from itertools import islice
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtree.io._blocks import (
-    BLOCK_CELLS,
-    Block,
-    Cells,
-    Field,
-    Source,
-    blank_out,
-    check_names,
-    flags,
-    keep_rows,
-    split_chunk,
-)
-from imbtree.io._files import Text, split_lines
+from imbtree.io._arff_dates import EPOCH, DateFormat
+from imbtree.io._source import BLOCK_CELLS, TEXT, Block, Cells, Field, Source, flags
+from imbtree.io._text import chunks, read_lines, split_cells
 
 # Bag-of-words files have about 40 cells to a character.
 MAX_SPARSE_RATIO = 200
@@ -43,22 +34,17 @@ _KINDS = {
     "string": "nominal",
     "date": "datetime",
 }
-# Runs of Java's SimpleDateFormat letters, as patterns, with their strptime codes.
-_DATE_CODES = {
-    "yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "d+": "%d", "D+": "%j",
-    "E{1,3}": "%a", "E+": "%A", "H+": "%H", "h+": "%I", "m+": "%M", "s+": "%S", "S+": "%f",
-    "a+": "%p", "z+": "%Z", "Z+|X+": "%z",
-}  # fmt: skip
 
 
-def is_arff(text: Text) -> bool:
-    """Tell whether the first line that is no comment opens an ARFF header."""
+def is_arff(text: IO[str], path: Path) -> bool:
+    """Tell whether the name says ARFF, or the first line that is no comment opens a header."""
     first = next((line.strip() for line in _head(text) if not _is_comment(line)), "")
-    text.close()
-    return bool(re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE))
+    text.seek(0)
+    is_named = path.name.lower().endswith((".arff", ".arff.gz"))
+    return is_named or bool(re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE))
 
 
-def open_arff(text: Text) -> Source:
+def open_arff(text: IO[str], size: int) -> Source:
     """Read the header, and leave the rows to be read on demand."""
     fields: list[Field] = []
     roles: dict[str, list[str]] = {"@input": [], "@output": []}
@@ -80,20 +66,23 @@ def open_arff(text: Text) -> Source:
     else:
         raise ValueError(f"no @data line ends the header (of at most {MAX_HEADER_LINES:,} lines)")
     names = [field.name for field in fields]
-    check_names(names, "the header")
     inputs, outputs = roles.values()
     if unknown := {*inputs, *outputs}.difference(names):
         raise ValueError(f"@inputs or @outputs names {min(unknown)!r}, which is no attribute")
     others = set(names).difference(inputs or names, outputs)
     if others and not outputs:  # KEEL takes whatever is not an input as an output
         outputs, others = [name for name in names if name in others], set()
-    source = Source(fields, iter(()), outputs, unused=others)
-    source.blocks = _blocks(text, source, number + 1)
+    source: Source = Source(
+        fields,
+        lambda wanted: _blocks(chunks(text, size), source, number + 1, wanted),
+        outputs,
+        others,
+    )
     return source
 
 
-def _head(text: Text) -> Iterator[str]:
-    return islice(text.lines(), MAX_HEADER_LINES)
+def _head(text: IO[str]) -> Iterator[str]:
+    return islice(read_lines(text), MAX_HEADER_LINES)
 
 
 def _is_comment(line: str) -> bool:
@@ -151,34 +140,25 @@ def _attribute(declaration: str) -> Field:
             f"not {(match[2] + match[3]).strip()[:60]!r} (a name with spaces needs quotes)"
         )
     pattern = " ".join(map(_unquote, rest)) if word == "date" else ""
-    return Field(name, _KINDS[word], date_format=_date_format(pattern) or None)
+    return Field(name, _KINDS[word], parse_dates=DateFormat(pattern).parse if pattern else None)
 
 
-def _date_format(pattern: str) -> str:
-    """Translate a SimpleDateFormat pattern for strptime."""
-    used = set()
-
-    def translate(match: re.Match[str]) -> str:
-        if not match[2]:
-            return match[1] or "'"
-        for letters, code in _DATE_CODES.items():
-            if re.fullmatch(letters, match[0]) and code not in used:
-                used.add(code)
-                return code
-        raise ValueError(f"{match[0]!r} in the date format {pattern!r} is not supported")
-
-    return re.sub(r"'([^']*)'|([a-zA-Z])\2*", translate, pattern.replace("%", "%%"))
+def _blocks(
+    pieces: Iterator[bytes], source: Source, start: int, wanted: list[int]
+) -> Iterator[Block]:
+    for block in _whole_blocks(pieces, source, start):
+        yield block._replace(columns=[block.columns[j] for j in wanted])
 
 
-def _blocks(text: Text, source: Source, start: int) -> Iterator[Block]:
+def _whole_blocks(pieces: Iterator[bytes], source: Source, start: int) -> Iterator[Block]:
     fields = source.fields
     n_chars = 0
-    for chunk in text.chunks():
+    for chunk in pieces:
         if plain := _plain_block(chunk, len(fields), start):
             block, start = plain
             yield block
             continue
-        lines = split_lines(chunk)
+        lines = [line.decode() + "\n" for line in chunk.splitlines()]
         numbered = [
             row for row in enumerate(lines, start) if row[1].lstrip(", \t\v\f")[0] not in "%\n"
         ]
@@ -198,8 +178,9 @@ def _blocks(text: Text, source: Source, start: int) -> Iterator[Block]:
 
 def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | None:
     """Read rows that hold one value between each pair of commas, and number the next line."""
-    columns = split_chunk(chunk, width, quote_char=False)
-    if columns is None:
+    try:
+        columns = split_cells(chunk, width, 2**20, quote_char=False)
+    except pa.ArrowInvalid:  # a line has another width
         return None
     ends = np.cumsum([len(column.values) for column in columns])
     tokens = pc.ascii_trim_whitespace(pa.concat_arrays([column.values for column in columns]))
@@ -208,8 +189,8 @@ def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | No
     specials = tokens.filter(special).to_pylist()
     if not all(map(_VALUE.fullmatch, specials)):
         return None
-    decoded = pa.array(map(_value, specials), pa.string())
-    values = pc.replace_with_mask(blank_out(tokens, empty), special, decoded)
+    decoded = pa.array(map(_value, specials), TEXT)
+    values = pc.replace_with_mask(pc.if_else(empty, None, tokens), special, decoded)
     spans = [
         slice(end - len(column.values), end) for column, end in zip(columns, ends, strict=True)
     ]
@@ -220,7 +201,8 @@ def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | No
         gaps = sum(empty[span][new.codes] for new, span in zip(cells, spans, strict=True))
         if not np.isin(gaps, (0, width)).all():
             return None
-        block = keep_rows(block, np.equal(gaps, 0))
+        kept = np.equal(gaps, 0)
+        block = Block([Cells(values, codes[kept]) for values, codes in cells], lines[kept])
     return block, start + len(lines)
 
 
@@ -242,7 +224,7 @@ def _general_block(numbered: list[tuple[int, str]], fields: list[Field]) -> Bloc
     for listed, positions in zip(values, codes, strict=True):
         if positions.all():
             listed[0] = None
-        cells = Cells.of_text(listed)
+        cells = Cells.encode(pa.array(listed, TEXT))
         columns.append(Cells(cells.values, cells.codes[positions]))
     lines = np.array([number for number, _ in numbered])
     return Block(columns, lines, None if np.isnan(weights).all() else np.nan_to_num(weights, nan=1))
@@ -276,7 +258,7 @@ def _weight(token: str) -> float:
 def _omitted(field: Field) -> str | None:
     """Spell the value that a sparse row leaves out: the attribute's zero, which is not missing."""
     if field.kind == "datetime":
-        return datetime.fromtimestamp(0, UTC).strftime(field.date_format or "%Y-%m-%d")
+        return EPOCH
     if field.kind == "numeric":
         return "0"
     return "" if field.levels is None else next(iter(field.levels), None)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -13,14 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree.io import _spelling
-from imbtree.io._blocks import Cells, Field, Source, blank_out, flags
-from imbtree.io._spelling import DATETIME, DURATION, all_match, matches
+from imbtree.io._source import TEXT, Cells, Field, Source, blank_out, flags
+from imbtree.io._spelling import DATETIME, DURATION, SHORT_YEAR, all_match, matches
 
 Kind = str | Iterable[Any]
 NOUNS = {"numeric": "a number", "datetime": "a date", "duration": "a duration"}
 _DTYPES = {"numeric": "float64", "datetime": DATETIME, "duration": DURATION}
 NOT_AVAILABLE = ["na", "n/a", "#n/a", "nan", "nat", "null"]
-_BOOLEANS = {"true": True, "false": False}
 _GROUPED_POINTS = r"^[^.]*$|\.\d{3}(\D|$)"
 _FIXES = "correct it, ignore the column, or set its type to nominal"
 
@@ -36,51 +36,38 @@ class Column:
     levels: list[Any] | None
     decimal: str | None
     dayfirst: bool | None
+    first_year: int | None
 
     def convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         """Return the column's values, or raise an error that points at the first bad cell."""
-        values = cells.values
-        if self.field.kind is None and "?" not in map(_key, self.levels or ()):
-            values = blank_out(values, flags(pc.equal(values, "?")))
+        values, is_text = cells.values, cells.values.type == TEXT
+        if self.field.kind is None and "?" not in (self.levels or ()):
+            values = blank_out(values, pc.equal(values, "?"))
         self._cells, self._lines = Cells(values, cells.codes), lines
-        is_text = values.type in (pa.string(), pa.large_string())
         if self.field.levels is not None:
-            declared = pc.is_in(values, pa.array([*self.field.levels, None], values.type))
+            declared = pc.is_in(values, pa.array([*self.field.levels, None], TEXT))
             self._refuse(~flags(declared), "is not among the attribute's declared values")
         if self.kind == "nominal":
-            return self._nominal(is_text)
-        if not is_text:
-            return self._stored()[cells.codes]
-        text = _without_na(values)
+            return self._nominal()
         if self.kind is None:
-            return self._infer(text)
-        parsed = self._parse(text, self.kind)
-        self._refuse(pd.isna(parsed) & flags(text.is_valid()), f"is not {NOUNS[self.kind]}")
-        return parsed.take(cells.codes)
+            return self._infer(_without_na(values))
+        if is_text:
+            parsed = self._parse(values := _without_na(values), self.kind)
+        else:
+            fits = self.kind == ("numeric" if values.type == pa.bool_() else self.field.kind)
+            stored = values if fits else pa.nulls(len(values))
+            parsed = stored.to_numpy(zero_copy_only=False).astype(_DTYPES[self.kind])
+        if is_text or not fits:
+            self._refuse(pd.isna(parsed) & flags(values.is_valid()), f"is not {NOUNS[self.kind]}")
+        return parsed[cells.codes]
 
     def _refuse(self, bad: np.ndarray, problem: str) -> None:
         """Raise for the first row that holds one of the bad values, if there is any."""
         if bad.any() and (rows := bad[self._cells.codes]).any():
             row = rows.argmax()
-            value = str(self._cells.values[self._cells.codes[row]].as_py())
-            raise ValueError(
-                f"{self.source.line_word} {self._lines[row]}, column {self.field.name!r}: "
-                f"{value[:60]!r} {problem}"
-            )
-
-    def _stored(self) -> np.ndarray:
-        """Convert values that the file holds in binary form."""
-        values = self._cells.values
-        assert self.kind is not None
-        if pa.types.is_time(values.type):
-            values = values.cast(pa.time64("us"), safe=False).cast("int64").cast(pa.duration("us"))
-        elif pa.types.is_decimal(values.type):  # the direct cast is not correctly rounded
-            values = values.cast(pa.string()).cast(pa.float64())
-        elif self.field.kind != self.kind:
-            fits = self.kind == "numeric" and values.type == pa.bool_()
-            self._refuse(flags(values.is_valid()) & (not fits), f"is not {NOUNS[self.kind]}")
-            values = values.cast(pa.float64()) if fits else pa.nulls(len(values))
-        return values.to_numpy(zero_copy_only=False).astype(_DTYPES[self.kind])
+            place = f"{self.source.line_word} {self._lines[row]}, column {self.field.name!r}"
+            value = self._cells.values[self._cells.codes[row]].as_py()
+            raise ValueError(f"{place}: {str(value)[:60]!r} {problem}")
 
     def _parse(self, text: pa.Array, kind: str) -> np.ndarray:
         if kind == "duration":
@@ -88,14 +75,18 @@ class Column:
         return self._dates(text) if kind == "datetime" else self._numbers(text)
 
     def _dates(self, text: pa.Array) -> np.ndarray:
-        if self.field.date_format:
-            return _spelling.parse_formats(text, [self.field.date_format])
-        dates = _spelling.parse_dates(text, bool(self.dayfirst))
+        if self.field.parse_dates:
+            return self.field.parse_dates(text)
+        dates = _spelling.parse_dates(text, bool(self.dayfirst), self.first_year or 1969)
         if self.dayfirst is None and matches(text, r"^\d\d?[-/.]\d").any():
-            swapped = _spelling.parse_dates(text, dayfirst=True)
+            swapped = _spelling.parse_dates(text, True, self.first_year or 1969)
             self.dayfirst, in_doubt = _second_fits_better(text, dates, swapped)
             self._refuse(in_doubt, "may have the day or the month first; set dayfirst to say which")
-            return swapped if self.dayfirst else dates
+            dates = swapped if self.dayfirst else dates
+        is_ahead = dates >= np.datetime64(str(date.today().year + 1))
+        if not self.first_year and is_ahead.any() and np.isnat(dates).sum() == text.null_count:
+            advice = "set first_year to the earliest year that the file can mean"
+            self._refuse(is_ahead & matches(text, SHORT_YEAR), f"fits two centuries; {advice}")
         return dates
 
     def _numbers(self, text: pa.Array) -> np.ndarray:
@@ -122,11 +113,9 @@ class Column:
         present = flags(text.is_valid())
         if present.any() and all_match(text, r"(?i)^(true|false)$"):
             self.levels = [False, True]
-            return self._nominal(is_text=True).remove_unused_categories()
-        is_words = present.any() and all_match(text, r"^\D*$")
-        is_codes = all_match(text, r"^[^.,]*$") and matches(text, r"^0\d+$").any()
-        if is_words or is_codes:
-            return self._nominal(is_text=True)
+            return self._nominal().remove_unused_categories()
+        if (present.any() and all_match(text, r"^\D*$")) or _has_codes(text):
+            return self._nominal()
         for kind, noun in NOUNS.items():
             parsed = self._parse(text, kind)
             stray = pd.isna(parsed) & present
@@ -134,59 +123,54 @@ class Column:
                 return parsed.take(self._cells.codes)
             if self._nearly(present & ~stray, stray) or _spelling.only_spells(text, kind):
                 self._refuse(stray, f"is not {noun}, in a column of {noun[2:]}s; {_FIXES}")
-        return self._nominal(is_text=True)
+        return self._nominal()
 
     def _nearly(self, good: np.ndarray, stray: np.ndarray) -> bool:
         """Tell whether the stray cells are too few, or too alike, to make the column text."""
-        if not good.any():
-            return False
         values, codes = self._cells
         n_good, n_stray = good[codes].sum(), stray[codes].sum()
         if n_stray < n_good and n_stray <= max(2, n_good / 4):
             return True
         return len(values.filter(stray).unique()) <= 3 and len(values.filter(good).unique()) > 20
 
-    def _nominal(self, is_text: bool) -> pd.Categorical:
+    def _nominal(self) -> pd.Categorical:
         values, codes = self._cells
-        if values.type.num_fields or values.type in (pa.binary(), pa.large_binary()):
+        if values.type.num_fields or "binary" in str(values.type):
             self._refuse(flags(values.is_valid()), "is not a single value; ignore the column")
         distinct, positions = Cells.encode(values)
-        found = distinct.to_pylist()
+        self._cells, found = Cells(distinct, positions.take(codes)), distinct.to_pylist()
         if self.field.kind is None:  # typed by hand, so one accent may be spelled in two ways
             found = [value and unicodedata.normalize("NFC", value) for value in found]
-        if self.levels is not None:
-            self._cells = Cells(distinct, positions.take(codes))
-            found = self._as_levels(found, self.levels, is_text)
+        if self.levels:
+            found = self._as_levels(found, self.levels)
         levels = dict.fromkeys(self.levels or self.field.levels or ())
         unseen = dict.fromkeys(v for v in found if v not in levels and not pd.isna(v))
         order = [*levels, *(unseen if self.field.keeps_order or levels else sorted(unseen))]
         code = {level: i for i, level in enumerate(order)}
         table = np.array([code.get(value, -1) for value in found], np.min_scalar_type(~len(order)))
-        return pd.Categorical.from_codes(table[positions].take(codes), order, validate=False)
+        return pd.Categorical.from_codes(table.take(self._cells.codes), order, validate=False)
 
-    def _as_levels(self, found: list[Any], levels: list[Any], is_text: bool) -> list[Any]:
+    def _as_levels(self, found: list[Any], levels: list[Any]) -> list[Any]:
         """Replace each value by the level that it spells, or else give it the levels' type."""
-        exact = {str(level): level for level in levels}
-        loose = {_key(level): level for level in levels}
-
-        def look_up(value: Any, default: Any = None) -> Any:
-            if pd.isna(value):
-                return None
-            return exact.get(str(value), loose.get(_key(value), default))
-
-        if not (is_text and levels and all(isinstance(level, Real) for level in levels)):
+        known = {_key(level): level for level in levels} | {str(level): level for level in levels}
+        if self._cells.values.type != TEXT or not all(isinstance(v, Real) for v in levels):
             as_text = all(isinstance(level, str) for level in levels)
-            return [look_up(value, str(value) if as_text else value) for value in found]
+            return [_look_up(known, value, str(value) if as_text else value) for value in found]
         text = _without_na(self._cells.values)
-        numbers = self._numbers(text).tolist()
         # Whole numbers past 2**53 are told apart by their text alone.
-        found = [
-            look_up(number, number) if abs(number) < 2**53 else look_up(cell, number)
-            for cell, number in zip(text.to_pylist(), numbers, strict=True)
-        ]
+        pairs = zip(text.to_pylist(), self._numbers(text).tolist(), strict=True)
+        found = [_look_up(known, x if abs(x) < 2**53 else cell, x) for cell, x in pairs]
         unread = pd.isna(np.array(found, object)) & flags(text.is_valid())
         self._refuse(unread, f"is not a value like {levels[0]!r}")
         return found
+
+
+def _has_codes(text: pa.Array) -> bool:
+    """Tell whether a column has cells like 0123, 01.17 or 41E0207, which as numbers could merge."""
+    padded = text.filter(pc.and_(pc.greater_equal(text, "00"), pc.less(text, "0:")))  # 0, a digit
+    if matches(padded, r"^\d+([.,]\d+)?$").any():
+        return True
+    return all_match(text, r"^[^.,]*$") and bool(matches(text, r"^(\d+E|\d\d+e)\d+$").any())
 
 
 def _second_fits_better(
@@ -201,17 +185,15 @@ def _second_fits_better(
     return None, (first != second) & ~failed if failed.sum() == text.null_count else in_doubt
 
 
+def _look_up(known: dict[str, Any], value: Any, default: Any) -> Any:
+    return None if pd.isna(value) else known.get(str(value), known.get(_key(value), default))
+
+
 def _key(value: Any) -> str:
     """Spell a level so that True, "TRUE", 1, 1.0 and "1.0" agree, but "01" stays apart."""
     text = unicodedata.normalize("NFC", str(value)).strip()
-    if text.lower() in _BOOLEANS:
-        return str(int(_BOOLEANS[text.lower()]))
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+    return {"true": "1", "false": "0"}.get(text.lower()) or re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def _without_na(text: pa.Array) -> pa.Array:
-    short = flags(pc.less_equal(pc.binary_length(text), max(map(len, NOT_AVAILABLE))))
-    absent = short.copy()
-    words = pc.ascii_lower(text.filter(short))
-    absent[short] = flags(pc.is_in(words, pa.array(NOT_AVAILABLE, text.type)))
-    return blank_out(text, absent)
+    return blank_out(text, pc.is_in(pc.ascii_lower(text), pa.array(NOT_AVAILABLE, TEXT)))

@@ -4,41 +4,32 @@ import csv
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice, pairwise
 from statistics import mode
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-import clevercsv
 import numpy as np
 import pyarrow.compute as pc
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
 
-from imbtree.io._blocks import (
-    Block,
-    Cells,
-    Field,
-    Source,
-    blank_out,
-    check_names,
-    flags,
-    keep_rows,
-    split_chunk,
-)
-from imbtree.io._files import Text, split_lines
-from imbtree.io._spelling import decimal_hints
+from imbtree.io._source import Block, Cells, Field, Source, blank_out, flags
+from imbtree.io._spelling import decimal_hints, parse_numbers
+from imbtree.io._text import MAX_LINE, chunks, read_lines, split_cells
 
-_SAMPLE_LINES = 200
-_SAMPLE_CHARS = 2**18
-_DIALECT_CHARS = 2**11
+UNNAMED = "Unnamed: 0"  # as pandas calls a first column that has no name
 _NUMBER = re.compile(r"[-+]?\d*+[.,]?\d*+(?<=\d)([eE][-+]?\d+)?")
-_DIGITS = re.compile(r"\d+")
 _TOTALS = re.compile(r"(?i)(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average)\s*:?")
+_ADVICE = "set header_line to the line of the names, or to 0 if there is none"
+_SAMPLE_ROWS, _SAMPLE_CHARS, _DIALECT_CHARS = 200, 2**18, 2**12
 
 
-class _Record(NamedTuple):
+class _Row(NamedTuple):
     line: int
-    last_line: int
+    end: int
     cells: list[str]
 
     @property
@@ -46,118 +37,69 @@ class _Record(NamedTuple):
         return len(self.cells) - self.cells.count("")
 
 
-@dataclass
-class _Layout:
-    dialect: dict[str, Any]
-    names: list[str]
-    """A name for each cell of a row, empty where the header has none."""
-    header_line: int
-
-
-def open_csv(text: Text, delimiter: str | None, header_line: int | None) -> Source:
-    """Find the dialect and the header, and leave the rows to be read on demand."""
-    head = list(islice(text.lines(), header_line or 0))
-    size = 0
-    for count, line in enumerate(text.lines(), 1):
-        head.append(line)
-        size += len(line)
-        if count >= _SAMPLE_LINES or (size > _SAMPLE_CHARS and count > 4):
-            break
-    skipped = max(0, (header_line or 0) - 1)
+def open_csv(text: IO[str], size: int, delimiter: str | None, quote: str, at: int | None) -> Source:
+    """Find the dialect and the header, which is on line `at` if given. Rows are read on demand."""
+    head = ["\n" for _ in islice(read_lines(text), max((at or 0) - 1, 0))]
+    head += islice(read_lines(text), 5)
+    head += islice(read_lines(text), min(_SAMPLE_ROWS, _SAMPLE_CHARS // len([" ", *head][-1])))
     if head and (announced := re.match(r'"?sep=(.)"?\W*$', head[0])):
-        delimiter, skipped = delimiter or announced[1], max(skipped, 1)
-    dialect = _dialect(head[skipped:], delimiter)
-    records = _records(head[skipped:], text.lines(), skipped + 1, dialect)
-    sample = [row for row in records if row.n_filled]
-    if not sample:
-        raise ValueError("the file is empty" if not header_line else "header_line is past the end")
-    if header_line == 0:
-        names = [f"x{i + 1}" for i in range(len(sample[0].cells))]
-        header, body = _Record(0, skipped, names), sample
-    else:
-        header, *body = sample if header_line else _from_header(sample)
-    layout = _Layout(dialect, _names(header, body), header.line)
-    text.close()  # and read again from below the header
-    deque(islice(text.lines(), header.last_line), maxlen=0)
+        delimiter, head[0] = delimiter or announced[1], "\n"
+    dialect = _dialect("".join(head).lstrip("\n")[:_DIALECT_CHARS], delimiter or ",;\t|", quote)
+    if not (rows := list(_sample(head, dialect))):
+        raise ValueError("header_line is past the end" if at else "the file is empty")
+    if at == 0:
+        rows.insert(0, _Row(0, rows[0].line - 1, [f"x{i + 1}" for i in range(len(rows[0].cells))]))
+    header, *body = _from_header(rows) if at is None else rows
+    names = _names(header, body, all(head[row.line - 1].startswith(quote) for row in body))
+    text.seek(0)
+    deque(islice(read_lines(text), header.end), maxlen=0)
     return Source(
-        [Field(name) for name in layout.names if name],
-        _without_footer(_blocks(text, layout, header.last_line + 1)),
-        decimal_hints=decimal_hints({c for row in body for c in row.cells}, dialect["delimiter"]),
+        [Field(name) for name in names if name],
+        partial(_blocks, _split(chunks(text, size), dialect, names, header.end + 1), names),
+        decimal_hints=decimal_hints({c for row in body for c in row.cells}, dialect.delimiter),
     )
 
 
-def _dialect(head: list[str], delimiter: str | None) -> dict[str, Any]:
-    # The detector is slow, above all on long cells, so it sees a few lines with their cells cut.
-    n_lines = max(10, len(head) * _DIALECT_CHARS // sum(map(len, head), 1))
-    sample = "".join(head[:n_lines])[: 32 * _DIALECT_CHARS].replace("\0", "")
-    sample = re.sub(r"""([^,;\t|"'\\\n]{40})[^,;\t|"'\\\n]+""", r"\1", sample)
-    found = clevercsv.Detector().detect(sample, [delimiter] if delimiter else list(",;\t|"))
-    quote = "'" if found and found.quotechar == "'" else '"'
-    # Where quotes are doubled instead, a letter cannot follow a backslash and a quote.
-    escapes = found and found.escapechar == "\\" and re.search(rf"\\{quote}[\w ]", sample)
-    return {
-        "delimiter": delimiter or (found and found.delimiter) or max(",;\t|", key=sample.count),
-        "quotechar": quote,
-        "escapechar": "\\" if escapes else None,
-        "skipinitialspace": True,
-    }
+def _dialect(sample: str, delimiters: str, quote: str) -> Any:
+    # Where quotes are doubled instead of escaped, a letter cannot follow a backslash and a quote.
+    escapes = ["", "\\"] if re.search(rf"\\{re.escape(quote)}[\w ]", sample) else [""]
+    dialects = [SimpleDialect(d, quote, escape) for d in delimiters for escape in escapes]
+    scores = ConsistencyDetector().compute_consistency_scores(sample.replace("\0", ""), dialects)
+    return max(dialects, key=lambda dialect: scores[dialect].Q or 0)
 
 
-def _records(
-    lines: list[str], more: Iterator[str], start: int, dialect: dict[str, Any]
-) -> Iterator[_Record]:
-    """Parse lines, and as many more as it takes to close their last quoted cell."""
-    taken: list[str] = []
-
-    def feed() -> Iterator[str]:
-        for line in chain(lines, more):
-            taken.append(line)
-            yield line
-
-    reader = csv.reader(feed(), **dialect)
-    while reader.line_num < len(lines):
-        number = start + reader.line_num
-        try:
-            cells = next(reader)
-            # An unclosed quote would swallow the rows below it.
-            if len(taken) > 1 or taken[0].count(dialect["quotechar"]) % 2:
-                next(csv.reader(taken, strict=True, **dialect))
-        except csv.Error as error:
-            raise ValueError(
-                f"line {number}: a quote is not closed, or a cell is too long ({error})"
-            ) from None
-        taken.clear()
-        yield _Record(number, start + reader.line_num - 1, [cell.strip() for cell in cells])
+def _sample(head: list[str], dialect: Any) -> Iterator[_Row]:
+    reader, end = csv.reader(head, dialect.to_csv_dialect(), skipinitialspace=True), 0
+    with suppress(csv.Error):  # `_split` locates the fault
+        for cells in reader:
+            row = _Row(end + 1, end := reader.line_num, [cell.strip() for cell in cells])
+            if row.n_filled:
+                yield row
 
 
-def _from_header(sample: list[_Record]) -> list[_Record]:
+def _from_header(rows: list[_Row]) -> list[_Row]:
     """Drop the titles, notes and group names above the header."""
-    usual = mode(row.n_filled for row in reversed(sample))  # a tie goes to the lower rows
-    start = 0
-    for row, below in pairwise(sample):
-        indexed = not row.cells[0] and all(row.cells[1:]) and len(row.cells) == len(below.cells)
-        apart = below.line > row.last_line + 1 or row.cells[0].startswith("#")
+    usual = mode(row.n_filled for row in reversed(rows))  # a tie goes to the lower rows
+    for row, below in pairwise(rows):
+        indexed = row.n_filled == len(below.cells) - 1 > 0 and not row.cells[0]
+        apart = below.line > row.end + 1 or row.cells[0].startswith("#")
         narrow = row.n_filled < usual and (len(row.cells) < usual or below.n_filled < usual)
         if indexed or not (row.n_filled <= usual / 2 or (apart and narrow)):
             break
-        start += 1
-    header, *body = sample[start:]
-    advice = "set header_line to the line of the names, or to 0 if there is none"
+        rows = rows[1:]
+    header, *body = rows
     # A title may have as many commas as the table.
-    if len(body) > 1 and body[0].line - header.last_line > 1 == body[1].line - body[0].last_line:
-        shares = [_data_share(body[i], body[i + 1 :]) for i in range(min(5, len(body)))]
+    if len(body) > 1 and body[0].line - header.end > 1 == body[1].line - body[0].end:
+        shares = [_data_share(row, body[i:]) for i, row in enumerate(body[:5], 1)]
         if not shares[0] and any(shares):
-            raise ValueError(f"line {header.line} or {body[0].line} may be the header; {advice}")
+            raise ValueError(f"line {header.line} or {body[0].line} may be the header; {_ADVICE}")
     if _data_share(header, [row for row in body if row.cells != header.cells]) > 0.5:
-        raise ValueError(f"line {header.line} looks like data, not column names; {advice}")
-    return sample[start:]
+        raise ValueError(f"line {header.line} looks like data, not column names; {_ADVICE}")
+    return rows
 
 
-def _data_share(row: _Record, below: list[_Record]) -> float:
-    """Give the share of a row's cells that are numbers, or have a form that recurs in their column.
-
-    A gap, or a word above free text, could be either a name or a value, and is not counted.
-    """
+def _data_share(row: _Row, below: list[_Row]) -> float:
+    """Give the share of a row's cells that are numbers, or have a form that recurs below."""
     numbers, is_usual, n_repeats, n_names = [], True, 0, 0
     for i, cell in enumerate(row.cells):
         column = [other.cells[i] for other in below if i < len(other.cells) and other.cells[i]]
@@ -165,11 +107,10 @@ def _data_share(row: _Record, below: list[_Record]) -> float:
             numbers.append(float(cell.replace(",", ".")))
             is_usual &= cell in column
         elif cell not in ("", "?"):
-            forms = {_DIGITS.sub("0", value) for value in column}
-            if _DIGITS.sub("0", cell) in forms:
-                n_repeats += 1
-            elif not 1 < len(forms) == len(column):
-                n_names += 1
+            form, *forms = re.sub(r"\d+", "0", "\0".join([cell, *column])).split("\0")
+            n_repeats += form in forms
+            # A word above free text could be either a name or a value.
+            n_names += form not in forms and not 1 < len(set(forms)) == len(forms)
     # Positions, years and wavelengths do serve as names, and they rise.
     steps = np.diff(numbers)
     rising = set(steps) == {1} or (len(steps) > 8 and (steps > 0).all())
@@ -177,119 +118,121 @@ def _data_share(row: _Record, below: list[_Record]) -> float:
     return n_data and n_data / (n_data + n_names)
 
 
-def _names(header: _Record, body: list[_Record]) -> list[str]:
+def _names(header: _Row, body: list[_Row], is_quoted: bool) -> list[str]:
+    """Name each cell of a row. R's row names and trailing separators get the empty name."""
     names = [unicodedata.normalize("NFC", name) for name in header.cells]
-    check_names(names, f"line {header.line}")
-    if names[0] == "Unnamed: 0":  # pandas' name for an index that it saved and read again
-        names[0] = ""
-    # The header and the rows need not agree on trailing separators.
-    n_named = max((i + 1 for i, name in enumerate(names) if name), default=0)
-    widths = [
-        len(row.cells) for row in body if len(row.cells) >= n_named and not any(row.cells[n_named:])
-    ]
-    return names[:n_named] + [""] * (mode(widths or [len(names)]) - n_named)
+    names = [names[0] or UNNAMED, *names[1 : max(np.flatnonzero(names)) + 1]]
+    if all(re.fullmatch("'.*'", name) for name in names):
+        raise ValueError(f"line {header.line} has its names in single quotes; set quotechar")
+    firsts = [row.cells[0] for row in body]
+    is_count = len(names) > 1 and firsts == [str(i + 1) for i in range(len(body))]
+    is_labelled = is_count or (is_quoted and len(set(firsts)) == len(body))
+    is_short = {len(row.cells) for row in body} == {len(header.cells) + 1}
+    if is_labelled and is_short and any(row.cells[-1] for row in body):
+        return ["", *names]
+    extra = [len(row.cells) - len(names) for row in body if not any(row.cells[len(names) :])]
+    return names + [""] * mode(extra or [len(header.cells) - len(names)])
 
 
-def _blocks(text: Text, layout: _Layout, start: int) -> Iterator[Block]:
-    for chunk in text.chunks():
-        columns = _plain_columns(chunk, layout)
-        if columns:
-            lines = start + np.arange(len(columns[0].codes))
-            start += len(lines)
-        else:
-            records = list(_records(split_lines(chunk), text.lines(), start, layout.dialect))
-            start = records[-1].last_line + 1
-            rows = [_checked(row, layout) for row in records if row.n_filled]
-            columns = [Cells.of_text(cells) for cells in zip(*rows, strict=True)]
-            lines = np.array([row.line for row in records if row.n_filled])
-        if len(lines) and len((block := _tidy(columns, lines, layout.names)).lines):
-            yield block
-
-
-def _plain_columns(chunk: bytes, layout: _Layout) -> list[Cells] | None:
-    """Split a chunk that has one row to a line, or return None."""
-    delimiter, quote, escape, _ = layout.dialect.values()
-    if delimiter == " " or escape:
-        return None
-    lines = chunk.splitlines() if quote.encode() in chunk else None
-    # Arrow would accept an open quote at the end, and not see one that follows a space.
-    if lines and (lines[-1].count(quote.encode()) % 2 or f"{delimiter} {quote}".encode() in chunk):
-        return None
-    columns = split_chunk(
-        chunk,
-        len(layout.names),
-        delimiter=delimiter,
-        quote_char=quote,
-        newlines_in_values=bool(lines),
-    )
-    return None if columns and lines and len(columns[0].codes) != len(lines) else columns
-
-
-def _checked(row: _Record, layout: _Layout) -> list[str]:
-    found, expected = len(row.cells), len(layout.names)
-    if found != expected:
-        name = layout.names[found] if found < expected else ""
-        header = f" (its header is line {layout.header_line})" if layout.header_line else ""
-        raise ValueError(
-            f"line {row.line}, column {repr(name) if name else min(found, expected) + 1}: the row "
-            f"has {found} cell{'s' * (found != 1)} where the table has {expected}{header}"
+def _split(pieces: Iterable[bytes], dialect: Any, names: list[str], start: int) -> Iterator[Block]:
+    """Split the text into cells, and find the line on which each row starts."""
+    d, q, e = map(re.escape, (dialect.delimiter, dialect.quotechar, dialect.escapechar))
+    inner = f"(?:[^{q}{e}\r\n]|{q}{q}" + f"|{e}." * bool(e) + ")"
+    plain = f"^(({q}{inner}*{q}| *([^{d}{q} \r\n][^{d}\r\n]*)?)[{d}\r\n])*$"
+    quoted = f"{q}{inner}*+{q}|{q}(?:{inner}|\n)*+{q}(?= *[{d}\n])"
+    cell = f" *+(?:{quoted}|(?!{q}))[^{d}\n]*+"
+    rest = ""
+    for chunk in pieces:
+        rows = []
+        # Arrow would let an unclosed quote swallow rows, and take one after a space for text.
+        if rest or dialect.delimiter == " " or not _is_plain(chunk, dialect.quotechar, plain):
+            text = rest + b"\n".join([*chunk.splitlines(), b""]).decode()
+            rows = [row for row in re.findall(f"((?:{cell}{d})*+{cell}\n)|(?s:.+)", text) if row]
+            rest = text[sum(map(len, rows)) :]
+            chunk = re.sub(f"(?<![^{d}\n])(?=[ {q}]) *({quoted})?", r"\1", "".join(rows)).encode()
+        if len(rest) > MAX_LINE:
+            break
+        if not chunk:
+            continue
+        odd: list[Any] = []
+        columns = split_cells(
+            chunk,
+            len(names),
+            len(chunk) + 1,
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quotechar,
+            escape_char=dialect.escapechar or False,
+            invalid_row_handler=lambda row, odd=odd: odd.append(row) or "skip",
         )
-    return row.cells
+        heights = np.ones(len(columns[0].codes) + len(odd), int)
+        heights[: len(rows)] = [row.count("\n") for row in rows]
+        lines = start + np.cumsum(heights) - heights
+        for row in odd:
+            if row.text.strip(f" \t{dialect.delimiter}"):
+                found = row.actual_columns
+                column = [*names, ""][min(found, len(names))] or min(found, len(names)) + 1
+                raise ValueError(
+                    f"line {lines[row.number - 1]}, column {column!r}: the row has {found} cells "
+                    f"where the table has {len(names)}; fix it, or set header_line or quotechar"
+                )
+        start += heights.sum()
+        yield Block(columns, np.delete(lines, [row.number - 1 for row in odd]))
+    if rest:
+        raise ValueError(f"line {start}: a quote is not closed")
 
 
-def _tidy(columns: list[Cells], lines: np.ndarray, names: list[str]) -> Block:
+def _is_plain(chunk: bytes, quote: str, pattern: str) -> bool:
+    return quote.encode() not in chunk or pc.match_substring_regex(chunk, pattern).as_py()
+
+
+def _blocks(blocks: Iterable[Block], names: list[str], wanted: list[int]) -> Iterator[Block]:
+    tidy = (block for raw in blocks if len((block := _tidy(raw, names)).lines))
+    current = next(tidy, None)
+    while current:
+        if not (following := next(tidy, None)):
+            _check_last_row(current)
+        yield Block([current.columns[j] for j in wanted], current.lines)
+        current = following
+
+
+def _tidy(block: Block, names: list[str]) -> Block:
     """Trim the cells, mark the empty ones, and drop blank rows and nameless columns."""
-    named = []
-    filled = np.zeros(len(lines), bool)
-    for position, (name, (values, codes)) in enumerate(zip(names, columns, strict=True)):
+    columns, lines, filled = [], block.lines, np.zeros(len(block.lines), bool)
+    is_header = np.full(len(lines), len(names) > 1 and not all(map(_NUMBER.fullmatch, names)))
+    for j, (name, (values, codes)) in enumerate(zip(names, block.columns, strict=True)):
         values = pc.utf8_trim_whitespace(values)
-        written = flags(pc.not_equal(values, ""))
+        written = ~flags(empty := pc.equal(values, ""))
         if not filled.all():
             filled |= written.take(codes)
+        if name and name != UNNAMED and is_header.any():
+            is_header &= flags(pc.equal(values, name)).take(codes)
         if name:
-            named.append(Cells(blank_out(values, ~written), codes))
-        elif position and written.any():  # a nameless first column is a saved row index
-            row = written[codes].argmax()
-            raise ValueError(
-                f"line {lines[row]}, column {position + 1}: the header has no name for "
-                f"{values[codes[row]].as_py()[:60]!r}"
-            )
-    _check_no_header(named, lines, [name for name in names if name])
-    return keep_rows(Block(named, lines), filled)
-
-
-def _check_no_header(columns: list[Cells], lines: np.ndarray, names: list[str]) -> None:
-    """Refuse the header of a second file that was joined to the first."""
-    if len(names) < 2 or all(map(_NUMBER.fullmatch, names)):
-        return  # a row of data may well be the same
-    is_header = np.ones(len(lines), bool)
-    for name, (values, codes) in zip(names, columns, strict=True):
-        is_header &= flags(pc.equal(values, name)).take(codes)
-        if not is_header.any():
-            return
-    raise ValueError(f"line {lines[is_header.argmax()]} repeats the header; delete it")
-
-
-def _without_footer(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Pass blocks on, but refuse a table that ends in totals or a note."""
-    block = next(blocks, None)
-    while block:
-        if not (following := next(blocks, None)):
-            _check_last_row(block)
-        yield block
-        block = following
+            columns.append(Cells(blank_out(values, empty), codes))
+        elif j and written.any():
+            line = lines[written[codes].argmax()]
+            raise ValueError(f"line {line}, column {j + 1}: the header has no name for this value")
+    if is_header.any():
+        raise ValueError(f"line {lines[is_header.argmax()]} repeats the header; delete it")
+    kept = slice(None) if filled.all() else filled
+    return Block([Cells(values, codes[kept]) for values, codes in columns], lines[kept])
 
 
 def _check_last_row(block: Block) -> None:
-    row = [(values[codes[-1]].as_py(), codes) for values, codes in block.columns]
-    filled = [(cell, codes) for cell, codes in row if cell is not None]
-    if not filled:
+    """Refuse a note below a blank row, or a row that is labelled as totals and does add up."""
+    filled = [cells for cells in block.columns if cells.values[cells.codes[-1]].is_valid]
+    if not filled or (codes := filled[0].codes)[-1] in codes[:-1]:
         return
-    cell, codes = filled[0]
-    apart = np.diff(block.lines[-2:]).sum() > 1
-    note = apart and len(filled) == 1 < len(row) and not _NUMBER.fullmatch(cell)
-    if (note or _TOTALS.fullmatch(cell)) and codes[-1] not in codes[:-1]:
-        raise ValueError(
-            f"line {block.lines[-1]}: {cell[:60]!r} looks like a totals row or a footer; "
-            "delete it, or move it up if it is data"
-        )
+    label, *others = filled[0].values[codes[-1]].as_py(), *filled[1:]
+    is_apart = np.diff(block.lines[-2:]).sum() > 1
+    is_note = is_apart and len(filled) == 1 < len(block.columns) and not _NUMBER.fullmatch(label)
+    if is_note or (others and _TOTALS.fullmatch(label) and all(map(_adds_up, others))):
+        problem = "looks like a totals row or a footer; delete it"
+        raise ValueError(f"line {block.lines[-1]}: {label!r:.60} {problem}")
+
+
+def _adds_up(cells: Cells) -> bool:
+    """Tell whether the last cell is the mean of the others, or at least their sum."""
+    readings = (parse_numbers(cells.values, mark)[cells.codes] for mark in ".,")
+    above, last = np.split(min(readings, key=lambda numbers: np.isnan(numbers).sum()), [-1])
+    total, count = np.nansum(above), np.isfinite(above).sum()
+    return abs(last[0]) >= 0.99 * abs(total) or abs(last[0] * count - total) <= 0.01 * abs(total)

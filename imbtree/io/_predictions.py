@@ -3,8 +3,8 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from itertools import repeat
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from typing import IO, Any
 
 import numpy as np
@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree._input.schema import Schema, repeated
-from imbtree.io._blocks import MAX_COLUMNS
 from imbtree.io._column import Kind
-from imbtree.io._table import iter_table
+from imbtree.io._source import BLOCK_CELLS
+from imbtree.io._table import MAX_COLUMNS, NOTATION, STREAM_BYTES, iter_table, open_table
 
 _BATCH_CELLS = 2**18  # of output, which many classes make far larger than the input
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -33,16 +33,36 @@ def schema_kinds(schema: Schema) -> dict[str, Kind]:
     return {c.name: c.levels if c.kind == "nominal" else c.kind for c in schema}
 
 
-def warn_of_unseen(frame: pd.DataFrame, schema: Schema, warned: set[int]) -> None:
-    """Warn of each column, read by `schema_kinds`, that has a new level; add it to `warned`."""
-    for j, (kind, levels) in schema.types.items():
+def tested_kinds(model: Any) -> dict[str, Kind]:
+    """Return the `kinds` of just those columns that some tree of the model tests."""
+    members = getattr(model, "estimators_", [model])
+    tested = set(np.concatenate([np.unique(member.tree_.feature) for member in members]).tolist())
+    kinds = schema_kinds(model.schema_)
+    return {name: kinds[name] for j, name in enumerate(kinds) if j in tested}
+
+
+def warn_of_unseen(frame: pd.DataFrame, kinds: Mapping[str, Any], warned: set[str]) -> None:
+    """Warn of each column, read by `kinds`, that has a new level; add it to `warned`."""
+    for name, levels in kinds.items():
+        if isinstance(levels, str) or name in warned:
+            continue
         # The readers put new levels after the known ones.
-        found = frame.iloc[:, j].cat.categories if kind == "nominal" and j not in warned else ()
-        if len(found) > len(levels):
-            warned.add(j)
-            name, example = schema[j].name, str(found[len(levels)])
+        if len(unseen := frame[name].cat.categories[len(levels) :]):
+            warned.add(name)
+            example = str(unseen[0])
             message = f"{name!r} has new values such as {example!r:.60}, which count as missing"
             warnings.warn(message, stacklevel=2)
+
+
+def split_names(given: Sequence[str], path: str | os.PathLike[str], **reading: Any) -> list[str]:
+    """Split lists such as "a,b" into column names, unless the file has a column of that name."""
+    if not any("," in name for name in given):
+        return list(given)
+    layout = {name: value for name, value in reading.items() if name not in NOTATION}
+    with open_table(path, STREAM_BYTES, **layout) as source:
+        names = {field.name for field in source.fields}
+    lists = ([name] if name in names else map(str.strip, name.split(",")) for name in given)
+    return list(chain.from_iterable(lists))
 
 
 def write_predictions(
@@ -57,13 +77,14 @@ def write_predictions(
     if clashes := repeated(names):
         raise ValueError(f"the output would have two columns named {clashes[0]!r}")
     header, labels = csv_line(names).encode(), _cells(model.classes_.tolist())
-    batch = max(_BATCH_CELLS // len(names), 1)
-    warned: set[int] = set()
-    frames = iter_table(path, schema_kinds(model.schema_), **reading)
+    batch = max(min(_BATCH_CELLS // len(names), BLOCK_CELLS // model.schema_.n_features), 1)
+    kinds = tested_kinds(model)
+    warned: set[str] = set()
+    frames = iter_table(path, kinds, **reading)
     # Kept columns are read apart and as text, because the model may read them as numbers.
     as_text = iter_table(path, dict.fromkeys(keep, "nominal"), **reading)
     for frame, kept in zip(frames, as_text if keep else repeat(pd.DataFrame()), strict=False):
-        warn_of_unseen(frame, model.schema_, warned)
+        warn_of_unseen(frame, kinds, warned)
         copies = [_cells(column.cat.categories).take(_codes(column)) for _, column in kept.items()]
         out.write(header)  # only now, so that a file of the wrong columns gives no output
         header = b""
@@ -76,6 +97,7 @@ def write_predictions(
 
 def _answers(model: Any, X: pd.DataFrame, labels: pa.Array) -> list[pa.Array]:
     """Return the predictions and each class's probabilities, as text that reads back exactly."""
+    X = X.reindex(columns=model.schema_.names)  # the untested columns come back as gaps
     if not model.schema_.named:
         X = X.set_axis(range(X.shape[1]), axis=1)
     predicted = labels.take(np.searchsorted(model.classes_, model.predict(X)))

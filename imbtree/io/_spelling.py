@@ -3,14 +3,15 @@
 Each parser takes Arrow text and returns a NumPy array with NaN or NaT where the text is not one.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from statistics import mode
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtree.io._blocks import blank_out, flags
+from imbtree.io._source import TEXT, Cells, flags
 
 DATETIME, DURATION = "datetime64[us]", "timedelta64[us]"
 
@@ -26,7 +27,8 @@ _DAY = "|".join([
     rf"{_MONTH}[-. ]+\d\d?[-, ]+\d{{4}}",
 ])  # fmt: skip
 _DATE = rf"(?i)^(?P<day>{_DAY})(?:[T, ]+(?P<clock>\d\d?:\d\d.*))?$"
-_DAY_FORMATS = ["%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d-%b-%y"]
+_DAY_FORMATS = ["%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"]
+SHORT_YEAR = r"^(\d\d?[-/. ]+\w+[-/., ]+)(\d\d)(?:$|[T, ])"
 _CLOCK_FORMATS = [
     form.format(rest)
     for form in ("%H:{}", "%H:{}%z", "%I:{}%p", "%H:{}%Z")
@@ -57,16 +59,17 @@ def _cast(text: pa.Array, dtype: pa.DataType) -> np.ndarray | None:
 
 def parse_numbers(text: pa.Array, mark: str) -> np.ndarray:
     """Parse numbers that have the given decimal mark, each to the nearest float64."""
-    numbers = None
-    if mark == ".":
-        numbers = _cast(text, pa.float64())
-    elif not flags(pc.match_substring(text, ".")).any():
-        numbers = _cast(pc.replace_substring(text, ",", "."), pa.float64())
-    if numbers is None:
+    plain = (
+        text
+        if mark == "."
+        else pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
+    )
+    if (numbers := _cast(plain, pa.float64())) is None:
         numbers = _plain_spelling(text, mark).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    if np.isinf(numbers).any():  # 12E345 is a code, not infinity
-        return np.where(np.isinf(numbers) & matches(text, r"\d"), np.nan, numbers)
-    return numbers
+    overflows = np.isinf(numbers)
+    return (
+        np.where(overflows & matches(text, r"\d"), np.nan, numbers) if overflows.any() else numbers
+    )
 
 
 def _plain_spelling(text: pa.Array, mark: str) -> pa.Array:
@@ -83,33 +86,28 @@ def _plain_spelling(text: pa.Array, mark: str) -> pa.Array:
         rf"^(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}){gap}(?P<minus>-?))?(?P<digits>{digits})"
         rf"(?:{gap}(?P<after>{_CURRENCY}|%))?$",
     )
-    if parts.null_count == len(parts):
-        return pa.nulls(len(parts))
     sign, before, minus, number, after = parts.flatten()
     nothing = pa.scalar("", text.type)
     number = pc.replace_substring(pc.replace_substring_regex(number, group, ""), mark, ".")
     units = pc.binary_join_element_wise(before, after, nothing)
-    counts = units.filter(pc.not_equal(units, "")).to_pandas().value_counts()
-    unit = counts.index[0] if len(counts) else ""
+    unit = mode(units.filter(pc.not_equal(units, ""))[:1000].to_pylist() or [""])
     # Dollars do not mix with euros, nor 5% with 5.
     fits = flags(pc.is_in(units, pa.array([unit, "%" if unit == "%" else ""], text.type)))
     exponent = pa.scalar("e-2" if unit == "%" else "", text.type)
     plain = pc.binary_join_element_wise(sign, minus, number, exponent, nothing)
-    fits = fits & matches(plain, r"(?i)^[-+]?([\d.]+(e[-+]?\d+)?|inf|infinity)$")
-    return blank_out(plain, ~fits)
+    return pc.if_else(
+        fits & matches(plain, r"(?i)^[-+]?([\d.]+(e[-+]?\d+)?|inf(inity)?)$"), plain, None
+    )
 
 
 def decimal_hints(cells: Collection[str], delimiter: str) -> dict[str, str]:
     """Find the decimal mark that a sample of all columns suggests for 1.234 and for 1,234."""
-    text = pa.array([cell for cell in cells if "." in cell or "," in cell], pa.string())
+    text = pa.array([cell for cell in cells if "." in cell or "," in cell], TEXT)
     point, comma = (~np.isnan(parse_numbers(text, mark)) for mark in ".,")
-    marks = "." * bool(delimiter == "," or (point & ~comma).any()) + "," * bool(
-        (comma & ~point).any()
-    )
-    if not marks:
-        usual = "," if delimiter == ";" else "."
-        return {usual: usual}
-    return dict.fromkeys(".,", marks) if len(marks) == 1 else {}
+    has_point, has_comma = delimiter == "," or (point > comma).any(), (comma > point).any()
+    if has_point != has_comma:
+        return dict.fromkeys(".,", "." if has_point else ",")
+    return {} if has_point else {",": ","} if delimiter == ";" else {".": "."}
 
 
 def only_spells(text: pa.Array, kind: str) -> bool:
@@ -122,39 +120,34 @@ def only_spells(text: pa.Array, kind: str) -> bool:
     )
 
 
-def parse_dates(text: pa.Array, dayfirst: bool) -> np.ndarray:
+def parse_dates(text: pa.Array, dayfirst: bool, first_year: int) -> np.ndarray:
     """Parse dates with an optional time. A time with an offset is converted to UTC."""
     for zone in (None, "UTC"):
         if (dates := _cast(text, pa.timestamp("us", zone))) is not None:
             return dates
-    day, clock = pc.extract_regex(text, _DATE).flatten()
-    if day.null_count == len(day):
-        return np.full(len(day), "NaT", DATETIME)
-    order = "%d-%m-" if dayfirst else "%m-%d-"
-    day = pc.replace_substring_regex(day, r"[-/., ]+", "-")
-    clock = pc.replace_substring_regex(pc.replace_substring(clock, " ", ""), "^$", "0:00")
-    days = parse_formats(day, [order + "%Y", *_DAY_FORMATS, order + "%y"])
-    return days + (parse_formats(clock, _CLOCK_FORMATS) - np.datetime64(0, "us"))
+    day, clock = (Cells.encode(part) for part in pc.extract_regex(text, _DATE).flatten())
+    days = pc.replace_substring_regex(day.values, r"[-/., ]+", "-").to_pandas()
+    days = days.str.replace(
+        SHORT_YEAR, lambda m: f"{m[1]}{first_year + (int(m[2]) - first_year) % 100}", regex=True
+    )
+    clocks = pc.replace_substring_regex(pc.replace_substring(clock.values, " ", ""), "^$", "0:00")
+    dates = _strptime(days, ["%d-%m-%Y" if dayfirst else "%m-%d-%Y", *_DAY_FORMATS])
+    times = _strptime(clocks.to_pandas(), _CLOCK_FORMATS) - np.datetime64("1900")
+    return dates[day.codes] + times[clock.codes]
 
 
-def parse_formats(text: pa.Array, formats: Iterable[str]) -> np.ndarray:
-    """Parse each date by the first strptime format that fits it. The default year is 1970."""
-    codes, distinct = text.to_pandas().factorize(use_na_sentinel=False)
-    dates = np.full(len(distinct), "NaT", DATETIME)
+def _strptime(text: pd.Series, formats: list[str]) -> np.ndarray:
+    """Parse each value by the first format that fits it."""
+    dates = np.full(len(text), "NaT", DATETIME)
     for form in formats:
-        left = np.isnat(dates) & ~distinct.isin(["now", "today"])  # pandas would read the clock
-        values = distinct[left & distinct.notna()]
-        if "%y" not in form.lower():
-            values, form = "1970 " + values, "%Y " + form
-        parsed = pd.to_datetime(values, format=form, errors="coerce", utc=True)
-        dates[left & distinct.notna()] = parsed.tz_localize(None).to_numpy(DATETIME)
-    return dates[codes]
+        if (left := np.isnat(dates) & text.notna().to_numpy()).any():
+            parsed = pd.to_datetime(text[left], format=form, errors="coerce", utc=True)
+            dates[left] = parsed.dt.tz_localize(None)
+    return dates
 
 
 def parse_durations(text: pa.Array) -> np.ndarray:
     """Parse times of day, and durations as Python and pandas write them."""
     text = pc.replace_substring_regex(text, r"^(\d\d:\d\d)$", r"\1:00")
-    text = blank_out(text, ~matches(text, _DURATION))
-    if text.null_count == len(text):
-        return np.full(len(text), "NaT", DURATION)
+    text = pc.if_else(matches(text, _DURATION), text, None)
     return pd.to_timedelta(text.to_pandas(), errors="coerce").to_numpy(DURATION)

@@ -2,9 +2,10 @@
 
 import os
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,16 @@ import pandas as pd
 import pyarrow as pa
 
 from imbtree.io._arff import is_arff, open_arff
-from imbtree.io._blocks import MAX_CELLS, WEIGHT, Block, Cells, Source
 from imbtree.io._column import NOUNS, Column, Kind
-from imbtree.io._csv import open_csv
-from imbtree.io._files import Text, open_bytes
+from imbtree.io._csv import UNNAMED, open_csv
 from imbtree.io._parquet import open_parquet
+from imbtree.io._source import TEXT, WEIGHT, Block, Cells, Source
+from imbtree.io._text import Inflated, open_text
 
+NOTATION = "decimal", "dayfirst", "first_year"
+MAX_COLUMNS, MAX_CELLS = 100_000, 10**9
 # Large chunks spread the cost per column; small ones keep a stream light.
-READ_BYTES, STREAM_BYTES = 2**23, 2**21
+READ_BYTES, STREAM_BYTES = 2**22, 2**21
 
 _OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip archive; save the sheet as CSV, or unpack it",
@@ -38,90 +41,63 @@ def read_table(
     ignore: Collection[str] = (),
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    first_year: int | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
+    quotechar: str = '"',
     header_line: int | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet, ARFF or KEEL file, gzipped or not.
+    """Read a CSV, TSV, Parquet, ARFF or KEEL file, gzipped or not, or a folder of Parquet parts.
 
     Parameters
     ----------
     path : str or path-like
-        A local file. Its content decides the format.
+        A local file, whose content decides the format. A fault in it raises ``ValueError``.
     kinds : mapping, optional
         The only columns to read, in this order, each with its kind: ``"numeric"``,
-        ``"datetime"``, ``"duration"``, ``"nominal"``, or a list of levels. Cells are matched to
-        levels by value, so ``TRUE`` finds ``True`` and ``2.0`` finds ``2``; a cell that is none of
-        them becomes a further category.
+        ``"datetime"``, ``"duration"``, ``"nominal"``, or a list of levels to match by value.
     types : mapping, optional
         Kinds for some columns, in place of the declared or inferred ones. The rest are still read.
     ignore : collection of str, default=()
         Columns to leave out. Their values are not checked.
-    decimal : {".", ","}, optional
-        The decimal mark, for a file that leaves it open.
-    dayfirst : bool, optional
-        Whether 01/02/2024 is in February, for a file that leaves it open.
-    encoding : str, optional
-        The text encoding. Detected by default.
-    delimiter : str, optional
-        The character between the cells of a CSV file. Comma, semicolon, tab and bar are detected.
+    decimal, dayfirst, first_year : optional
+        For a file that leaves them open: the decimal mark, whether 01/02/2024 is in February,
+        and the earliest year that two digits can mean.
+    encoding, delimiter, quotechar : str, optional
+        How the text is written. The first two are detected by default.
     header_line : int, optional
         The line of a CSV file, from 1, that names the columns, or 0 to name them x1, x2, ...
-        By default it is the first line that is not a title.
 
     Returns
     -------
     pandas.DataFrame
-        Columns of ``float64``, ``datetime64[us]``, ``timedelta64[us]`` or ``category``, whose
-        levels are in the declared order if there is one, and otherwise sorted.
-
-        The targets that a KEEL file declares are listed in ``frame.attrs["outputs"]``. ARFF row
-        weights form the index level ``"row_weight"``: there they are no feature, and they stay
-        with their rows through filtering, sorting and splitting. :func:`split_table` turns both
-        into the arguments of ``fit``.
-
-    Raises
-    ------
-    ValueError
-        If the file is malformed, ambiguous or past a limit. The message gives the place.
+        Columns of ``float64``, ``datetime64[us]``, ``timedelta64[us]`` or ``category``. Declared
+        targets are in ``attrs["outputs"]``, and row weights in the index level ``"row_weight"``.
     """
-    with _open(path, READ_BYTES, encoding, delimiter, header_line) as source:
-        columns = _select(source, kinds, types, ignore, decimal, dayfirst)
-        blocks = []
-        n_rows = 0
-        for block in _narrow(source, columns):
+    with open_table(path, READ_BYTES, encoding, delimiter, quotechar, header_line) as source:
+        columns = _select(source, kinds, types or {}, ignore, decimal, dayfirst, first_year)
+        blocks, n_rows = [], 0
+        for block in _blocks(source, columns):
             blocks.append(block)
-            n_rows += len(block.lines)
-            if max(n_rows, source.n_rows) * len(columns) > MAX_CELLS:
+            if max(n_rows := n_rows + len(block.lines), source.n_rows) * len(columns) > MAX_CELLS:
                 raise ValueError(f"more than the limit of {MAX_CELLS:,} cells to read at once")
-        return _frame(source, columns, _join(blocks), 0)
+        frame = _frame(source, columns, _join(blocks), 0)
+    is_inferred = UNNAMED in frame.columns[:1] and UNNAMED not in (kinds or types or ())
+    return frame.drop(columns=UNNAMED) if is_inferred and _is_row_index(frame[UNNAMED]) else frame
 
 
 def iter_table(
-    path: str | os.PathLike[str],
-    kinds: Mapping[str, Kind],
-    *,
-    decimal: str | None = None,
-    dayfirst: bool | None = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    header_line: int | None = None,
+    path: str | os.PathLike[str], kinds: Mapping[str, Kind], **options: Any
 ) -> Iterator[pd.DataFrame]:
-    """Read a file as a series of frames, in memory that does not grow with the file.
+    """Yield a file's rows as a series of frames, in memory that does not grow with the file.
 
-    The parameters are those of :func:`read_table`. ``kinds`` is required, because a column's
-    type cannot be inferred from a part of it.
-
-    Yields
-    ------
-    pandas.DataFrame
-        Consecutive rows, numbered through the file. A file with no rows gives one empty frame.
-        A fault is raised on reaching it, so earlier frames may have been yielded.
+    ``kinds``, and the options from ``decimal`` on, are those of :func:`read_table`. A file with no
+    rows gives one empty frame. A fault is raised on reaching it.
     """
-    with _open(path, STREAM_BYTES, encoding, delimiter, header_line) as source:
-        columns = _select(source, kinds, None, (), decimal, dayfirst)
-        start = 0
-        for block in _narrow(source, columns):
+    notation = [options.pop(name, None) for name in NOTATION]
+    with open_table(path, STREAM_BYTES, **options) as source:
+        columns, start = _select(source, kinds, {}, (), *notation), 0
+        for block in _blocks(source, columns):
             yield _frame(source, columns, block, start)
             start += len(block.lines)
 
@@ -129,23 +105,10 @@ def iter_table(
 def split_table(
     frame: pd.DataFrame, target: str | None = None
 ) -> tuple[pd.DataFrame, pd.Series, np.ndarray | None]:
-    """Split a frame from :func:`read_table` into the arguments of ``fit``.
+    """Split a frame from :func:`read_table` into ``X``, ``y`` and ``sample_weight`` or None.
 
-    Parameters
-    ----------
-    frame : pandas.DataFrame
-        The table, or any selection of its rows.
-    target : str, optional
-        The class column. By default the file's declared output, else the last column.
-
-    Returns
-    -------
-    X : pandas.DataFrame
-        The columns other than the target and the declared outputs.
-    y : pandas.Series
-        The target. Whole numbers become integers, unless one is missing.
-    sample_weight : ndarray or None
-        The row weights, if the file has any.
+    ``target`` defaults to the file's declared output, else the last column. No declared output
+    reaches ``X``. A target of whole numbers becomes integers, unless one is missing.
     """
     outputs = frame.attrs.get("outputs", [])
     if target is None and len(outputs) > 1:
@@ -164,45 +127,45 @@ def split_table(
 
 
 @contextmanager
-def _open(
+def open_table(
     name: str | os.PathLike[str],
-    chunk_bytes: int,
-    encoding: str | None,
-    delimiter: str | None,
-    header_line: int | None,
+    size: int,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quotechar: str = '"',
+    header_line: int | None = None,
 ) -> Iterator[Source]:
     """Open a table by its content, and put its name on every complaint about it."""
-    _check_layout(encoding, delimiter, header_line)
-    if "://" in os.fspath(name):
-        raise ValueError(f"{name}: only local files are read; download it first")
-    path = Path(name).expanduser()
+    marks, path = (delimiter or ",", quotechar), Path(name).expanduser()
+    if len({*marks} & {*map(chr, range(1, 128))} - {"\r", "\n"}) != 2:
+        raise ValueError(f"delimiter and quotechar must be different ASCII characters, not {marks}")
+    if (header_line or 0) < 0:
+        raise ValueError(f"header_line must be 0 or more, not {header_line}")
+    if "://" in os.fspath(name) or path.is_fifo() or path.is_char_device():
+        raise ValueError(f"{name}: only local files are read; save it to one first")
     try:
-        with ExitStack() as stack:
-            magic = stack.enter_context(open_bytes(path)).read(8)
+        if path.is_dir():
+            yield open_parquet(path)
+            return
+        with path.open("rb") as raw:
+            file: Any = Inflated(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
             for start, advice in _OTHER_FORMATS.items():
-                if magic.startswith(start):
+                if file.peek(8).startswith(start):
                     raise ValueError(f"this is {advice}")
-            if magic.startswith(b"PAR1\x15"):
-                yield open_parquet(stack.enter_context(open_bytes(path)), stack)
-                return
-            text = stack.enter_context(closing(Text(path, encoding, chunk_bytes)))
-            arff = path.name.lower().endswith((".arff", ".arff.gz")) or is_arff(text)
-            yield open_arff(text) if arff else open_csv(text, delimiter, header_line)
-    except (ValueError, OSError, pa.ArrowException) as error:
+            if file.peek(8).startswith(b"PAR1\x15"):
+                yield open_parquet(path if file is raw else file)
+            elif is_arff(text := open_text(file, encoding), path):
+                yield open_arff(text, size)
+            else:
+                yield open_csv(text, size, delimiter, quotechar, header_line)
+    except UnicodeError as error:
+        raise ValueError(f"{name}: the text is not all {error.args[0]}; set encoding") from error
+    except (EOFError, zlib.error) as error:
+        raise ValueError(f"{name}: the gzip data is damaged or cut short ({error})") from error
+    except (ValueError, LookupError, OSError, pa.ArrowException) as error:
         if getattr(error, "errno", None):  # Arrow reports damaged data as an OSError without one
             raise
         raise ValueError(f"{name}: {error}") from error
-
-
-def _check_layout(encoding: str | None, delimiter: str | None, header_line: int | None) -> None:
-    try:
-        "a".encode(encoding or "ascii")
-    except LookupError:
-        raise ValueError(f"unknown encoding {encoding!r}") from None
-    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in "\0\r\n\"'"):
-        raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
-    if header_line is not None and header_line < 0:
-        raise ValueError(f"header_line must be 0 or more, not {header_line}")
 
 
 def _find(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
@@ -211,13 +174,12 @@ def _find(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
     def fold(name: str) -> str:
         return unicodedata.normalize("NFC", str(name)).strip().casefold()
 
-    spare = set(names).difference(wanted)
-    counts = Counter(map(fold, spare))
-    similar = {fold(name): name for name in spare if counts[fold(name)] == 1}
     known = set(names)
+    counts = Counter(map(fold, spare := known.difference(wanted)))
+    similar = {fold(name): name for name in spare if counts[fold(name)] == 1}
     found = {name: name if name in known else similar.pop(fold(name), "") for name in wanted}
     if missing := [name for name in wanted if found[name] not in known]:
-        asked, listed = (", ".join(map(repr, part[:20])) for part in (missing, names))
+        asked, listed = (repr(list(part[:20]))[1:-1] for part in (missing, names))
         raise ValueError(
             f"no column {asked}; the columns are {listed}{', ...' * (len(names) > 20)}"
         )
@@ -227,30 +189,34 @@ def _find(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
 def _select(
     source: Source,
     kinds: Mapping[str, Kind] | None,
-    types: Mapping[str, Kind] | None,
+    types: Mapping[str, Kind],
     ignore: Collection[str],
-    decimal: str | None,
-    dayfirst: bool | None,
-) -> list[Column]:
+    *notation: Any,
+) -> dict[int, Column]:
     """Choose the columns to read, and the kind of each: the caller's, else the file's."""
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
-    fields = {field.name: field for field in source.fields}
+    if notation[0] not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {notation[0]!r}")
+    names = [field.name for field in source.fields]
+    if len(names) > MAX_COLUMNS:
+        raise ValueError(f"more than the limit of {MAX_COLUMNS:,} columns")
     ignore = [ignore] if isinstance(ignore, str) else ignore
     if kinds is None:
-        found = _find({*(types or ()), *ignore}, list(fields))
-        asked = {found[name]: kind for name, kind in (types or {}).items()}
+        found = _find({*types, *ignore}, names)
+        asked = {found[name]: kind for name, kind in types.items()}
         skipped = {*source.unused}.difference(asked).union(found[name] for name in ignore)
-        chosen = {name: name for name in fields if name not in skipped}
+        chosen = {name: name for name in names if name not in skipped}
     else:
-        asked = {**kinds, **(types or {})}
-        chosen = _find([name for name in kinds if name not in ignore], list(fields))
-    return [
-        Column(
-            name, source, fields[own], *_kind(asked.get(name, fields[own].kind)), decimal, dayfirst
-        )
-        for name, own in chosen.items()
-    ]
+        asked, chosen = {**kinds, **types}, _find([n for n in kinds if n not in ignore], names)
+    positions, counts, columns = {name: j for j, name in enumerate(names)}, Counter(names), {}
+    for name, own in chosen.items():
+        field = source.fields[j := positions[own]]
+        if counts[own] > 1:
+            where = f"in columns {names.index(own) + 1} and {j + 1}"
+            raise ValueError(
+                f"the name {own!r} is repeated, {where}; rename one, or ignore the column"
+            )
+        columns[j] = Column(name, source, field, *_kind(asked.get(name, field.kind)), *notation)
+    return columns
 
 
 def _kind(kind: Kind | None) -> tuple[str | None, list[Any] | None]:
@@ -262,43 +228,39 @@ def _kind(kind: Kind | None) -> tuple[str | None, list[Any] | None]:
     return kind, None
 
 
-def _narrow(source: Source, columns: list[Column]) -> Iterator[Block]:
-    """Yield the wanted columns of each block, or of one empty block if there are no rows."""
-    position = {field.name: i for i, field in enumerate(source.fields)}
-    block = None
-    for block in source.blocks:
-        yield block._replace(columns=[block.columns[position[c.field.name]] for c in columns])
-    if block is None:
-        yield Block([Cells.of_text([])] * len(columns), np.arange(0))
+def _is_row_index(column: pd.Series) -> bool:
+    """Tell whether a column counts rows off, or holds a shuffled or filtered count from the top."""
+    if column.dtype != np.float64 or (column % 1 != 0).any():
+        return False
+    is_drawn = column.is_unique and 0 <= column.min() < 10 and column.max() < 10 * len(column)
+    return is_drawn or bool(((column.diff() == 1) | (column == 0))[1:].all())
+
+
+def _blocks(source: Source, columns: dict[int, Column]) -> Iterator[Block]:
+    """Yield the blocks, or one empty block if there are no rows."""
+    blocks = source.blocks(list(columns))
+    yield next(blocks, Block([Cells.encode(pa.array([], TEXT))] * len(columns), np.arange(0)))
+    yield from blocks
 
 
 def _join(blocks: list[Block]) -> Block:
-    if len(blocks) == 1:
-        return blocks[0]
+    columns = [Cells.join(parts) for parts in zip(*(b.columns for b in blocks), strict=True)]
     weights = None
     if any(block.weights is not None for block in blocks):
-        weights = np.concatenate(
-            [np.ones(len(b.lines)) if b.weights is None else b.weights for b in blocks]
-        )
-    columns = [
-        Cells.join(parts) for parts in zip(*(block.columns for block in blocks), strict=True)
-    ]
+        parts = [np.ones(len(b.lines)) if b.weights is None else b.weights for b in blocks]
+        weights = np.concatenate(parts)
     lines = np.concatenate([block.lines for block in blocks])
     blocks.clear()
     return Block(columns, lines, weights)
 
 
-def _frame(source: Source, columns: list[Column], block: Block, start: int) -> pd.DataFrame:
+def _frame(source: Source, columns: dict[int, Column], block: Block, start: int) -> pd.DataFrame:
     index: pd.Index = pd.RangeIndex(start, start + len(block.lines))
     if block.weights is not None:
         index = pd.MultiIndex.from_arrays([index, block.weights], names=[None, WEIGHT])
-    data = {
-        column.name: column.convert(cells, block.lines)
-        for column, cells in zip(columns, block.columns, strict=True)
-    }
+    pairs = zip(columns.values(), block.columns, strict=True)
+    data = {column.name: column.convert(cells, block.lines) for column, cells in pairs}
     frame = pd.DataFrame(data, index=index, copy=False)
-    frame.attrs = {
-        "outputs": [column.name for column in columns if column.field.name in source.outputs],
-        "weighted": block.weights is not None,
-    }
+    outputs = [column.name for column in columns.values() if column.field.name in source.outputs]
+    frame.attrs = {"outputs": outputs, "weighted": block.weights is not None}
     return frame

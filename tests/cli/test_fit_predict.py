@@ -72,6 +72,36 @@ def test_the_default_learner_and_columns_matched_by_name(run, table, loans):
     assert "'grade' has new values such as 'unseen'" in outcome.err
 
 
+@pytest.mark.parametrize("form", ["CSV", "ARFF", "Parquet"])
+@pytest.mark.parametrize("depth", [0, 1])
+def test_only_the_tested_columns_are_read(run, table, form, depth):
+    table = table.replace({"grade": {"E": "É"}}).dropna()
+    X = table.iloc[:, :-1].assign(key=table.index.astype(str), wait=pd.Timedelta("1h"))
+    y = X["income"] > X["income"].median()
+    save(model := C45Classifier(min_samples_leaf=2 if depth else len(X)).fit(X, y), "m")
+    assert model.get_depth() == depth
+    Path("t").write_bytes(FORMS[form](table.assign(opened="never", grade="unseen")))
+    outcome = run("predict m t")
+    assert_answers(outcome.frame, model, X)
+    assert outcome.err == ""
+
+
+def test_lists_of_columns(run, table):
+    table.assign(**{"a,b": 1, "a": 2, "b": 3}).to_csv("t.csv", index=False)
+    run("fit t.csv -m m -t status --ignore 'owner, opened' --ignore a,b")
+    assert load("m").schema_.names == ["income", "grade", "a", "b"]
+    assert list(run("predict m t.csv --keep b,a --keep a,b").frame)[:3] == ["b", "a", "a,b"]
+
+
+def test_a_folder_of_parts_is_read_and_not_written_to(run, fails, table):
+    Path("parts").mkdir()
+    table[:500].to_parquet("parts/0.parquet")
+    table[500:].to_parquet("parts/1.parquet")
+    run("fit parts -m m")
+    assert run("predict m parts").out == run("predict m loans.csv").out
+    assert "uses that file" in fails("predict m parts -o parts/0.parquet", 2)
+
+
 def test_options_reach_the_learner(run, table):
     run(
         "fit loans.csv -m m -l ensemble -t owner --ignore status --ignore opened --seed 5 "
@@ -171,6 +201,8 @@ def test_a_key_column_is_pointed_out(run, table):
     [
         (b"x;y\n1.234;a\n2.345;b\n", "--decimal", "--decimal ,", "numeric"),
         (b"x,y\n01/02/2024,a\n03/04/2024,b\n", "--day-first", "--month-first", "datetime"),
+        (b"x,y\n1/31/65,a\n3/14/68,b\n", "--first-year", "--first-year 1930", "datetime"),
+        (b"x,y\n'u,v',a\nw,b\nw,b\n", "--quotechar", '--quotechar "\'"', "nominal"),
         (b"x,y\n1,a\n2,b\n3,a\n4+,b\n", "--type COLUMN=nominal", "--type x=nominal", "nominal"),
         (b"z,x,y\n1,1,a\n2,2,b\n3,3,a\n4+,4,b\n", "--ignore", "--ignore z", "numeric"),
         (b"1,0\n2,1\n3,0\n", "--header-line", "--header-line 0", "numeric"),

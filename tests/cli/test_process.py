@@ -14,10 +14,10 @@ COMMAND = [sys.executable, "-m", "imbtree"]
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
-def start(*args, **variables):
+def start(*args, stdin=subprocess.PIPE, **variables):
     variables = os.environ | {"PYTHONPATH": str(Path(imbtree.__file__).parents[1])} | variables
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen([*COMMAND, *args], env=variables, **pipes)
+    pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen([*COMMAND, *args], env=variables, stdin=stdin, **pipes)
 
 
 @pytest.fixture
@@ -53,6 +53,14 @@ def test_ctrl_c_ends_quietly(model):
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].strip() == b""
         assert process.returncode == 130
+
+
+def test_the_file_on_standard_input_is_not_overwritten(model):
+    before = Path("t").read_bytes()
+    with Path("t").open() as file:
+        process = start("predict", "m", "-", "-o", "t", stdin=file)
+        assert b"uses that file" in process.communicate()[1]
+    assert Path("t").read_bytes() == before
 
 
 def test_text_survives_an_ascii_locale_and_standard_input(tmp_path):

@@ -30,7 +30,10 @@ def column(read):
         ("\u22125|(6)|7-", [-5, -6, -7]),
         ("1.1%|7 %|-0.07%", [0.011, 0.07, -0.0007]),
         ("01234|10115|501", ["01234", "10115", "501"]),
-        ("0|0.5|00.5", [0, 0.5, 0.5]),
+        ("0|0.5|0.05|1e5|2.5E3|3E2", [0, 0.5, 0.05, 1e5, 2500, 300]),
+        ("01.17|1.17|008.45", ["01.17", "1.17", "008.45"]),
+        ("41E0207|410E0206|1700003", ["41E0207", "410E0206", "1700003"]),
+        ("1/31/99|31 Jan 05", [T("1999-01-31"), T("2005-01-31")]),
         (
             "2|3|4|5more|2|3|4|5more|5more",
             ["2", "3", "4", "5more", "2", "3", "4", "5more", "5more"],
@@ -81,6 +84,8 @@ def test_numbers_are_correctly_rounded(column):
         ("1%|2%|3", "'3' is not a number"),
         ("1.5 kg|2 kg", "'1.5 kg' is not a number"),
         ("2024-01-31|2024-02-30|2024-03-01", "'2024-02-30' is not a date"),
+        ("1/31/99|2/20/68", "line 3, column 'x': '2/20/68'.*set first_year"),
+        ("31-Jan-65 9:30", "two centuries"),
         ("31/01/2024|01/31/2024", "is not a date"),
         ("01/01/2024|01/02/2024", "line 3, column 'x': '01/02/2024'.*set dayfirst"),
     ],
@@ -89,6 +94,14 @@ def test_no_silent_retyping(column, cells, message):
     with pytest.raises(ValueError, match=message):
         column(cells)
     assert column(cells, kind="nominal") == cells.split("|")
+
+
+def test_first_year(column):
+    years = [
+        [day.year for day in column("1/31/45|1/31/05|1/31/2070", first_year=y)]
+        for y in (1900, 1945, 1946)
+    ]
+    assert years == [[1945, 1905, 2070], [1945, 2005, 2070], [2045, 2005, 2070]]
 
 
 def test_dayfirst(column):

@@ -2,15 +2,12 @@ import csv
 import gzip
 import io
 import random
-import warnings
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from imbtree.io import _csv, read_table
-
-pytestmark = pytest.mark.filterwarnings("ignore:the text is not UTF-8")
+from imbtree.io import _csv, _text, read_table
 
 PLAIN = """city,amount,note,label
 Zürich,1234.5,x,good
@@ -58,7 +55,6 @@ FORMS = {
     "blank rows": "\n" + PLAIN.replace("\n", "\n\n") + "  \n,,,\n",
     "spaces": PLAIN.replace(",", " , "),
     "quotes": quoted('"'),
-    "single quotes": quoted("'"),
     "spaces before quotes": quoted('"').replace(",", ", "),
     "trailing separators": PLAIN.replace("\n", ",\n"),
     "trailing separators in rows": HEADER + "\n" + ",\n".join([*ROWS, ""]),
@@ -97,8 +93,6 @@ def test_an_accent_far_down_the_file(read, encoding):
 def test_another_code_page_must_be_named(read, encoding, cities):
     content = "".join(f"{city},1\n" for city in cities.split()).encode(encoding)
     content = b"city,amount\n" + content * 5
-    with pytest.warns(UserWarning, match="set encoding"):
-        read(content)
     assert list(read(content, encoding=encoding)["city"]) == cities.split() * 5
     with pytest.raises(ValueError, match="not all utf-8; set encoding"):
         read(content, encoding="utf-8")
@@ -112,13 +106,18 @@ def test_text_that_cannot_be_cp1252_is_refused(read, encoding, city):
         read(f"city,amount\n{city},1\nx,2\n".encode(encoding))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
-def test_a_guess_at_the_code_page_is_shown(read, encoding):
-    content = "place,n\nbar,1\ncafé,2\n".encode(encoding)
-    with pytest.warns(UserWarning, match="read as cp1252; set encoding if 'caf.' is misspelt"):
-        read(content)
-    with warnings.catch_warnings(action="error"):
-        assert read(content, encoding=encoding)["place"][1] == "café"
+def test_an_accent_past_the_sample(read, monkeypatch):
+    monkeypatch.setattr(_text, "_SAMPLE_BYTES", 100)
+    text = "a,b\n" + "x,1\n" * 100 + "café,2\n"
+    assert read(text)["a"].iloc[-1] == "café"
+    with pytest.raises(ValueError, match="set encoding"):
+        read(text.encode("cp1252"))
+
+
+def test_an_apostrophe_is_a_quote_only_on_request(read):
+    towns = ["'Old Port'", *["Delft"] * 240, "'s Gravendeel", "Delft", "Porto Sant'"]
+    assert list(read("town,n\n" + "".join(f"{town},1\n" for town in towns))["town"]) == towns
+    assert_frame_equal(read(quoted("'"), quotechar="'"), EXPECTED)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -145,7 +144,7 @@ def test_backslash_escapes_and_bare_quotes(read):
         (PLAIN + "Paris, TX,1,x,\n", "line 6, column 5: the row has 5 cells"),
         ("a,b\n1,2,3\n4,5,6\n", "line 2, column 3: the row has 3 cells"),
         ("a,,c\n1,2,3\n", "line 2, column 2: the header has no name"),
-        ("a,b,a\n1,2,3\n", "line 1: the name 'a' is repeated, in columns 1 and 3"),
+        ("a,b,a\n1,2,3\n", "the name 'a' is repeated, in columns 1 and 3"),
         (PLAIN + 'Oslo,1,x,"good\nOslo,1,x,bad\n', "line 6: a quote is not closed"),
         (PLAIN + 'Oslo,1,x,"good', "line 6: a quote is not closed"),
         (PLAIN + "Total,1221.25,,", "line 6: 'Total' looks like a totals row"),
@@ -160,6 +159,7 @@ def test_backslash_escapes_and_bare_quotes(read):
         ("a,b\nx,p\ny,q\na,b\nx,p\n", "line 4 repeats the header"),
         (PLAIN + "Average,407.08,,", "line 6: 'Average' looks like a totals row"),
         ("Loans, 2024\n\na,b\nx,p\ny,p\n", "line 1 or 3 may be the header"),
+        (quoted("'"), "line 1 has its names in single quotes; set quotechar"),
         ("\n \n", "the file is empty"),
     ],
 )
@@ -177,8 +177,48 @@ def test_a_question_mark_is_missing_unless_it_is_a_known_level(read):
     assert frame.isna().to_numpy().tolist() == [[False, True], [True, False]]
 
 
+@pytest.mark.parametrize(
+    "last", ["average,3,a", "average,1.5,a", "Total,30,b", "sum,,a", "Total,2,"]
+)
+def test_a_last_row_that_can_be_data_is_data(read, last):
+    assert len(read("rating,score,y\n" + "good,1,a\npoor,2,b\n" * 10 + last)) == 21
+
+
 def test_total_may_be_a_level(read):
     assert len(read("loss,x\nTotal,1\nPartial,2\nTotal,3\n")) == 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_index"),
+    [
+        ("0 1 2 3", True),
+        ("801 802 803 804", True),
+        ("7 0 12 3", True),
+        ("0 1 0 1", True),
+        ("red blue red blue", False),
+        ("34 51 28 40", False),
+        ("1 1 0 2", False),
+        ("0.5 1.5 2.5 3.5", False),
+        ("2024-01-01 2024-01-02 2024-01-03 2024-01-04", False),
+    ],
+)
+def test_an_unnamed_first_column_goes_only_if_it_is_a_row_index(read, cells, is_index):
+    frame = read(",a,y\n" + "".join(f"{cell},5,u\n" for cell in cells.split()))
+    assert list(frame) == ["Unnamed: 0", "a", "y"][is_index:]
+
+
+@pytest.mark.parametrize(("first", "second"), [('"1"', '"2"'), ('"Fiat"', '"Volvo"'), ("1", "2")])
+@pytest.mark.parametrize("delimiter", "\t, ")
+def test_row_names_as_r_writes_them(read, first, second, delimiter):
+    text = f'"age" "status"\n{first} 30 "y"\n{second} 41 "n"\n'.replace(" ", delimiter)
+    frame = read(text, delimiter=" " if delimiter == " " else None)
+    assert frame.to_dict("list") == {"age": [30, 41], "status": ["y", "n"]}
+
+
+def test_a_repeated_name_matters_only_if_it_is_read(read):
+    text = "size,rate,size,y\n1,2,3,a\n4,5,6,b\n"
+    assert list(read(text, ignore=["size"])) == ["rate", "y"]
+    assert list(read(text, kinds={"rate": "numeric"})["rate"]) == [2, 5]
 
 
 @pytest.mark.parametrize("header", ["0,1,2", "2019,2020,label", "2024-01,2024-02,label"])
@@ -191,6 +231,7 @@ def test_layout_options(read):
         "x1": [1, 3],
         "x2": [2, 4],
     }
+    assert read("  a   b\n  1  22\n333   4\n", delimiter=" ")["b"].tolist() == [22, 4]
     assert_frame_equal(read("a,b,c,d\n" + PLAIN, header_line=2), EXPECTED)
 
 
@@ -215,5 +256,5 @@ def test_fast_and_general_paths_agree_on_mutated_files(write, monkeypatch):
         path = write("a,b,c\n" + "".join(body))
         fast = outcome(path)
         with monkeypatch.context() as patch:
-            patch.setattr(_csv, "split_chunk", lambda *args, **kwargs: None)
+            patch.setattr(_csv, "_is_plain", lambda *args: False)
             assert outcome(path) == fast, "".join(body)

@@ -2,8 +2,9 @@ import gzip
 import random
 import subprocess
 import sys
-from datetime import date, time
+from datetime import date, datetime, time
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -140,6 +141,58 @@ def test_parquet_types(tmp_path):
         read_table(path, kinds={"date": "numeric"})
 
 
+def test_timestamps_as_spark_writes_them(tmp_path):
+    days = [datetime(9999, 12, 31), datetime(1, 1, 1)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"until": days}), tmp_path / "t", **options)
+    assert list(read_table(tmp_path / "t")["until"]) == days
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_uuid_and_json_are_text(tmp_path, store_schema):
+    keys, notes = pa.array([UUID(int=7).bytes, None], pa.uuid()), pa.array(["{}", None], pa.json_())
+    pq.write_table(
+        pa.table({"key": keys, "note": notes}), tmp_path / "t", store_schema=store_schema
+    )
+    frame = read_table(tmp_path / "t")
+    assert list(frame.iloc[0]) == [str(UUID(int=7)), "{}"]
+    assert frame.iloc[1].isna().all()
+
+
+def test_periods_are_dates_and_intervals_are_text(write):
+    frame = pd.DataFrame(
+        {
+            "month": pd.PeriodIndex(["2024-02", None], freq="M"),
+            "band": pd.arrays.IntervalArray.from_tuples([(0, 1.5), None]),
+        }
+    )
+    # In a new process, pandas has not yet told Arrow of its types.
+    code = "import sys, imbtree.io as io; print(io.read_table(sys.argv[1]).to_csv(), end='')"
+    found = subprocess.check_output([sys.executable, "-c", code, write(frame.to_parquet())])
+    assert found == b',month,band\n0,2024-02-01,"(0.0, 1.5]"\n1,,\n'
+
+
+def test_a_folder_of_parts(tmp_path):
+    for i in range(12):
+        FRAME[10 * i : 10 * i + 10].to_parquet(tmp_path / f"part.{i}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert_frame_equal(read_table(tmp_path), FRAME)
+    FRAME.drop(columns="x").to_parquet(tmp_path / "part.12.parquet")
+    with pytest.raises(ValueError, match=r"part\.12\.parquet has no column 'x'"):
+        read_table(tmp_path)
+
+
+def test_folders_name_the_values_of_partitions(tmp_path):
+    parts = {"y=a/n=1": [None], "y=__HIVE_DEFAULT_PARTITION__/n=2": ["u"], "y=b/n=3": ["v"]}
+    for name, cells in parts.items():
+        (tmp_path / name).mkdir(parents=True)
+        pq.write_table(pa.table({"x": cells}), tmp_path / name / "0.parquet")
+    assert (
+        read_table(tmp_path)[["x", "y", "n"]].to_csv(index=False)
+        == "x,y,n\nu,,2.0\n,a,1.0\nv,b,3.0\n"
+    )
+
+
 def test_parquet_keeps_categories_and_weights_and_drops_the_index(read):
     frame = read("@attribute c {z,unused,a}\n@data\na,{2}\n?\nz,{3}\n")
     frame["n"] = pd.Categorical([2, 1, 2])
@@ -177,6 +230,7 @@ def test_only_local_files(tmp_path):
     [
         {"decimal": ";"},
         {"delimiter": "::"},
+        {"quotechar": ","},
         {"encoding": "no"},
         {"header_line": -1},
         {"kinds": {"x": "int"}},

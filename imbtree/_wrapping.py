@@ -17,9 +17,25 @@ def draw_small_seed(random_state: Any) -> int:
     return params.draw_seed(random_state) % 2**32
 
 
+def _names(estimator: Any, parameter: str) -> list[str]:
+    return [name for name in estimator.get_params() if name.split("__")[-1] == parameter]
+
+
 def seed_names(estimator: Any) -> list[str]:
     """Return the names of an estimator's `random_state` parameters, nested ones included."""
-    return [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
+    return _names(estimator, "random_state")
+
+
+def weight_kind_of(estimators: Iterable[Any]) -> str:
+    """Return "frequency" if any of the estimators, or any part of one, says so."""
+    given = [estimator for estimator in estimators if estimator is not None]
+    kinds = [each.get_params()[name] for each in given for name in _names(each, "weight_kind")]
+    return "frequency" if "frequency" in kinds else "relative"
+
+
+def with_weight_kind(estimator: Any, kind: str) -> Any:
+    """Set every `weight_kind` of an estimator, in place."""
+    return estimator.set_params(**dict.fromkeys(_names(estimator, "weight_kind"), kind))
 
 
 def seeded(estimator: Any, seed: int) -> Any:
@@ -48,3 +64,10 @@ def with_input_of(estimators: Iterable[Any], tags: Tags) -> Tags:
             tags.input_tags.allow_nan &= accepted.allow_nan
             tags.input_tags.sparse &= accepted.sparse
     return tags
+
+
+def log_margins(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Return a `decision_function` from each class's cost x probability and the chosen class."""
+    logs = np.log(np.maximum(values, np.finfo(float).tiny))
+    logs[np.arange(len(logs)), chosen] = np.nextafter(logs.max(axis=1), np.inf)  # it wins a tie
+    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,11 +15,20 @@ from imbtree._base import TableClassifier
 from imbtree._holdout.predictions import run_splits
 from imbtree._holdout.sample import Sample, fit_sample, read_sample
 from imbtree._holdout.scaling import fit_scaling, log_scores, unscaled
-from imbtree._holdout.splits import CV, held_out_rows, split_rows
+from imbtree._holdout.splits import CV, find_strays, held_out_rows, split_rows
 from imbtree._input.columns import align_table
+from imbtree._input.targets import Targets
 from imbtree._objectives import OBJECTIVES
 from imbtree._threads import map_jobs
-from imbtree._wrapping import draw_small_seed, seeded, with_input_of
+from imbtree._tuning.thresholds import class_costs
+from imbtree._wrapping import (
+    draw_small_seed,
+    log_margins,
+    seeded,
+    weight_kind_of,
+    with_input_of,
+    with_weight_kind,
+)
 from imbtree.ensemble import FoldVotingClassifier
 
 _INDUCER = params.Allowed(
@@ -91,9 +101,12 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
-        given = self.estimators
-        inducers = given.values() if isinstance(given, dict) else [given]
-        return with_input_of(inducers, super().__sklearn_tags__())
+        return with_input_of(self._given(), super().__sklearn_tags__())
+
+    def _given(self) -> list[Any]:
+        return (
+            [*self.estimators.values()] if isinstance(self.estimators, dict) else [self.estimators]
+        )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit a model to each class, and scale their scores on held-out rows.
@@ -102,12 +115,15 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         never on both sides of a split.
         """
         params.check_params(self, self._allowed)
-        schema, targets, sample = read_sample(X, y, sample_weight, groups)
+        kind = weight_kind_of(self._given())
+        schema, targets, sample = read_sample(X, y, sample_weight, groups, kind)
+        # A factor that a whole class shares would let it outweigh the rest in the others' models.
+        sample = sample._replace(weights=targets.weights)
         seed = draw_small_seed(self.random_state)
-        inducers = self._inducers(targets.classes.tolist(), seed)
+        inducers = self._inducers(targets, kind, seed)
         jobs = ((inducer, label, sample) for label, inducer in inducers.items())
         models = list(map_jobs(_fit_class, jobs, self.n_jobs, prefer="threads"))
-        scaling = unscaled(len(models))
+        scaling = unscaled(len(models))._replace(intercepts=np.log(targets.masses / targets.totals))
         rates = targets.totals / targets.totals.sum()
         is_logarithm = np.array([_gives_probabilities(model) for model in models])
         if splits := split_rows(self.cv, X, y, groups, targets, seed):
@@ -122,32 +138,44 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
 
         self._remember(schema, targets)
         self.estimators_, self.scaling_, self.tie_order_ = models, scaling, targets.tie_order
-        self.class_prior_ = rates
-        self.class_costs_ = OBJECTIVES[self.objective].costs(targets.totals)
+        self.class_prior_, self._row_rates = targets.masses / targets.masses.sum(), rates
+        self.class_costs_ = class_costs(self.objective, targets)
         return self
 
-    def _inducers(self, classes: list[Any], seed: int) -> dict[Any, Any]:
-        named, default = {}, FoldVotingClassifier()
+    def _inducers(self, targets: Targets, weight_kind: str, seed: int) -> dict[Any, Any]:
+        classes, named, default = targets.classes.tolist(), {}, FoldVotingClassifier()
         if isinstance(self.estimators, dict):
             named = self.estimators
             params.check_classes("estimators", named, classes)
         elif self.estimators is not None:
             default = self.estimators
         seeds = np.random.default_rng(seed).integers(2**31, size=len(classes)).tolist()
-        return {c: seeded(named.get(c, default), s) for c, s in zip(classes, seeds, strict=True)}
+        inducers = {}
+        for label, own_seed, is_stray in zip(classes, seeds, find_strays(targets), strict=True):
+            inducer = named.get(label, default)
+            if is_stray and not is_classifier(inducer):  # a row or two have no density
+                inducer = DummyClassifier()
+            inducers[label] = with_weight_kind(seeded(inducer, own_seed), weight_kind)
+        return inducers
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""
         check_is_fitted(self, "estimators_")
         table = align_table(X, self.schema_, type(self).__name__)
-        return self.scaling_.probabilities(
-            _score_classes(self.estimators_, table, self.class_prior_)
-        )
+        return self.scaling_.probabilities(_score_classes(self.estimators_, table, self._row_rates))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the greatest cost x probability for each row."""
-        probabilities = np.ascontiguousarray(self.predict_proba(X))
-        return self.classes_[_tree.decide(probabilities, self.class_costs_, self.tie_order_)]
+        chosen = self._decide(self.predict_proba(X))
+        return self.classes_[chosen]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log of cost x probability, or for two classes its lead for `classes_[1]`."""
+        probabilities = self.predict_proba(X)
+        return log_margins(probabilities * self.class_costs_, self._decide(probabilities))
+
+    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
+        return _tree.decide(np.ascontiguousarray(probabilities), self.class_costs_, self.tie_order_)
 
 
 def _one_class_method(model: Any) -> Any:

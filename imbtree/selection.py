@@ -21,7 +21,7 @@ from imbtree._input.containers import as_frame
 from imbtree._input.targets import Targets
 from imbtree._input.values import plain_numbers
 from imbtree._tuning.ranking import best_columns, score_columns
-from imbtree._wrapping import draw_small_seed, narrowed, seeded, with_input_of
+from imbtree._wrapping import draw_small_seed, narrowed, seeded, weight_kind_of, with_input_of
 from imbtree.tree import ImbTreeClassifier
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     estimator : classifier, optional
         The classifier whose best IA is searched for. The default is `ImbTreeClassifier`.
     target_ia : float or "auto", default="auto"
-        The IA to reach, with rows counted by their weights. "auto" cross-validates the classifier
-        from one column to all, and keeps all if no two classes have 2 rows.
+        The IA to reach. "auto" cross-validates the classifier from one column to all, and keeps
+        all if no two classes have 2 rows.
     scoring : str or scorer, default="gmean"
         A name from `imbtree.metrics` or scikit-learn, or a scorer.
     cv : int, splitter or list of (train, test) rows, default=5
@@ -104,9 +104,13 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         never on both sides of a split.
         """
         params.check_params(self, self._allowed)
-        schema, targets, sample = read_sample(X, y, sample_weight, groups)
+        kind, pos_label = (
+            weight_kind_of([self.estimator]),
+            getattr(self.estimator, "pos_label", None),
+        )
+        schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
         seed, n_rows = draw_small_seed(self.random_state), float(targets.totals.sum())
-        scores = score_columns(sample, seed)
+        scores = score_columns(sample, seed, kind)
 
         n_kept, sizes, replicates = schema.n_features, np.empty(0, np.intp), np.empty((0, 1))
         if not isinstance(self.target_ia, str):
@@ -180,7 +184,8 @@ def _try_sizes(
     template: Any, sizes: np.ndarray, seed: int, scored: bool, train: Sample, test: Sample
 ) -> list[Predictions]:
     """Rank the columns on the training rows, and predict with each number of the best."""
-    ranks, classes, predictions = score_columns(train, seed), np.unique(train.labels), []
+    ranks = score_columns(train, seed, weight_kind_of([template]))
+    classes, predictions = np.unique(train.labels), []
     for size in sizes:
         columns = best_columns(ranks, size)
         model = fit_sample(narrowed(template, train.table, columns), train.narrow(columns))

@@ -21,8 +21,8 @@ from imbtree._experiments.curves import draw_curves
 from imbtree._holdout.folds import rows_by_class
 from imbtree._holdout.predictions import predict_rows, run_splits
 from imbtree._holdout.sample import Sample, fit_sample, read_sample
-from imbtree._holdout.splits import Split, fold_splits
-from imbtree._input.targets import Targets, rarest
+from imbtree._holdout.splits import Split, fold_splits, scored_positive
+from imbtree._input.targets import Targets
 from imbtree._scoring.scorer import has_scores
 from imbtree._wrapping import seeded
 from imbtree.ensemble import FoldVotingClassifier
@@ -71,7 +71,7 @@ def ir_sweep(
     n_folds : int, default=10
         Lowered where fewer positive rows are left, so that every fold tests one.
     pos_label : label, optional
-        The positive class. By default the rarest.
+        The positive class. By default the rarest, passing over a stray one of a row or two.
     n_jobs : int, optional
         Processes for the fits. The result does not depend on it.
     random_state : int or RandomState, optional
@@ -176,7 +176,7 @@ class _Sampler:
         classes = targets.classes.tolist()
         if len(classes) < 2:
             raise ValueError(f"y has only the class {classes[0]!r}, and a study needs two.")
-        self.label = classes[rarest(targets.totals)] if pos_label is None else pos_label
+        self.label = classes[scored_positive(targets)] if pos_label is None else pos_label
         if self.label not in classes:
             raise ValueError(f"pos_label={pos_label!r} is not one of the classes {classes}.")
         shuffled = [rng.permutation(rows) for rows in rows_by_class(targets.codes)]

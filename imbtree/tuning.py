@@ -13,13 +13,12 @@ from imbtree import _params as params
 from imbtree._base import TableClassifier
 from imbtree._holdout.sample import read_sample
 from imbtree._holdout.scoring import SCORING
-from imbtree._holdout.splits import CV, split_rows
-from imbtree._input.targets import rarest
+from imbtree._holdout.splits import CV, find_strays, split_rows
 from imbtree._tuning.learners import gather_learners
 from imbtree._tuning.model import SAMPLINGS
 from imbtree._tuning.search import CandidateSearch
 from imbtree._tuning.thresholds import objective_for, prior_payoffs, read_costs
-from imbtree._wrapping import draw_small_seed, with_input_of
+from imbtree._wrapping import draw_small_seed, weight_kind_of, with_input_of
 
 MANY_RARE_ROWS = 100  # from here on, three folds tell candidates apart as well as five
 
@@ -143,7 +142,12 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         never on both sides of a split.
         """
         params.check_params(self, self._allowed)
-        schema, targets, sample = read_sample(X, y, sample_weight, groups)
+        rivals = (
+            self.estimators.values() if isinstance(self.estimators, Mapping) else self.estimators
+        )
+        kind = weight_kind_of([self.baseline, *(rivals or ())])
+        pos_label = getattr(self.baseline, "pos_label", None)
+        schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
         scoring = self.scoring
         if self.cost_matrix is not None:
             scoring = read_costs(self.cost_matrix, targets.classes)
@@ -155,7 +159,9 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
             samplers = [*SAMPLINGS, *samplers]
         cv, seed = self.cv, draw_small_seed(self.random_state)
         if cv is None:
-            cv = 5 if np.bincount(targets.codes).min() < MANY_RARE_ROWS else 3
+            cv = (
+                5 if np.bincount(targets.codes)[~find_strays(targets)].min() < MANY_RARE_ROWS else 3
+            )
         splits = split_rows(cv, X, y, groups, targets, seed)
 
         search = CandidateSearch(
@@ -168,7 +174,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
                 bar.update()
         winner, leaderboard = search.standings()[0], search.leaderboard()
         _, scaling, decision, _ = search.outcomes[winner]
-        payoffs = decision.payoffs if decision else prior_payoffs(scoring, targets.totals)
+        payoffs = decision.payoffs if decision else prior_payoffs(scoring, targets)
         best = search.model(winner).set_params(scaling=scaling, payoffs=payoffs)
         best.fit(X, y, sample_weight, groups)
 
@@ -178,7 +184,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         self.threshold_ = None
         if self.n_classes_ == 2:
             costs = best.estimator_.class_costs_ if payoffs is None else payoffs.diagonal()
-            self.threshold_ = float(costs[1 - rarest(targets.totals)] / costs.sum())
+            self.threshold_ = float(costs[1 - targets.positive] / costs.sum())
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -190,3 +196,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         """Return the class that the tuned decision rule gives each row."""
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict(X)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`."""
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_.decision_function(X)

@@ -9,9 +9,12 @@ import pytest
 import sklearn
 from joblib import parallel_config
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import FixedThresholdClassifier, GroupKFold, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -24,6 +27,7 @@ from imbtree import (
     PerClassClassifier,
 )
 from imbtree._threads import count_threads, map_jobs
+from imbtree.metrics import gmean_score
 from imbtree.study import ir_sweep
 from tests.test_ensemble import RESAMPLING, imbalanced
 
@@ -41,6 +45,12 @@ QUICK = [
     PerClassClassifier(ImbTreeClassifier(), cv=2, random_state=0),
 ]
 each_quick = pytest.mark.parametrize("model", QUICK, ids=lambda model: type(model).__name__)
+
+
+def risks(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    return X, (rng.random(n_rows) < expit(1.5 * X[:, 0] + 1.2 * X[:, 1] - 4)).astype(int)
 
 
 def outcome(model, X):
@@ -172,7 +182,7 @@ def test_a_handful_of_rare_rows(kind, sizes):
 
 @each_quick
 def test_many_classes(model):
-    y = np.repeat(np.arange(40), np.arange(8, 48))
+    y = np.repeat(np.arange(50), np.arange(8, 58))
     X = np.random.default_rng(0).normal(size=(len(y), 2))
     X[:, 1] += 20 * y
     model = clone(model).fit(X, y)
@@ -221,3 +231,21 @@ def test_a_fold_that_cannot_learn_a_class_is_named(model):
 def test_a_bad_parameter_is_named(kind, name, value):
     with pytest.raises(ValueError, match=name):
         kind(**{name: value}).fit(*imbalanced(200))
+
+
+@pytest.mark.parametrize("rare", ["bad", "worse"])
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        BaggingClassifier(ImbTreeClassifier(), random_state=0),
+        VotingClassifier([("a", ImbTreeClassifier()), ("b", LogisticRegression())], voting="soft"),
+        CalibratedClassifierCV(ImbTreeClassifier()),
+    ],
+    ids=lambda wrapper: type(wrapper).__name__,
+)
+def test_the_base_rate_as_threshold_keeps_the_rare_class_in_scikit_learns_wrappers(wrapper, rare):
+    (X, y), (X_test, y_test) = risks(3000, 0), risks(8000, 1)
+    y = np.where(y, rare, "good")
+    kept = FixedThresholdClassifier(wrapper, threshold=(y == rare).mean(), pos_label=rare).fit(X, y)
+    assert (kept.estimator_.predict(X_test[y_test == 1]) == rare).mean() < 0.4
+    assert gmean_score(y_test == 1, kept.predict(X_test) == rare) > 0.72

@@ -83,7 +83,7 @@ def test_an_inducer_without_weights_gets_copies():
         {"rare": GaussianMixture(), "odd": KNeighborsClassifier()}, random_state=0
     )
     _, odd, rare = model.fit(X, y, weights).estimators_
-    assert odd.n_samples_fit_ == weights.sum()
+    assert 2 * len(y) < odd.n_samples_fit_ <= 4 * len(y)
     np.testing.assert_allclose(rare.means_[0], np.average(X, 0, weights * (y == "rare")))
 
 

@@ -28,7 +28,7 @@ def test_it_drops_noise_and_keeps_text_and_gaps(loans):
 
 
 @pytest.mark.parametrize(
-    ("ia", "weight", "n_kept"), [(400, 1, 3), (400, 2, 6), (1, 1, 8), (1e9, 1, 1)]
+    ("ia", "weight", "n_kept"), [(400, 1, 3), (400, 2, 3), (1, 1, 8), (1e9, 1, 1)]
 )
 def test_a_target_keeps_rows_over_ia_columns(ia, weight, n_kept, loans):
     X, y = with_noise(loans[0], 4), loans[1]
@@ -72,7 +72,7 @@ def test_with_nothing_to_hold_out_all_columns_stay():
 
 
 def test_a_class_that_is_never_found_does_not_cost_the_others_their_columns():
-    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [200, 200, 200, 2])
+    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [200, 200, 200, 3])
     X = rng.normal(size=(len(y), 4))
     X[:, :2] += 6 * (y[:, None] == [1, 2])
     selector = IASelector(C45Classifier(), random_state=0).fit(X, y)

@@ -11,13 +11,21 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 
+from imbtree._base import TableClassifier
 from imbtree._experiments.dataset import Dataset
 from imbtree._holdout.folds import assign_folds, read_groups
 from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
 from imbtree._holdout.sample import Sample, fit_keys, fit_sample
-from imbtree._holdout.splits import Split, fold_splits, held_out_rows, time_splits
+from imbtree._holdout.splits import (
+    Split,
+    find_strays,
+    fold_splits,
+    held_out_rows,
+    scored_positive,
+    time_splits,
+)
 from imbtree._input.schema import Schema
-from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._input.targets import Targets, read_targets
 from imbtree._scoring.confusion import Confusion
 from imbtree.metrics import imbalance_ratio, instances_per_attribute, score_all
 
@@ -90,13 +98,13 @@ def evaluate(
     data, test : Dataset
         Row weights count in both fitting and scoring.
     n_folds : int, optional
-        By default 10, or the size of the smallest class that has more than one row.
+        By default 10, or the size of the smallest class that can be scored.
     groups : array-like of shape (n_samples,), optional
         Rows of `data` that share a value are never on both sides of a split.
     times : array-like of shape (n_samples,), optional
         Each fold is then a period, which is predicted from the rows before it.
     pos_label : label, optional
-        By default the class of `data` that has the fewest rows.
+        By default the class of `data` that has the fewest rows, passing over a stray one.
     random_state : int, default=0
         Seeds the folds.
     progress : callable, optional
@@ -104,7 +112,7 @@ def evaluate(
     """
     targets = read_targets(data.y)
     classes, known = targets.classes, targets.classes.tolist()
-    pos_label = known[rarest(targets.totals)] if pos_label is None else pos_label
+    pos_label = known[scored_positive(targets)] if pos_label is None else pos_label
     sample = Sample(data.X, data.y, data.weights, read_groups(groups, targets))
     splits = [] if test else _split(targets, n_folds, sample.groups, times, random_state)
     truth = test or data.take(held_out_rows(splits))
@@ -117,6 +125,8 @@ def evaluate(
         else:
             outputs[name] += run_splits([(task, split)], sample, 1)
 
+    # A stray class is all but never found, which would make every learner's G-mean 0.
+    is_scored = ~truth.y.isin(classes[find_strays(targets)]).to_numpy()
     results = {}
     for name, parts in outputs.items():
         codes, scores = pool(parts)
@@ -124,6 +134,10 @@ def evaluate(
         counts = Confusion(truth.y, labels, pos_label, truth.weights, known)
         shared = {"pos_label": pos_label, "sample_weight": truth.weights, "classes": known}
         metrics = score_all(truth.y, labels, scores, zero_division=np.nan, **shared)
+        if is_scored.any() and not is_scored.all():
+            shared["sample_weight"] = is_scored * (1 if truth.weights is None else truth.weights)
+            others = score_all(truth.y, labels, scores, zero_division=np.nan, **shared)
+            metrics |= {key: others[key] for key in ("gmean", "bgm", "auc")}
         results[name] = Result(metrics, counts.matrix)
     return Evaluation(counts.truth.classes, pos_label, None if test else len(splits), results)
 
@@ -137,6 +151,9 @@ def _fit(model: Any, sample: Sample) -> Any:
     if sample.weights is not None and not fit_keys(model, "sample_weight"):
         learner = model[-1] if isinstance(model, Pipeline) else model
         raise ValueError(f"{type(learner).__name__} cannot use the rows' weights; drop the weights")
+    if sample.weights is not None and not isinstance(model, TableClassifier):
+        # imbtree's own read weights by their kind. To another learner, their unit would matter.
+        sample = sample._replace(weights=sample.weights / sample.weights.mean())
     return fit_sample(clone(model), sample)
 
 
@@ -153,7 +170,7 @@ def _split(
         if len(sizes) - len(lone) < 2:
             raise ValueError(problem)
         warnings.warn(problem, stacklevel=3)
-    n_folds = n_folds or min(N_FOLDS, int(sizes[sizes > 1].min()))
+    n_folds = n_folds or min(N_FOLDS, int(sizes[(sizes > 1) & ~find_strays(targets)].min()))
     if n_folds > sizes.max():
         raise ValueError(
             f"{n_folds} folds are more than the {sizes.max()} rows of the largest class"

@@ -15,6 +15,7 @@ from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, read_targets
 
 MAX_MEAN_COPIES = 20  # heavier weights are scaled down before they become copies of rows
+MAX_STRETCH = 4  # the mean number of copies to which light weights are scaled up, at most
 
 
 class Sample(NamedTuple):
@@ -36,7 +37,10 @@ class Sample(NamedTuple):
         """Repeat each row as often as it weighs, for a learner or sampler that takes no weights."""
         if self.weights is None:
             return self
-        weights = self.weights * min(MAX_MEAN_COPIES / self.weights.mean(), 1)
+        # The lightest row makes one copy, unless that would multiply the table.
+        mean = self.weights.mean()
+        stretch = max(min(1 / self.weights.min(), MAX_STRETCH / mean), 1)
+        weights = self.weights * min(stretch, MAX_MEAN_COPIES / mean)
         # Rounding the running total keeps fractional weights right on average.
         copies = np.diff(weights.cumsum().round(), prepend=0).clip(1).astype(np.intp)
         rows = np.arange(len(copies))
@@ -45,14 +49,20 @@ class Sample(NamedTuple):
 
 
 def read_sample(
-    X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    weight_kind: str = "relative",
+    pos_label: Any = None,
 ) -> tuple[Schema, Targets, Sample]:
     """Check the arguments of a fit, and leave out the rows of weight 0."""
-    targets = read_targets(y, sample_weight)
+    targets = read_targets(y, sample_weight, weight_kind, pos_label)
     warn_if_reordered(X, y, sample_weight)
     schema, table = describe_table(X, targets.n_rows)
     table, labels = select_rows(table, targets.rows), targets.classes[targets.codes]
-    return schema, targets, Sample(table, labels, targets.weights, read_groups(groups, targets))
+    sample = Sample(table, labels, targets.full_weights, read_groups(groups, targets))
+    return schema, targets, sample
 
 
 def take_columns(table: Any, columns: np.ndarray) -> Any:

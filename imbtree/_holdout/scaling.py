@@ -42,7 +42,8 @@ def fit_scaling(
     """Maximise the likelihood of the held-out `rows`, which `scores` describes.
 
     Slopes are positive, so a score keeps its order. A log-normal prior holds them, where rows are
-    few, near 1 for the logarithm of a probability and near 1 / spread for any other score.
+    few, near 1 for the logarithm of a probability and near 1 / spread for any other score. A
+    factor that the weights of a whole class share is no evidence, so it only moves an intercept.
     """
     floors = np.where(np.isneginf(scores), np.inf, scores).min(axis=0)
     floors = np.nan_to_num(floors, posinf=0)
@@ -73,4 +74,4 @@ def fit_scaling(
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
     stretch, intercepts = best.reshape(2, -1)
     slopes = np.exp(stretch) * units
-    return Scaling(slopes, intercepts - slopes * centres, floors)
+    return Scaling(slopes, intercepts - slopes * centres + np.log(targets.masses / totals), floors)

@@ -20,6 +20,7 @@ from imbtree import _params as params
 from imbtree import metrics
 from imbtree._holdout.predictions import Predictions
 from imbtree._holdout.sample import Sample
+from imbtree._holdout.splits import scored_positive
 from imbtree._input.targets import Targets, rarest
 from imbtree._scoring import formulas
 
@@ -81,7 +82,7 @@ class PooledMetric:
 
     def __init__(self, scoring: Any, sample: Sample, targets: Targets, rows: np.ndarray) -> None:
         self.targets, self.sample, self.rows = targets, sample, rows
-        self.codes, self.positive = targets.codes[rows], rarest(targets.totals)
+        self.codes, self.positive = targets.codes[rows], scored_positive(targets)
         self.weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
         # Blocks are stratified. A group, or a row that is held out twice, stays in one block.
         units = rows if sample.groups is None else sample.groups[rows]
@@ -131,7 +132,9 @@ class PooledMetric:
         rare = present[rarest(totals[present])]
         rare_rows, others = np.flatnonzero(self.codes == rare), present[present != rare]
         missed = self.codes.copy()
-        missed[rare_rows[self.weights[rare_rows].argmin()]] = others[totals[others].argmax()]
+        weights = self.targets.weights
+        nearest_one = 0 if weights is None else abs(weights[self.rows[rare_rows]] - 1).argmin()
+        missed[rare_rows[nearest_one]] = others[totals[others].argmax()]
         confident = 0.9 * np.eye(len(totals)) + 0.1 / len(totals)
         right, wrong = (self.score(Predictions(c, confident[c])) for c in (self.codes, missed))
         return abs(right - wrong)

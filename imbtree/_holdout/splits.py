@@ -7,14 +7,41 @@ from sklearn.model_selection import check_cv
 
 from imbtree import _params as params
 from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups
-from imbtree._input.targets import Targets
+from imbtree._input.targets import Targets, rarest
 
 CV = params.integer(2) | params.Allowed(
     lambda value: not isinstance(value, str) and (hasattr(value, "split") or np.iterable(value)),
     "a splitter or a list of (train, test) rows",
 )
 
+STRAY_ROWS = 2
+
 Split = tuple[np.ndarray, np.ndarray]
+
+
+def find_strays(targets: Targets) -> np.ndarray:
+    """Tell which classes are too small to be scored, beside two others that are not."""
+    is_small = targets.totals <= STRAY_ROWS
+    return is_small & (np.count_nonzero(~is_small) > 1)
+
+
+def scored_positive(targets: Targets) -> int:
+    """Return the positive class or, if it is a stray, the rarest of the others."""
+    is_stray = find_strays(targets)
+    rare = rarest(np.where(is_stray, np.inf, targets.totals))
+    return rare if is_stray[targets.positive] else targets.positive
+
+
+def spare_strays(splits: list[Split], targets: Targets, groups: np.ndarray | None) -> list[Split]:
+    """Move the rows of stray classes, with their groups, to the training side of every split."""
+    is_spared = find_strays(targets)[targets.codes]
+    if not is_spared.any():
+        return splits
+    if groups is not None:
+        is_spared = np.isin(groups, groups[is_spared])
+    spared = np.flatnonzero(is_spared)
+    splits = [(np.union1d(train, spared), test[~is_spared[test]]) for train, test in splits]
+    return [(train, test) for train, test in splits if len(test)]
 
 
 def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int) -> list[Split]:
@@ -26,14 +53,18 @@ def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int
     group_codes = read_groups(groups, targets)
     if isinstance(cv, params.INTEGERS):
         folds = assign_folds(targets.codes, cv, np.random.default_rng(seed), group_codes)
-        splits = fold_splits(folds)
+        splits = spare_strays(fold_splits(folds), targets, group_codes)
         return splits if _has_two_classes(splits, targets) else []
 
     position = np.full(targets.n_rows, -1)
     position[slice(None) if targets.rows is None else targets.rows] = range(len(targets.codes))
     splits = []
-    for k, parts in enumerate(check_cv(cv).split(X, y, *([] if groups is None else [groups]))):
+    for parts in check_cv(cv).split(X, y, *([] if groups is None else [groups])):
         train, test = (rows[rows >= 0] for rows in (position[part] for part in parts))
+        if len(test):
+            splits.append((train, test))
+    splits = spare_strays(splits, targets, group_codes)
+    for k, (train, test) in enumerate(splits):
         if len(absent := np.delete(targets.classes, targets.codes[train])):
             raise ValueError(f"Fold {k} of cv has no training row of the class {absent.item(0)!r}.")
         if group_codes is not None and np.isin(group_codes[test], group_codes[train]).any():
@@ -41,8 +72,6 @@ def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int
                 f"Fold {k} of cv has rows of one group on both sides. Give a number of folds, or "
                 "a splitter that heeds groups, such as StratifiedGroupKFold."
             )
-        if len(test):
-            splits.append((train, test))
     if not _has_two_classes(splits, targets):
         raise ValueError("cv must hold out rows of at least two classes.")
     return splits

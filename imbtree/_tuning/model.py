@@ -4,16 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from imbtree._base import TableClassifier
 from imbtree._holdout.folds import rows_by_class
 from imbtree._holdout.sample import Sample, fit_sample, read_sample, take_columns
 from imbtree._holdout.scaling import Scaling, log_scores, unscaled
+from imbtree._holdout.splits import find_strays
 from imbtree._input.columns import align_table
 from imbtree._input.targets import Targets
 from imbtree._tuning.ranking import best_columns, score_columns
-from imbtree._wrapping import narrowed, seeded
+from imbtree._wrapping import log_margins, narrowed, seeded, with_weight_kind
 from imbtree.ensemble import FoldVotingClassifier
 
 SAMPLINGS = ("none", "under", "over", "folds")
@@ -38,6 +39,8 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         probabilities stand.
     payoffs : ndarray of shape (n_classes, n_classes), optional
         `predict` takes the greatest of `predict_proba(X) @ payoffs`, or by default the learner's.
+    weight_kind : {"relative", "frequency"}, default="relative"
+        As for the trees. It replaces that of the learner.
     random_state : int, default=0
         Seeds the ranking, the sampling, and any part whose own `random_state` is None.
 
@@ -60,6 +63,7 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         n_columns: int | None = None,
         scaling: Scaling | None = None,
         payoffs: np.ndarray | None = None,
+        weight_kind: str = "relative",
         random_state: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -68,14 +72,17 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         self.n_columns = n_columns
         self.scaling = scaling
         self.payoffs = payoffs
+        self.weight_kind = weight_kind
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select the columns, sample the rows and fit the learner."""
-        schema, targets, sample = read_sample(X, y, sample_weight, groups)
+        kind, pos_label = self.weight_kind, getattr(self.estimator, "pos_label", None)
+        schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
         model, columns = seeded(self._learner(), self.random_state), np.arange(schema.n_features)
+        with_weight_kind(model, "frequency" if self.sampler == "over" else kind)
         if self.n_columns is not None:
-            columns = best_columns(score_columns(sample, self.random_state), self.n_columns)
+            columns = best_columns(score_columns(sample, self.random_state, kind), self.n_columns)
             model, sample = narrowed(model, sample.table, columns), sample.narrow(columns)
         model = fit_sample(model, self._resample(sample, targets))
         if len(lost := np.setdiff1d(targets.classes, model.classes_)):
@@ -83,7 +90,7 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
 
         self._remember(schema, targets)
         self.estimator_, self.columns_, self.tie_order_ = model, columns, targets.tie_order
-        self.class_prior_ = targets.totals / targets.totals.sum()
+        self.class_prior_ = targets.masses / targets.masses.sum()
         return self
 
     def _learner(self) -> Any:
@@ -101,20 +108,18 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
                 sampler = seeded(sampler, self.random_state)
             table, labels = sampler.fit_resample(copies.table, copies.labels)
             return Sample(table, np.asarray(labels))
-        if self.sampler == "none":
+        if self.sampler in ("none", "folds"):
             return sample
-        if self.sampler == "folds":
-            takes_weights = has_fit_parameter(self.estimator, "sample_weight")
-            return sample if takes_weights else sample.as_copies()
         totals, odds = targets.totals, self.minority_share / (1 - self.minority_share)
+        is_stray = find_strays(targets)
         if self.sampler == "over":
-            # Weights are frequencies, so they repeat rows without taking memory.
-            repeats = np.maximum(totals.max() * odds / totals, 1)[targets.codes]
-            weights = repeats if sample.weights is None else repeats * sample.weights
-            return sample._replace(weights=weights)
-        rng = np.random.default_rng(self.random_state)
+            # As frequencies, weights repeat rows without taking memory.
+            repeats = np.where(is_stray, 1, np.maximum(totals.max() * odds / totals, 1))
+            weights = 1 if targets.weights is None else targets.weights
+            return sample._replace(weights=repeats[targets.codes] * weights)
+        rng, n_rare = np.random.default_rng(self.random_state), totals[~is_stray].min()
         kept = [
-            rng.permutation(rows)[: max(round(len(rows) * totals.min() / odds / total), 1)]
+            rng.permutation(rows)[: max(round(len(rows) * n_rare / odds / total), 1)]
             for rows, total in zip(rows_by_class(targets.codes), totals, strict=True)
         ]
         return sample.take(np.sort(np.concatenate(kept)))
@@ -142,5 +147,16 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         if self.payoffs is None:
             table = self._kept_columns(X)
             return self.estimator_.predict(table)
+        chosen = self._decide(self.predict_proba(X) @ self.payoffs)
+        return self.classes_[chosen]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`."""
+        if self.payoffs is None:
+            table = self._kept_columns(X)
+            return self.estimator_.decision_function(table)
         values = self.predict_proba(X) @ self.payoffs
-        return self.classes_[self.tie_order_[values[:, self.tie_order_].argmax(axis=1)]]
+        return log_margins(values, self._decide(values))
+
+    def _decide(self, values: np.ndarray) -> np.ndarray:
+        return self.tie_order_[values[:, self.tie_order_].argmax(axis=1)]

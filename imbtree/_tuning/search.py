@@ -14,7 +14,7 @@ from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_sp
 from imbtree._holdout.sample import Sample, fit_sample
 from imbtree._holdout.scaling import Scaling, fit_scaling
 from imbtree._holdout.scoring import PooledMetric
-from imbtree._holdout.splits import Split, held_out_rows
+from imbtree._holdout.splits import Split, find_strays, held_out_rows
 from imbtree._input.targets import Targets
 from imbtree._tuning.learners import Learner
 from imbtree._tuning.model import TunedModel
@@ -66,7 +66,8 @@ class CandidateSearch:
         self.learners, self.samplers, self.scoring = learners, samplers, scoring
         self.sample, self.targets, self.splits = sample, targets, splits
         self.seed, self.n_jobs, self.n_columns = seed, n_jobs, sample.table.shape[1]
-        natural = 1 / (1 + targets.totals.max() / targets.totals.min())
+        totals = targets.totals[~find_strays(targets)]
+        natural = 1 / (1 + totals.max() / totals.min())
         self.shares = [share for share in SHARES if share >= natural]
         self.outcomes: dict[Candidate, Outcome] = {}
 
@@ -170,7 +171,7 @@ class CandidateSearch:
         return (
             isinstance(baseline, FoldVotingClassifier)
             and baseline.objective == objective_for(self.scoring)
-            and np.array_equal(decision.payoffs, prior_payoffs(self.scoring, self.targets.totals))
+            and np.array_equal(decision.payoffs, prior_payoffs(self.scoring, self.targets))
         )
 
     def model(self, candidate: Candidate) -> TunedModel:
@@ -182,6 +183,7 @@ class CandidateSearch:
             sampler=self._sampler(candidate),
             minority_share=candidate.share or SHARES[-1],
             n_columns=candidate.n_columns,
+            weight_kind="relative" if self.targets.is_relative else "frequency",
             random_state=self.seed,
         )
 
@@ -194,7 +196,7 @@ class CandidateSearch:
 
     def standings(self) -> list[Candidate]:
         """Order the candidates by the gain that the evidence supports, and then as tried."""
-        sizes = np.bincount(self.targets.codes)  # a class of one row is never held out
+        sizes = np.bincount(self.targets.codes)[~find_strays(self.targets)]
         margin = ERRORS_TO_SWITCH + EXTRA_ERRORS / sizes[sizes > 1].min(initial=sizes.max())
 
         def doubt(candidate: Candidate) -> float:

@@ -9,7 +9,8 @@ from scipy.ndimage import convolve1d
 
 from imbtree._holdout.predictions import Predictions
 from imbtree._holdout.scoring import PooledMetric
-from imbtree._input.targets import rarest
+from imbtree._holdout.splits import find_strays
+from imbtree._input.targets import Targets
 from imbtree._objectives import OBJECTIVES
 
 STEP = 1 / 3  # between the thresholds tried, in log-odds
@@ -65,25 +66,37 @@ def objective_for(scoring: Any) -> str | None:
     return scoring if scoring in OBJECTIVES else "gmean" if scoring in _LIKE_GMEAN else None
 
 
-def prior_payoffs(scoring: Any, totals: np.ndarray) -> np.ndarray:
+def class_costs(objective: str, targets: Targets) -> np.ndarray:
+    """Return the cost of missing each class. A stray's row costs as much as a common one."""
+    costs, scales = OBJECTIVES[objective].costs(targets.masses), targets.masses / targets.totals
+    common = targets.totals.argmax()
+    return np.where(find_strays(targets), costs[common] * scales[common] / scales, costs)
+
+
+def prior_payoffs(scoring: Any, targets: Targets) -> np.ndarray:
     """Return the rule that suits true probabilities: Bayes's, or the trees' own costs."""
     if isinstance(scoring, np.ndarray):
         return scoring.max(axis=1, keepdims=True) - scoring
     if scoring == "accuracy":
-        return np.eye(len(totals))
-    return np.diag(OBJECTIVES[objective_for(scoring) or "gmean"].costs(totals))
+        return np.eye(len(targets.classes))
+    return np.diag(class_costs(objective_for(scoring) or "gmean", targets))
 
 
 def tune_decision(metric: PooledMetric, scoring: Any, probabilities: np.ndarray) -> Decision:
     """Move the prior rule toward or away from the rare classes, if held-out rows call for it."""
-    totals = metric.targets.totals
-    payoffs, rarity = prior_payoffs(scoring, totals), np.log(totals.max() / totals)
+    totals, is_scored = metric.targets.totals, ~find_strays(metric.targets)
+    payoffs, rarity = (
+        prior_payoffs(scoring, metric.targets),
+        np.log(totals.max() / totals) * is_scored,
+    )
     if getattr(scoring, "ranks", False) or (isinstance(scoring, str) and scoring in _UNAFFECTED):
         replicates = metric.replicates(_decide(probabilities, payoffs))
         return Decision(payoffs, replicates[0], replicates, replicates)
-    if len(totals) > 2 and rarity.any():  # first all the smaller classes move, each by its rarity
+    if (
+        is_scored.sum() > 2 and rarity.any()
+    ):  # first all the smaller classes move, each by its rarity
         payoffs = _slide(metric, probabilities, payoffs, rarity / rarity.max()).payoffs
-    return _slide(metric, probabilities, payoffs, np.arange(len(totals)) == rarest(totals))
+    return _slide(metric, probabilities, payoffs, np.arange(len(totals)) == metric.positive)
 
 
 def _decide(probabilities: np.ndarray, payoffs: np.ndarray) -> Predictions:
@@ -106,7 +119,7 @@ def _slide(
         nearby = step + np.arange(len(KERNEL)) - len(KERNEL) // 2
         return np.average([replicates(near) for near in nearby], axis=0, weights=KERNEL)
 
-    totals = metric.targets.totals
+    totals = metric.targets.totals[~find_strays(metric.targets)]
     reach = round((np.log(totals.max() / totals.min()) + MARGIN) / STEP)
     steps = range(-reach, reach + 1)
     curve = np.array([metric.score(_decide(probabilities, moved(step))) for step in steps])

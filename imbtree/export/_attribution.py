@@ -15,7 +15,7 @@ def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
 
     Where a column is absent from a coalition, a row divides as the training rows did, which is how
     C4.5 treats a missing value. So the base is the mean answer to the training rows, and a missing
-    value gets 0, except under `missing="majority"`, where it picks a branch as any value does.
+    value gets 0 from a test that divides it so. A gap that picks a branch gets its credit.
 
     Parameters
     ----------

@@ -2,7 +2,7 @@
 
 import math
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from imbtree._input.schema import Column
 from imbtree.export._words import name_text, value_text
@@ -17,8 +17,9 @@ class Interval(NamedTuple):
     def merge(self, other: "Interval") -> "Interval":
         return Interval(max(self.low, other.low), min(self.high, other.high))
 
-    def holds(self, value: float) -> bool:
-        return self.low < value <= self.high
+    @property
+    def is_empty(self) -> bool:
+        return self.low >= self.high
 
     def text(self, column: Column, digits: int | None = None) -> str:
         name = name_text(column.name)
@@ -43,8 +44,9 @@ class Levels(NamedTuple):
             return Levels(other.codes - self.codes)
         return Levels(self.codes - other.codes if other.negated else self.codes & other.codes)
 
-    def holds(self, code: float) -> bool:
-        return not math.isnan(code) and (code in self.codes) != self.negated
+    @property
+    def is_empty(self) -> bool:
+        return not (self.codes or self.negated)
 
     def text(self, column: Column, width: float = math.inf) -> str:
         """Write the condition. Levels past `width` characters are only counted."""
@@ -58,4 +60,48 @@ class Levels(NamedTuple):
         return f"{name} {'not in' if self.negated else 'in'} {{{', '.join(levels)}}}"
 
 
-Condition = Interval | Levels
+class Condition(NamedTuple):
+    """The `values` that pass whole, and the parts that pass of a gap and of an unseen level."""
+
+    values: Interval | Levels
+    gap: float
+    unseen: float
+
+    def merge(self, other: "Condition") -> "Condition":
+        values: Any = self.values
+        return Condition(
+            values.merge(other.values), self.gap * other.gap, self.unseen * other.unseen
+        )
+
+    @property
+    def admits_gap(self) -> bool:
+        """Whether a gap passes whole, besides some values."""
+        return self.gap == 1 and not self.values.is_empty
+
+    def holds(self, value: float, column: Column) -> bool:
+        """Tell whether a value that passes at all passes whole."""
+        if math.isnan(value):
+            return self.gap == 1
+        if isinstance(self.values, Interval):
+            return True
+        if value == len(column.levels):
+            return self.unseen == 1
+        return (value in self.values.codes) != self.values.negated
+
+    def text(self, column: Column, digits: int | None = None, width: float = math.inf) -> str:
+        """Write the condition, with `digits` for a number and `width` for a list of levels."""
+        name = name_text(column.name)
+        if self.values.is_empty:
+            if self.gap:
+                return f"{name} is missing"
+            return f"{name} is another level" if self.unseen else f"{name} in {{}}"
+        if self.values in (Interval(), ANY_LEVEL):
+            return f"{name} is not missing"
+        if isinstance(self.values, Interval):
+            text = self.values.text(column, digits)
+        else:
+            text = self.values.text(column, width)
+        return f"{text} or missing" if self.admits_gap else text
+
+
+ANY_LEVEL = Levels(frozenset(), negated=True)

@@ -2,19 +2,33 @@
 
 import math
 from bisect import bisect_right
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from imbtree._input.schema import Column, Level
+import numpy as np
+import pandas as pd
+
+from imbtree._input.schema import Column
+from imbtree._input.values import Level
+from imbtree.export._levels import Lookup
 
 _MICROSECONDS = 10**6
 
 
 class Dialect:
-    """The standard's way, where an engine does not depart from it."""
+    """The standard's way, where an engine does not depart from it.
+
+    The query cannot know a column's type, so each reading holds for all the types of its kind.
+    """
 
     # Ends a subquery so that it is computed once a row, and not copied into each of its uses.
     fence: ClassVar[str] = "OFFSET 0"
-    microseconds: ClassVar[str]
+    # Read a column as the text that a driver returns, with no collation.
+    as_text: ClassVar[str]
+    # Read a column as whole microseconds whatever the session's time zone, by the column's kind.
+    as_time: ClassVar[dict[str, str]]
+    has_number_type: ClassVar[str]
+    # A cast to a double can differ, for this type, from the number that its text spells.
+    has_inexact_cast: ClassVar[str]
 
     def identifier(self, name: str) -> str:
         if not name:
@@ -36,33 +50,87 @@ class Dialect:
         """Write a number whose last bit matters."""
         return self.double(value)
 
-    def among(self, name: str, codes: str) -> str:
-        return f"{name} IN ({codes})"
+    def among(self, name: str, codes: list[int]) -> str:
+        return f"{name} IN ({', '.join(map(str, codes))})" if codes else "FALSE"
 
     def number(self, source: str) -> str:
         return f"NULLIF(CAST({source} AS DOUBLE PRECISION), 'NaN')"
 
-    def time(self, source: str, column: Column) -> str:
-        """Read a date or a duration as whole microseconds, whatever the session's time zone."""
-        return self.microseconds.format(source)
+    def printed_number(self, source: str) -> str:
+        """Read a number as a driver does that gets it as text."""
+        printed = self.number(f"CAST({source} AS TEXT)")
+        is_inexact = self.has_inexact_cast.format(source)
+        return f"CASE WHEN {is_inexact} THEN {printed} ELSE {self.number(source)} END"
 
-    def level(self, source: str, column: Column) -> str:
-        """Read a nominal column as the type of its levels."""
-        types = set(map(type, column.levels))
-        if str in types and len(types) > 1:
-            raise ValueError(f"One SQL column cannot hold the text and numbers of {column.name!r}.")
-        if str in types:  # an enum cannot be compared with a value that it lacks
-            return f"CAST({source} AS TEXT)"
-        return f"CAST({source} AS BOOLEAN)" if types == {bool} else source
+    def widened_number(self, source: str) -> str:
+        """Read a number for a model that got any float32 in it as it is, and not as text."""
+        return self.number(source)
 
-    def read(self, source: str, column: Column) -> str:
-        """Read a column as a number or a level code, and as NULL if missing or unseen."""
-        if column.kind == "numeric":
-            return self.number(source)
-        if column.kind != "nominal":
-            return self.time(source, column)
-        codes = (f"WHEN {self.literal(level)} THEN {i}" for i, level in enumerate(column.levels))
-        return f"CASE {self.level(source, column)} {' '.join(codes)} END"
+    def time(self, source: str, kind: str, column: Column) -> str:
+        if kind not in self.as_time:
+            raise ValueError(
+                f"SQLite has no type for the durations in {column.name!r}. Store them as numbers, "
+                "and fit on those."
+            )
+        return self.as_time[kind].format(source)
+
+    def code(self, source: str, column: Column, lookup: Lookup) -> str:
+        """Read a nominal column as the code of a level to look up, as -1, or as NULL if missing."""
+        present, matches = f"{source} IS NOT NULL", []
+        if lookup.kinds in ({"datetime"}, {"duration"}):
+            (kind,) = lookup.kinds
+            time = self.time(source, kind, column)
+            ticks = {_microseconds(str(level), kind): code for level, code in lookup.levels.items()}
+            present, matches = f"{time} IS NOT NULL", [self._match(time, ticks)]
+        elif lookup.kinds == {"boolean"}:
+            matches = [self._match(self.boolean(source), lookup.levels)]
+            present = f"{self.boolean(source)} IS NOT NULL"
+        elif lookup.is_numeric:
+            present = f"{self.number(source)} IS NOT NULL"
+            matches = self._match_numbers(source, lookup)
+        else:
+            texts = {level: code for level, code in lookup.levels.items() if isinstance(level, str)}
+            if len(texts) < len(lookup.levels):
+                self.refuse_mixed(column)
+            matches = [self._match(self.text_level(source, list(texts)), texts)]
+            if lookup.numbers:
+                as_text = f"CAST({source} AS TEXT)"  # so that the query compiles for any type
+                number = _first(self._match_numbers(as_text, lookup))
+                matches.append(f"CASE WHEN {self.has_number_type.format(source)} THEN {number} END")
+        return f"CASE WHEN {present} THEN {_first(matches)} END"
+
+    def boolean(self, source: str) -> str:
+        return f"CAST({source} AS BOOLEAN)"
+
+    def whole_number(self, source: str) -> str:
+        """Read a number without rounding it to a double."""
+        return f"CAST({source} AS DECIMAL(38, 0))"
+
+    def text_level(self, source: str, levels: list[str]) -> str:
+        return self.as_text.format(source)
+
+    def refuse_mixed(self, column: Column) -> None:
+        raise ValueError(f"One SQL column cannot hold the text and numbers of {column.name!r}.")
+
+    def _match(self, reading: str, code_of: dict[Any, int]) -> str:
+        cases = [f"WHEN {self.literal(value)} THEN {code}" for value, code in code_of.items()]
+        return f"CASE {reading} {' '.join(cases)} END" if cases else ""
+
+    def _match_numbers(self, source: str, lookup: Lookup) -> list[str]:
+        large = {n: c for n, c in lookup.numbers.items() if type(n) is int and abs(n) >= 2**53}
+        small = {float(n): code for n, code in lookup.numbers.items() if n not in large}
+        number = self.number(source)
+        matches = [self._match(self.whole_number(source), large), self._match(number, small)]
+        if any(type(n) is float for n in lookup.numbers) and self.printed_number(source) != number:
+            matches.append(self._match(self.printed_number(source), small))
+        if lookup.singles:
+            cases = []
+            for single, code in lookup.singles.items():
+                ends = np.nextafter(np.float32(single), np.array([-np.inf, np.inf], "f4")).tolist()
+                low, high = (self.threshold((single + end) / 2) for end in ends)
+                cases.append(f"WHEN {number} BETWEEN {low} AND {high} THEN {code}")
+            matches.append(f"CASE {' '.join(cases)} END")
+        return matches
 
     def bound(self, threshold: float, column: Column) -> str:
         """Write a threshold in the units that `read` gives."""
@@ -76,19 +144,54 @@ class Dialect:
 
 
 class DuckDB(Dialect):
-    microseconds = "epoch_us({})"
+    as_text = (
+        "CASE WHEN typeof({0}) = 'BLOB' THEN decode(TRY_CAST({0} AS BLOB)) "
+        'ELSE CAST({0} AS TEXT) END COLLATE "binary"'
+    )
+    as_time: ClassVar = {
+        "datetime": "CASE WHEN isfinite({0}) THEN epoch_us({0}) "
+        "WHEN {0} > DATE '1970-01-01' THEN 1e18::BIGINT WHEN isinf({0}) THEN -1e18::BIGINT END",
+        "duration": "epoch_us({0}) - CASE WHEN typeof({0}) = 'TIME WITH TIME ZONE' "
+        "THEN date_part('timezone', TRY_CAST({0} AS TIMETZ)) * 1000000 ELSE 0 END",
+    }
+    has_number_type = "typeof({0}) SIMILAR TO '.*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*'"
+    has_inexact_cast = "typeof({0}) LIKE 'DECIMAL%'"
+    widened_number = Dialect.printed_number
 
     def double(self, value: float) -> str:
         # Without an exponent it would be a DECIMAL.
         return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
-    def among(self, name: str, codes: str) -> str:
+    def among(self, name: str, codes: list[int]) -> str:
         # It would turn each long IN, or list_contains, into a join over all rows.
-        return f"list_position([{codes}], {name}) > 0" if "," in codes else f"{name} = {codes}"
+        return f"list_position({codes}, {name}) > 0" if codes[1:] else super().among(name, codes)
 
 
 class PostgreSQL(Dialect):
-    microseconds = "CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT)"
+    # concat writes a value as a driver gets it. A cast strips CHAR(n) and adds /32 to an inet.
+    as_text = (
+        "CASE WHEN pg_typeof({0}) = 'bytea'::regtype THEN convert_from(concat({0})::bytea, 'UTF8') "
+        'ELSE concat({0}) END COLLATE "C"'
+    )
+    as_time: ClassVar = {
+        "datetime": "ROUND(EXTRACT(EPOCH FROM {0}) * 1000000)",
+        # Drivers give a year 365 days, and EPOCH a quarter of a day more.
+        "duration": "ROUND((EXTRACT(EPOCH FROM {0}) - CASE WHEN pg_typeof({0}) = "
+        "'interval'::regtype THEN 21600 * EXTRACT(YEAR FROM {0}::text::interval) ELSE 0 END) "
+        "* 1000000)",
+    }
+    has_number_type = (
+        "pg_typeof({0})::text IN "
+        "('smallint', 'integer', 'bigint', 'numeric', 'real', 'double precision')"
+    )
+    has_inexact_cast = "pg_typeof({0}) = 'real'::regtype"
+
+    def text_level(self, source: str, levels: list[str]) -> str:
+        reading = super().text_level(source, levels)
+        if any(level.endswith(" ") for level in levels):
+            return reading
+        # The model may have been fitted on the text before CHAR(n) padded it.
+        return f"CASE WHEN concat({source}) LIKE '% ' THEN {source}::text ELSE {reading} END"
 
     def text(self, value: str) -> str:
         # Only an E string means the same under either setting of standard_conforming_strings.
@@ -103,13 +206,18 @@ class PostgreSQL(Dialect):
 
 class SQLite(Dialect):
     fence = "LIMIT -1 OFFSET 0"
-    # strftime keeps only milliseconds, so the fraction is cut out of the text and read apart.
-    microseconds = (
-        "CASE WHEN typeof({0}) = 'text' THEN "
-        "strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000 "
-        "+ CAST(round(CAST('0' || substr({0}, 20) AS REAL) * 1000000) AS INTEGER) "
-        "ELSE round({0} * 1000000) END"
-    )
+    as_text = "CAST({0} AS TEXT) COLLATE BINARY"
+    # strftime keeps only milliseconds and knows only offsets with a colon, so the text is cut up.
+    as_time: ClassVar = {
+        "datetime": "CASE WHEN typeof({0}) <> 'text' THEN round({0} * 1000000) ELSE (SELECT "
+        "(strftime('%s', substr(clock, 1, 19)) - (substr(zone, 1, 1) || '1') * (substr(zone, 2, 2) "
+        "* 3600 + substr(zone, 4, 2) * 60 + substr(zone, 6, 2))) * 1000000 "
+        "+ CAST(round(('0' || substr(clock, 20)) * 1000000) AS INTEGER) "
+        "FROM (SELECT replace(trim(substr({0}, 1, sign - 1), ' ZUTC'), ',', '.') AS clock, "
+        "replace(substr({0}, sign), ':', '') AS zone "
+        "FROM (SELECT 10 + instr(replace(substr({0}, 11), '-', '+') || '+', '+') AS sign))) END"
+    }
+    has_number_type = "typeof({0}) IN ('integer', 'real')"
 
     def double(self, value: float) -> str:
         return repr(value)
@@ -125,18 +233,20 @@ class SQLite(Dialect):
         return f"({int(fraction * 2**53)} * 1.0{operator}{operator.join(powers)})"
 
     def number(self, source: str) -> str:
-        return f"CAST(NULLIF({source}, '') AS REAL)"  # .import stores an empty cell as ''
+        return f"CAST({self.whole_number(source)} AS REAL)"
 
-    def time(self, source: str, column: Column) -> str:
-        if column.kind == "duration":
-            raise ValueError(
-                f"SQLite has no type for the durations in {column.name!r}. Store them as numbers, "
-                "and fit on those."
-            )
-        return super().time(source, column)
+    printed_number = number
 
-    def level(self, source: str, column: Column) -> str:
-        return f"{source} COLLATE BINARY"
+    def whole_number(self, source: str) -> str:
+        # A cast alone reads other text as 0, such as the '' that .import stores for an empty cell.
+        return f"CASE WHEN CAST({source} AS NUMERIC) = {source} THEN CAST({source} AS NUMERIC) END"
+
+    def boolean(self, source: str) -> str:
+        words = f"CASE lower({source}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+        return f"COALESCE({self.whole_number(source)}, {words})"
+
+    def refuse_mixed(self, column: Column) -> None:
+        """Accept the column: each cell has a type of its own."""
 
 
 DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()}
@@ -147,6 +257,19 @@ def _quoted(text: str, mark: str) -> str:
     if "\0" in text:
         raise ValueError(f"SQL cannot hold the NUL character in {text!r}.")
     return mark + text.replace(mark, mark * 2) + mark
+
+
+def _first(matches: list[str]) -> str:
+    """Return the first code that is found, or -1."""
+    return f"COALESCE({', '.join(filter(None, matches))}, -1)" if any(matches) else "-1"
+
+
+def _microseconds(level: str, kind: str) -> int:
+    """Return the date or the duration that a level spells."""
+    if kind == "datetime":
+        return int(np.datetime64(level, "us").astype(np.int64))
+    days, _, clock = level.rpartition(", ")
+    return pd.Timedelta(clock).value // 1000 + int(days.split(" ")[0] or 0) * 86400 * _MICROSECONDS
 
 
 def _seconds(microseconds: int) -> float:

@@ -62,6 +62,8 @@ class Graph:
 
     def find(self, keys: np.ndarray, queries: str) -> str:
         """Return each query's position among the keys, or -1."""
+        if not len(keys):
+            return self.Expand([-1], self.Shape(queries))
         if keys.dtype.kind != "f":
             return self.look_up(keys, np.arange(len(keys)), queries)
         # LabelEncoder has no float64 keys before version 4, so this is a binary search.

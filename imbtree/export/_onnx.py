@@ -1,18 +1,22 @@
 """A fitted model as an ONNX graph."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import imbtree
 from imbtree._input.schema import Column, repeated
+from imbtree._input.values import Level
 from imbtree.export._graph import OPSETS, Graph, declare, onnx
+from imbtree.export._levels import Lookup, needed_codes
 from imbtree.export._view import FeatureNames, ForestView, tested_features
 from imbtree.export._walk import Walk, decide
 
 _OUTPUTS = ["label", "probabilities"]
+# onnxruntime reads pandas' NA, NaN and None in an array of objects as the first three.
+GAP_TEXTS = ["<NA>", "nan", "None", ""]
 
 
 class Input(NamedTuple):
@@ -27,8 +31,8 @@ def to_onnx(model: Any, *, dtype: Any = np.float64, feature_names: FeatureNames 
     """Return an ONNX model whose outputs `label` and `probabilities` equal the model's own.
 
     A model fitted on an array has the one input `X`. One fitted on a frame has an input of shape
-    (n_samples, 1) for each column. Text is a string, where any unseen value is missing. The rest
-    are numbers, with NaN for missing and dates in seconds since 1970. `onnx_inputs` makes them.
+    (n_samples, 1) for each column. Text is a string, with "" or "nan" for missing. The rest are
+    numbers, with NaN for missing and dates in seconds since 1970. `onnx_inputs` makes them.
 
     Parameters
     ----------
@@ -77,12 +81,14 @@ def onnx_inputs(
     view = _open(model, feature_names)
     types, features = _input_types(view, dtype), np.arange(view.schema.n_features)
     columns = []
-    for column, values in zip(view.schema, view.encode(X, features), strict=True):
-        type_ = types["X"] if view.schema.frame_names is None else _input_type(column, dtype)
+    for j, (column, values) in enumerate(zip(view.schema, view.encode(X, features), strict=True)):
+        type_ = types["X"] if view.schema.frame_names is None else _input_type(view, j, dtype)
         if column.kind == "nominal":
-            keys = _keys(column, type_)
-            gap = "?" * (1 + max(map(len, keys), default=0)) if type_ is object else np.nan
-            values = np.array([*keys, gap], type_)[np.nan_to_num(values, nan=-1).astype(int)]
+            others: list[Any] = [np.inf, np.nan]  # for an unseen level, and for a gap
+            if type_ is object:
+                others = [_not_a_level("<other>", column), _gap_texts(column)[0]]
+            table = np.array([*_keys(column.levels, type_, column), *others], type_)
+            values = table[np.nan_to_num(values, nan=-1).astype(int)]
         elif type_ is object:
             values = np.array(list(map(repr, values.tolist())), object)
         columns.append(values.astype(type_)[:, None])
@@ -143,7 +149,7 @@ def _input_types(view: ForestView, dtype: Any) -> dict[str, Any]:
     """Return the type of each input, by its name."""
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
-    types = [_input_type(column, dtype) for column in view.schema]
+    types = [_input_type(view, j, dtype) for j in range(view.schema.n_features)]
     if view.schema.frame_names is None:
         return {"X": object if object in types else np.result_type(*set(types))}
     names = [view.column(j).name for j in range(len(types))]
@@ -156,30 +162,67 @@ def _input_types(view: ForestView, dtype: Any) -> dict[str, Any]:
     return dict(zip(names, types, strict=True))
 
 
-def _input_type(column: Column, dtype: Any) -> Any:
-    """Return the first of `dtype`, float64 and string that holds a column exactly."""
+def _input_type(view: ForestView, feature: int, dtype: Any) -> Any:
+    """Return the first of `dtype`, float64 and string that keeps a column's levels apart."""
+    column = view.column(feature)
     if column.kind != "nominal":
         return dtype if column.kind == "numeric" else np.float64
-    if column.levels and str not in map(type, column.levels):
+    codes = range(len(column.levels))
+    if Lookup(view.schema, feature, []).is_numeric:
+        code_of = Lookup(view.schema, feature, codes).numbers
         for type_ in dtype, np.float64:
-            if tuple(np.array(column.levels, type_).tolist()) == column.levels:
+            with np.errstate(over="ignore"):
+                copies = np.array(column.levels, type_).tolist()
+            if [code_of.get(copy) for copy in copies] == list(codes):
                 return type_
     return object
 
 
-def _keys(column: Column, type_: Any) -> np.ndarray:
-    """Return a column's levels as they are looked up in an input of some type."""
+def _not_a_level(text: str, column: Column) -> str:
+    while text in column.levels:
+        text += "?"
+    return text
+
+
+def _gap_texts(column: Column) -> list[str]:
+    """Return the strings that mean a missing value in a column."""
+    first, *others = GAP_TEXTS
+    return [_not_a_level(first, column), *(text for text in others if text not in column.levels)]
+
+
+def _keys(levels: Iterable[Level], type_: Any, column: Column) -> np.ndarray:
+    """Return levels as they are looked up in an input of some type."""
     if type_ is object:
-        keys = [str(level) for level in column.levels]
+        keys = [str(level) for level in levels]
         if duplicates := repeated(keys):
             raise ValueError(
                 f"Column {column.name!r} has {duplicates} both as text and as a number, which one "
                 "ONNX tensor cannot tell apart."
             )
         return np.array(keys, object)
-    if str in map(type, column.levels):
+    return np.array(list(levels), np.int64 if type_ == np.int64 else np.float64)
+
+
+def _codes(g: Graph, values: str, type_: Any, column: Column, lookup: Lookup) -> str:
+    """Return the codes of the needed levels, -1 for any other, and NaN for a missing value."""
+
+    def find(code_of: dict[Any, int], queries: str, key_type: Any) -> str:
+        places = g.find(_keys(code_of, key_type, column), queries)
+        return g.Gather(np.array([*code_of.values(), -1], float), places)
+
+    if type_ is object:
+        is_gap = g.Greater(g.find(np.array(_gap_texts(column), object), values), -1)
+        return g.Where(is_gap, np.nan, find(lookup.levels, values, object))
+    if not lookup.is_numeric and set(lookup.levels.values()) - set(lookup.numbers.values()):
         raise ValueError(f"Column {column.name!r} has text levels, so its input must be a string.")
-    return np.array(column.levels, np.int64 if type_ == np.int64 else np.float64)
+    if type_ == np.int64:
+        return find({n: code for n, code in lookup.numbers.items() if not n % 1}, values, type_)
+    values = g.cast(values, np.float64)
+    codes = find(lookup.numbers, values, np.float64)
+    if lookup.singles:
+        narrowed = g.cast(g.cast(values, np.float32), np.float64)
+        codes = g.Where(g.Less(codes, 0.0), find(lookup.singles, narrowed, np.float64), codes)
+    return g.Where(g.IsNaN(values), np.nan, codes)
 
 
 def _read(g: Graph, view: ForestView, inputs: Sequence[Input], features: np.ndarray) -> str:
@@ -189,13 +232,13 @@ def _read(g: Graph, view: ForestView, inputs: Sequence[Input], features: np.ndar
     if len(inputs) == 1 and (view.schema.n_levels[features] < 0).all():
         return g.cast(g.Gather(inputs[0].name, features, axis=1), np.float64)
     ends, columns = np.cumsum([x.width for x in inputs]), []
+    needed = needed_codes(view.trees)
     for feature in features:
         i, column = bisect_right(ends, feature), view.column(feature)
         values = g.Gather(inputs[i].name, [feature - ends[i]], axis=1)
         if column.kind == "nominal":
-            keys = _keys(column, inputs[i].type)
-            codes = g.find(keys, g.cast(values, float) if keys.dtype == float else values)
-            columns.append(g.Where(g.Less(codes, 0), np.nan, g.cast(codes, np.float64)))
+            lookup = Lookup(view.schema, feature, needed[feature])
+            columns.append(_codes(g, values, inputs[i].type, column, lookup))
         else:
             columns.append(g.cast(values, np.float64))
     return g.Concat(*columns, axis=1)

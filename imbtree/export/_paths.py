@@ -32,7 +32,7 @@ def rules(
     model : estimator
         A fitted tree, or a pipeline or search that ends in one.
     pos_label : object, optional
-        The positive class. By default the rarest.
+        The positive class. By default the model's `pos_label_`.
     feature_names, class_names : optional
         As in `export_text`.
 
@@ -108,12 +108,13 @@ def explain(
         met, unmet = [], []
         for feature, condition in merged[leaf].items():
             column, value = columns[feature], float(values[feature][row])
-            if condition.holds(value):
+            is_whole = condition.holds(value, column)
+            if is_whole:
                 met.append(_fact(column, value))
-            elif math.isnan(value):
+            if math.isnan(value) or (not is_whole and value == len(column.levels)):
                 unmet.append(name_text(column.name))
-            else:
-                unmet.append(f"{_fact(column, value)} (not seen at this test)")
+            elif not is_whole:
+                unmet.append(f"{_fact(column, value)} (not listed at this test)")
         facts.append(", ".join(met))
         missing.append(", ".join(unmet))
     predicted = np.searchsorted(view.model.classes_, view.model.predict(X))
@@ -143,7 +144,7 @@ def _merge(view: TreeView, wanted: np.ndarray) -> Iterator[tuple[int, Rule]]:
         feature = int(tree.feature[node])
         for child in reversed(tree.children(node)):
             if wanted[child]:
-                condition: Any = view.condition(child)
+                condition = view.condition(child)
                 merged = rule[feature].merge(condition) if feature in rule else condition
                 stack.append((child, rule | {feature: merged}))
 
@@ -157,11 +158,19 @@ def _on_paths_to(tree: Tree, leaves: np.ndarray) -> np.ndarray:
 
 
 def _rule_text(view: TreeView, rule: Rule) -> str:
-    texts = (condition.text(view.column(feature)) for feature, condition in rule.items())
+    texts = []
+    for feature, condition in rule.items():
+        text = condition.text(view.column(feature))
+        texts.append(f"({text})" if condition.admits_gap and len(rule) > 1 else text)
     return " and ".join(texts) or "all rows"
 
 
 def _fact(column: Column, value: float) -> str:
-    if column.kind == "nominal":
-        return f"{name_text(column.name)} = {name_text(column.levels[int(value)])}"
-    return f"{name_text(column.name)} = {value_text(value, column.kind)}"
+    name = name_text(column.name)
+    if math.isnan(value):
+        return f"{name} is missing"
+    if column.kind != "nominal":
+        return f"{name} = {value_text(value, column.kind)}"
+    if value == len(column.levels):
+        return f"{name} is another level"
+    return f"{name} = {name_text(column.levels[int(value)])}"

@@ -42,7 +42,7 @@ def plot_tree(
     max_leaves : int or None, default=40
         Fold the subtrees with fewest positive rows, until this many lines are left.
     pos_label : object, optional
-        The class to follow. By default the rarest.
+        The class to follow. By default the model's `pos_label_`.
     feature_names, class_names : optional
         As in `export_text`.
     ax : Axes, optional

@@ -15,7 +15,7 @@ cimport cython
 from libcpp.algorithm cimport fill, lower_bound, max_element
 from libcpp.vector cimport vector
 
-from .._core.common cimport EQUALS, LEAF, MULTIWAY, THRESHOLD
+from .._core.common cimport EQUALS, LEAF, MULTIWAY, PRESENCE, THRESHOLD
 from .._core.watch cimport Watch
 
 from functools import lru_cache
@@ -30,6 +30,7 @@ cdef enum:
     BLOCK_ROWS = 32  # the innermost loops run over rows, so that they vectorise
     MAX_PRODUCTS = 1 << 20  # shrinks the block for a very deep tree
     MISSING = -1
+    UNLISTED = -2
 
 
 cdef struct Visit:
@@ -81,8 +82,8 @@ def quadrature(n_points):
 cdef class Plan:
     """What does not depend on the rows: the order of the nodes, and the quadrature."""
 
-    cdef const int[:] kind, first_child, n_children, branches
-    cdef const double[:] threshold, share, cover
+    cdef const int[:] kind, first_child, n_children, branches, n_levels
+    cdef const double[:] threshold, cutoff, share, unlisted_share, cover
     cdef const Py_ssize_t[:] slots, listed_ends
     cdef vector[int] listed
     cdef vector[Visit] visits
@@ -92,7 +93,8 @@ cdef class Plan:
     def __cinit__(self, tree, slots):
         self.kind, self.first_child, self.n_children = tree.kind, tree.first_child, tree.n_children
         self.threshold, self.share, self.slots = tree.threshold, tree.share, slots
-        self.cover = tree.cover
+        self.cutoff, self.unlisted_share, self.cover = tree.cutoff, tree.unlisted_share, tree.cover
+        self.n_levels = tree.n_levels[np.maximum(tree.feature, 0)].astype(np.intc)
         self.listed, self.branches = tree.listed_levels.tolist(), tree.listed_branches
         self.listed_ends = np.insert(tree.n_listed, 0, 0).cumsum(dtype=np.intp)
         self.n_depths = tree.max_depth + 1
@@ -129,19 +131,23 @@ cdef class Plan:
             path.push_back(visit)
 
     cdef double branch(self, int node, double value) noexcept nogil:
-        """The child that a value leads to from a nominal test, or MISSING."""
+        """The child that a value leads to from a test without a cutoff, or MISSING or UNLISTED."""
         cdef int* start = self.listed.data() + self.listed_ends[node]
         cdef int* stop = self.listed.data() + self.listed_ends[node + 1]
         cdef int* entry
         if value != value:
             return MISSING
+        if self.kind[node] == PRESENCE:
+            return self.first_child[node]
+        if value >= self.n_levels[node]:
+            return UNLISTED
         if self.kind[node] == MULTIWAY:
             return self.first_child[node] + value
         if self.kind[node] == EQUALS:
             return self.first_child[node] + (value != self.threshold[node])
         entry = lower_bound(start, stop, value)
         if entry == stop or entry[0] != value:
-            return MISSING
+            return UNLISTED
         return self.first_child[node] + self.branches[entry - self.listed.data()]
 
 
@@ -207,8 +213,10 @@ cdef class Pass:
         cdef double* inverse = &self.inverses[depth * size]
         cdef double* product = &self.products[depth * size]
         cdef double t, mix, floor, passing, node = visit.node, share = self.plan.share[visit.node]
+        cdef double unlisted_share = self.plan.unlisted_share[visit.node]
         for i in range(n):
             passing = 1.0 if taken[i] == node else 0.0
+            passing = unlisted_share if taken[i] == UNLISTED else passing
             known[i] = known_before[i] * (share if taken[i] == MISSING else passing)
         if visit.unknown == 0 and max_element(known, known + n)[0] == 0:
             return False
@@ -228,7 +236,7 @@ cdef class Pass:
         cdef const double* product = &self.products[depth * size]
         cdef double* sums = &self.sums[depth * self.n_outputs * size]
         cdef double* taken = &self.taken[depth * n]
-        cdef double value, threshold = self.plan.threshold[node], left = self.plan.first_child[node]
+        cdef double value, cutoff = self.plan.cutoff[node], left = self.plan.first_child[node]
         if self.plan.kind[node] == LEAF:
             for c in range(self.n_outputs):
                 value = self.values[node, c]
@@ -239,8 +247,8 @@ cdef class Pass:
         cdef const double* x = &self.X[self.plan.slots[node], self.first]
         if self.plan.kind[node] == THRESHOLD:
             for i in range(n):
-                value = left + 1 if x[i] > threshold else <double>MISSING
-                taken[i] = left if x[i] <= threshold else value
+                value = left + 1 if x[i] > cutoff else <double>MISSING
+                taken[i] = left if x[i] <= cutoff else value
         else:
             for i in range(n):
                 taken[i] = self.plan.branch(node, x[i])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from imbtree._nodes import Kind
-from imbtree.export._conditions import Interval, Levels
+from imbtree.export._conditions import Condition, Levels
 from imbtree.export._view import TreeView, check_limit, splits_rows
 from imbtree.export._words import count_text, name_text, percent_text
 
@@ -26,7 +26,6 @@ class Box:
     condition: str
     rows: float
     positives: float
-    share: float  # of a row that lacks the tested value
     n_leaves: int
     label: int | None  # None unless all its leaves predict one class
     parent: int
@@ -53,7 +52,6 @@ class Sketch:
         self.view, self.positive, self._width = view, view.position(pos_label), width
         self.name = name_text(view.class_names[self.positive])
         self._n_leaves, self._labels = _summarise_subtrees(view)
-        self._splits_rows = splits_rows(view.tree)
         self._digits = _digits_by_column(view)
         self.boxes = [self._box([0], -1)]
         self.root = self.boxes[0]
@@ -84,24 +82,22 @@ class Sketch:
             condition=self._condition(nodes)[:_LONGEST_NAME] if nodes[0] else "all rows",
             rows=tree.n_node_samples[nodes].sum(),
             positives=tree.counts[nodes, self.positive].sum(),
-            share=tree.share[nodes].sum(),
             n_leaves=sum(self._n_leaves[node] for node in nodes),
             label=labels.pop() if len(labels) == 1 else None,
             parent=parent,
         )
 
     def _condition(self, nodes: list[int]) -> str:
-        tree, condition = self.view.tree, self.view.condition(nodes[0])
-        test = tree.parent[nodes[0]]
-        if isinstance(condition, Interval):
-            return condition.text(self.view.tested(test), self._digits[tree.feature[test]])
+        tree, test = self.view.tree, self.view.tree.parent[nodes[0]]
+        condition = self.view.condition(nodes[0])
         if len(nodes) > 1:
-            condition = Levels(frozenset(node - tree.first_child[test] for node in nodes))
-        return condition.text(self.view.tested(test), self._width)
+            levels = Levels(frozenset(node - tree.first_child[test] for node in nodes))
+            condition = Condition(levels, tree.share[nodes].max(), unseen=0)
+        digits = self._digits.get(tree.feature[test])
+        return condition.text(self.view.tested(test), digits, self._width)
 
     def counts(self, box: Box) -> str:
-        is_marked = box.share == 1 and box is not self.root and not self._splits_rows
-        return f"{_rounded(box.positives)} of {_rounded(box.rows)}{' *' * bool(is_marked)}"
+        return f"{_rounded(box.positives)} of {_rounded(box.rows)}"
 
     def verdict(self, box: Box) -> str:
         """Write what a box without children predicts."""
@@ -129,12 +125,16 @@ class Sketch:
         )
 
     def legend(self) -> list[str]:
-        route = "every branch, in proportion to its rows" if self._splits_rows else "the * branch"
-        return [
+        lines = [
             f"Boxes count the training rows of class {self.name} among all. Orange is above the "
-            f"base rate of {self.rate(self.root)}. Lines widen with that class.",
-            f"A missing value or unlisted level follows {route}.",
+            f"base rate of {self.rate(self.root)}. Lines widen with that class."
         ]
+        if splits_rows(self.view.tree):
+            lines.append(
+                "A missing value or a level that no branch takes follows every branch, in "
+                "proportion to its rows."
+            )
+        return lines
 
 
 def _summarise_subtrees(view: TreeView) -> tuple[list[int], list[int | None]]:

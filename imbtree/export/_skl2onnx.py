@@ -2,17 +2,26 @@
 
 from typing import Any
 
+import numpy as np
+from sklearn.impute import SimpleImputer
+
 import imbtree
 from imbtree._extras import import_extra
 from imbtree.export._graph import OPSETS, Graph, onnx
+from imbtree.export._imputer import add_imputer, imputed_type
 from imbtree.export._onnx import Input, add_model, class_labels
 from imbtree.export._view import ForestView
 
 
 def register_skl2onnx() -> None:
-    """Teach skl2onnx the trees and `FoldVotingClassifier`, with the outputs of `to_onnx`."""
+    """Teach skl2onnx the trees and `FoldVotingClassifier`, with the outputs of `to_onnx`.
+
+    It also replaces skl2onnx's converter of `SimpleImputer` by one that works in float64.
+    """
+    register = import_extra("skl2onnx", "onnx").update_registered_converter
+    register(SimpleImputer, "SklearnSimpleImputer", _set_imputed_shape, _convert_imputer)
     for name in ["C45Classifier", "ImbTreeClassifier", "FoldVotingClassifier"]:
-        import_extra("skl2onnx", "onnx").update_registered_converter(
+        register(
             getattr(imbtree, name),
             f"Imbtree{name}",
             _set_shapes,
@@ -49,10 +58,29 @@ def _set_shapes(operator: Any) -> None:
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     view = ForestView(operator.raw_operator)
     g = Graph(scope.get_unique_variable_name("imbtree") + "_")
-    inputs = [_input(variable, view.schema.n_features) for variable in operator.inputs]
-    if (width := sum(x.width for x in inputs)) != view.schema.n_features:
-        raise ValueError(f"The model takes {view.schema.n_features} columns, but gets {width}.")
-    add_model(g, view, inputs, [variable.full_name for variable in operator.outputs])
+    add_model(g, view, _inputs(operator), [variable.full_name for variable in operator.outputs])
+    _copy_nodes(g, container)
+
+
+def _set_imputed_shape(operator: Any) -> None:
+    types, imputer = import_extra("skl2onnx.common.data_types", "onnx"), operator.raw_operator
+    tensor_type = {
+        "float32": types.FloatTensorType,
+        "float64": types.DoubleTensorType,
+        "object": types.StringTensorType,
+    }.get(np.dtype(imputed_type(imputer, _inputs(operator))).name, type(operator.inputs[0].type))
+    shape = [operator.inputs[0].get_first_dimension(), len(imputer.get_feature_names_out())]
+    operator.outputs[0].type = tensor_type(shape)
+
+
+def _convert_imputer(scope: Any, operator: Any, container: Any) -> None:
+    g = Graph(scope.get_unique_variable_name("imputer") + "_")
+    filled = add_imputer(g, operator.raw_operator, _inputs(operator))
+    g.nodes.append(onnx().helper.make_node("Identity", [filled], [operator.outputs[0].full_name]))
+    _copy_nodes(g, container)
+
+
+def _copy_nodes(g: Graph, container: Any) -> None:
     for constant in g.constants:
         container.add_node("Constant", [], constant.name, op_version=OPSETS[""], value=constant)
     for node in g.nodes:
@@ -60,6 +88,15 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         names = list(node.input), list(node.output)
         container.add_node(node.op_type, *names, node.domain, OPSETS[node.domain], **options)
     container.node_domain_version_pair_sets.update(OPSETS.items())  # it does not look inside loops
+
+
+def _inputs(operator: Any) -> list[Input]:
+    n_features = operator.raw_operator.n_features_in_
+    inputs = [_input(variable, n_features) for variable in operator.inputs]
+    if (width := sum(x.width for x in inputs)) != n_features:
+        name = type(operator.raw_operator).__name__
+        raise ValueError(f"{name} takes {n_features} columns, but gets {width}.")
+    return inputs
 
 
 def _input(variable: Any, n_features: int) -> Input:

@@ -3,11 +3,10 @@
 A node's value is the sum over its branches of
 
     CASE WHEN the row takes another branch THEN 0 ELSE the branch's value END
-    * CASE WHEN the row takes this branch THEN 1 ELSE the branch's share END
+    * CASE WHEN the row follows every branch THEN the branch's share ELSE 1 END
 
-NULL takes no branch, so it follows them all in part. Each subtree is written once, and is computed
-only for the rows that enter it. Engines limit nesting, so in a deep tree one term spans several
-tests.
+Each subtree is written once, and is computed only for the rows that enter it. Engines limit
+nesting, so in a deep tree one term spans several tests.
 """
 
 from collections import defaultdict
@@ -17,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from imbtree._nodes import Kind
-from imbtree.export._conditions import Interval
 from imbtree.export._dialects import DIALECTS, Dialect
+from imbtree.export._levels import Lookup, is_float32, needed_codes
 from imbtree.export._view import DECISION_MARGIN, FeatureNames, TreeView, tested_features
 
 MAX_TESTS = 50_000  # the time to prepare a query grows with their square in DuckDB and SQLite
@@ -61,9 +60,8 @@ def to_sql(
     keys = [f"k{i}" for i in range(len(kept))]
     # The qualifier makes SQLite refuse a column that is not there, and not take it for a string.
     inputs = [f"t.{name} AS {key}" for name, key in zip(kept, keys, strict=True)]
-    for feature in tested_features([tree]):
-        column = view.column(feature)
-        inputs.append(f"{engine.read('t.' + engine.identifier(column.name), column)} AS x{feature}")
+    needed = needed_codes([tree])
+    inputs += [f"{_read(view, engine, j, needed[j])} AS x{j}" for j in tested_features([tree])]
 
     tables = {"p": tree.probabilities}
     if not np.array_equal(tree.scores, tree.probabilities):
@@ -77,6 +75,20 @@ def to_sql(
     source = ".".join(map(engine.identifier, _listed(table) or [""]))
     stages = [inputs or ["1"], keys + sums or ["1"], ["*", *remainders], *standings]
     return _query(engine, f"{source} AS t", stages, outputs)
+
+
+def _read(view: TreeView, engine: Dialect, feature: int, needed: set[int]) -> str:
+    """Read a column as a number, or as a needed level's code or else -1. NULL is missing."""
+    tree, column = view.tree, view.column(feature)
+    source = f"t.{engine.identifier(column.name)}"
+    if column.kind == "nominal":
+        return engine.code(source, column, Lookup(view.schema, feature, needed))
+    if column.kind != "numeric":
+        return engine.time(source, column.kind, column)
+    # Such thresholds come of float32 values that were widened, not printed and read back.
+    if all(map(is_float32, tree.threshold[tree.feature == feature].tolist())):
+        return engine.widened_number(source)
+    return engine.printed_number(source)
 
 
 class _Terms:
@@ -96,7 +108,8 @@ class _Terms:
                 top = parent[top]
             if path:
                 elsewhere, factors = zip(*reversed(path), strict=True)
-                self.terms.append((node, top, _chain(elsewhere, " OR "), _chain(factors, " * ")))
+                product = _chain([factor for factor in factors if factor], " * ")
+                self.terms.append((node, top, _chain(elsewhere, " OR "), product))
 
     def total(self, values: np.ndarray) -> str:
         """Return the expression that averages `values` over the leaves that a row reaches."""
@@ -110,27 +123,47 @@ class _Terms:
                 value = _chain(below.pop(node)[::-1], " +")
             else:
                 continue
-            below[top].append(f"{margin}CASE WHEN {elsewhere} THEN 0 ELSE {value} END * {factors}")
+            term = f"{margin}CASE WHEN {elsewhere} THEN 0 ELSE {value} END"
+            below[top].append(f"{term} * {factors}" if factors else term)
         return _chain(below[0][::-1], " +").lstrip() or self.engine.double(float(values[0]))
 
     def _tests(self, node: int) -> tuple[str, str]:
-        """Return the test that a row takes another branch, and the factor if it does not."""
-        tree = self.view.tree
-        parent, here = tree.parent[node], self._test(node)
-        elsewhere = f"NOT {here}"
-        if tree.n_children[parent] == 2:
-            elsewhere = self._test(2 * tree.first_child[parent] + 1 - node)
-        share = self.engine.double(float(tree.share[node]))
-        return elsewhere, f"CASE WHEN {here} THEN 1 ELSE {share} END"
+        """Return the test that a row takes another branch, and any factor if it does not."""
+        tree, parent = self.view.tree, self.view.tree.parent[node]
+        name, is_first = f"x{tree.feature[parent]}", node == tree.first_child[parent]
+        if tree.kind[parent] == Kind.MISSING:
+            return f"{name} IS {'NULL' if is_first else 'NOT NULL'}", ""
+        shares = {f"{name} IS NULL": float(tree.share[node])}
+        if tree.kind[parent] == Kind.THRESHOLD:
+            bound = self.engine.bound(float(tree.cutoff[parent]), self.view.tested(parent))
+            elsewhere = f"{name} {'>' if is_first else '<='} {bound}"
+        else:
+            elsewhere, unlisted = self._level_tests(name, node)
+            shares[unlisted] = float(tree.unlisted_share[node])
+        if tree.share[node] == 0:
+            elsewhere += f" OR {name} IS NULL"
+        if all(share in (0, 1) for share in shares.values()):
+            return elsewhere, ""
+        cases = (f"WHEN {test} THEN {self.engine.double(share)}" for test, share in shares.items())
+        return elsewhere, f"CASE {' '.join(cases)} ELSE 1 END"
 
-    def _test(self, node: int) -> str:
-        parent, condition = self.view.tree.parent[node], self.view.condition(node)
-        name, column = f"x{self.view.tree.feature[parent]}", self.view.tested(parent)
-        if isinstance(condition, Interval):
-            bound = self.engine.bound(float(self.view.tree.threshold[parent]), column)
-            return f"{name} {'>' if condition.high == np.inf else '<='} {bound}"
-        codes = ", ".join(map(str, sorted(condition.codes)))
-        return "NOT " * condition.negated + self.engine.among(name, codes)
+    def _level_tests(self, name: str, node: int) -> tuple[str, str]:
+        """Return the test that a level takes another branch, and then that it is unlisted.
+
+        The levels of a branch that also gets all unlisted ones have no codes in the query.
+        """
+        tree, parent = self.view.tree, self.view.tree.parent[node]
+        branch, takes_unlisted = node - tree.first_child[parent], tree.unlisted_share[node] > 0
+        if tree.kind[parent] == Kind.SUBSET:
+            listed = tree.branch_levels(parent)
+            unlisted = f"({self.engine.among(name, listed[branch].tolist())}) IS NOT TRUE"
+            if takes_unlisted:
+                return self.engine.among(name, listed[1 - branch].tolist()), unlisted
+            return f"{name} IS NOT NULL AND {unlisted}", unlisted
+        is_equals, unlisted = tree.kind[parent] == Kind.EQUALS, f"{name} < 0"
+        code = int(tree.threshold[parent]) if is_equals else branch
+        elsewhere = f"{name} {'=' if is_equals and branch else '<>'} {code}"
+        return elsewhere + (f" AND {name} >= 0" if takes_unlisted else f" OR {unlisted}"), unlisted
 
 
 def _sums(

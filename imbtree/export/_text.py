@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._nodes import Kind
-from imbtree.export._view import ClassNames, FeatureNames, TreeView
+from imbtree._nodes import Kind, Tree
+from imbtree.export._view import ClassNames, FeatureNames, TreeView, splits_rows
 from imbtree.export._words import count_text, name_text, percent_text
 from imbtree.export.weka import weka_text
 
@@ -42,18 +42,36 @@ def export_text(
         return weka_text(view.model)
     if style != "plain":
         raise ValueError(f"style must be 'plain' or 'weka', got {style!r}.")
-    lines = [_line(view, node, max_depth) for node in view.walk(max_depth)]
-    if len(lines) > 1:
+    shares = _shares(view.tree)
+    lines = [_line(view, node, shares[node], max_depth) for node in view.walk(max_depth)]
+    if len(lines) > 1 and splits_rows(view.tree):
         lines += ["", _LEGEND]
     return "\n".join(lines) + "\n"
 
 
-def _line(view: TreeView, node: int, max_depth: int | None) -> str:
+def _shares(tree: Tree) -> list[str]:
+    """Write each branch's share of what its test divides. The conditions say where the rest go."""
+
+    def divides(shares: np.ndarray) -> np.ndarray:
+        return ~np.isin(tree.parent, tree.parent[shares == 1])
+
+    differs = ~np.isclose(tree.share, tree.unlisted_share)
+    shows_gap, shows_unlisted = divides(tree.share), divides(tree.unlisted_share) & differs
+    texts = []
+    for node in range(tree.node_count):
+        parts = [percent_text(tree.share[node])] if shows_gap[node] else []
+        if shows_unlisted[node]:
+            parts.append(f"unlisted {percent_text(tree.unlisted_share[node])}")
+        texts.append(f" [{', '.join(parts)}]" if parts else "")
+    return texts
+
+
+def _line(view: TreeView, node: int, shares: str, max_depth: int | None) -> str:
     tree = view.tree
     line = "all rows"
     if node:
         condition = view.condition(node).text(view.tested(tree.parent[node]))
-        line = f"{'|   ' * (tree.depth[node] - 1)}{condition} [{percent_text(tree.share[node])}]"
+        line = f"{'|   ' * (tree.depth[node] - 1)}{condition}{shares}"
     if tree.kind[node] == Kind.LEAF:
         return f"{line} -> {name_text(view.class_names[tree.label[node]])} ({_counts(view, node)})"
     if tree.depth[node] == max_depth:

@@ -18,7 +18,7 @@ from imbtree._nodes import Kind, Tree
 from imbtree._params import check_classes
 from imbtree._voting.members import is_own_tree
 from imbtree.ensemble import FoldVotingClassifier
-from imbtree.export._conditions import Condition, Interval, Levels
+from imbtree.export._conditions import ANY_LEVEL, Condition, Interval, Levels
 
 DECISION_MARGIN = 1e-6  # of Tree.decide
 
@@ -67,7 +67,7 @@ class View(ABC):
         """Keep the model's trees, checked, or raise if it is another kind of model."""
 
     def position(self, pos_label: Any) -> int:
-        """Return the index of the positive class, which by default is the rarest."""
+        """Return the index of the positive class, which by default is the model's own."""
         if pos_label is None:
             return self.classes.index(self.model.pos_label_)
         if pos_label not in self.classes:
@@ -86,7 +86,10 @@ class View(ABC):
         return X
 
     def encode(self, X: Any, features: np.ndarray) -> np.ndarray:
-        """Return some columns of a table as rows of float64: numbers, level codes and NaN."""
+        """Return some columns of a table as rows of float64: numbers, level codes and NaN.
+
+        An unseen level has the code after the last.
+        """
         needed = np.zeros(self.schema.n_features, bool)
         needed[features] = True
         columns: Any = encode_columns(X, self.schema, needed, type(self.model).__name__)
@@ -124,17 +127,32 @@ class TreeView(View):
         return self.column(self.tree.feature[node])
 
     def condition(self, node: int) -> Condition:
-        """Return what a row must meet to go, whole, from a node's parent to the node."""
-        tree = self.tree
-        parent = tree.parent[node]
+        """Return what a row must meet to go from a node's parent to the node."""
+        gap, unseen = float(self.tree.share[node]), float(self.tree.unlisted_share[node])
+        if self.tree.n_levels[self.tree.feature[self.tree.parent[node]]] < 0:
+            return Condition(self._interval(node), gap, unseen=0)
+        return Condition(self._levels(node), gap, unseen)
+
+    def _interval(self, node: int) -> Interval:
+        # A test for being missing is one with an infinite threshold.
+        parent = self.tree.parent[node]
+        threshold = float(self.tree.threshold[parent])
+        is_first = node == self.tree.first_child[parent]
+        return Interval(high=threshold) if is_first else Interval(low=threshold)
+
+    def _levels(self, node: int) -> Levels:
+        tree, parent = self.tree, self.tree.parent[node]
         kind, branch = tree.kind[parent], int(node - tree.first_child[parent])
-        threshold = float(tree.threshold[parent])
-        if kind == Kind.THRESHOLD:
-            return Interval(low=threshold) if branch else Interval(high=threshold)
+        if kind == Kind.MISSING:
+            return Levels(frozenset()) if branch else ANY_LEVEL
+        if tree.unlisted_share[node] == 1:
+            others = tree.branch_levels(parent)
+            del others[branch]
+            return Levels(frozenset(code for codes in others for code in codes.tolist()), True)
         if kind == Kind.MULTIWAY:
             return Levels(frozenset([branch]))
-        if kind == Kind.EQUALS:
-            return Levels(frozenset([int(threshold)]), negated=bool(branch))
+        if kind == Kind.EQUALS and tree.unlisted_share[node]:
+            return Levels(frozenset([int(tree.threshold[parent])]), negated=bool(branch))
         return Levels(frozenset(tree.branch_levels(parent)[branch].tolist()))
 
     def walk(self, max_depth: int | None = None) -> Iterator[int]:
@@ -169,8 +187,8 @@ def tested_features(trees: Sequence[Tree]) -> np.ndarray:
 
 
 def splits_rows(tree: Tree) -> bool:
-    """Tell whether a missing value can send a row down several branches."""
-    return not np.isin(tree.share, [0, 1]).all()
+    """Tell whether a missing value or an unlisted level can send a row down several branches."""
+    return not np.isin([tree.share, tree.unlisted_share], [0, 1]).all()
 
 
 def check_limit(parameter: str, limit: Any, least: int) -> None:

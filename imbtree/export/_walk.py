@@ -14,7 +14,7 @@ from imbtree.export._graph import Graph
 from imbtree.export._view import DECISION_MARGIN, splits_rows
 
 MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
-_BYTES_PER_NODE, _BYTES_PER_LEVEL = 52, 10
+_BYTES_PER_NODE, _BYTES_PER_LEVEL = 68, 10
 _BLOCK_WALKERS = 8192  # at the roots: enough to repay each operator's call, and still in cache
 _MAX_CELLS = 2**22  # walkers x outputs in a block whose values are all missing
 
@@ -44,18 +44,25 @@ class Walk:
         self.values = graph.constant(np.concatenate(values))
         self.is_leaf = graph.constant(self.kinds == Kind.LEAF)
         self.slot = np.searchsorted(features, joined("feature"))
-        self.threshold, self.share = joined("threshold"), joined("share")
+        self.cutoff = np.where(self.kinds == Kind.THRESHOLD, joined("cutoff"), joined("threshold"))
         self.first_child = joined("first_child") + np.repeat(self.roots, sizes)
         self.n_children = joined("n_children").astype(np.int64)
-        # Where one child gets all of a missing value, copies for the others would be wasted.
-        children = np.delete(np.arange(sum(sizes)), self.roots)
-        parents = np.repeat(np.arange(sum(sizes)), self.n_children)
-        whole = self.share[children] == 1
-        self.sole_branch = np.full(sum(sizes), -1)
-        self.sole_branch[parents[whole]] = (children - self.first_child[parents])[whole]
-        self.stride = max(1, int(trees[0].n_levels.max()))
+        # These two have each node's entry for a missing value, then for an unlisted level.
+        shares = [joined("share"), joined("unlisted_share")]
+        self.share = np.concatenate(shares)
+        self.sole_branch = np.concatenate([self._sole_branches(share) for share in shares])
+        self.stride = 1 + max(0, *(int(tree.n_levels.max()) for tree in trees))
         listers = np.repeat(np.arange(sum(sizes)), joined("n_listed"))
         self.listed = listers * self.stride + joined("listed_levels"), joined("listed_branches")
+
+    def _sole_branches(self, share: np.ndarray) -> np.ndarray:
+        """Return the branch that gets the whole row, or -1. Copies for others would be wasted."""
+        children = np.delete(np.arange(len(share)), self.roots)
+        parents = np.repeat(np.arange(len(share)), self.n_children)
+        whole = share[children] == 1
+        branches = np.full(len(share), -1)
+        branches[parents[whole]] = (children - self.first_child[parents])[whole]
+        return branches
 
     def run(self, g: Graph, X: str, combine: Callable[[Graph, str], str]) -> str:
         """Return rows x outputs. `combine` makes that of rows x trees x outputs, block by block."""
@@ -84,7 +91,7 @@ class Walk:
             sums = self._collect(g, sums, *_select(g, at_leaf, walkers))
             owner, node, weight = _select(g, g.Not(at_leaf), walkers)
             value = g.take(cells, g.Add(g.take(row_start, owner), g.take(self.slot, node)))
-            walkers = self._advance(g, self._branch(g, node, value), owner, node, weight)
+            walkers = self._advance(g, *self._branch(g, node, value), owner, node, weight)
             return [g.Greater(g.Size(node), 0), sums, *walkers]
 
         state = [
@@ -100,29 +107,33 @@ class Walk:
         places = g.Expand(g.column(owner), [1, self.n_outputs])
         return g.ScatterElements(sums, places, parts, reduction="add")
 
-    def _branch(self, g: Graph, node: str, value: str) -> str:
-        """Return the branch that each value takes, and -1 for all of them."""
-        threshold, missing = g.take(self.threshold, node), g.IsNaN(value)
-        branch = g.cast(g.Greater(value, threshold), np.int64)
-        for kind in sorted(set(self.kinds.tolist()) - {Kind.LEAF, Kind.THRESHOLD}):
+    def _branch(self, g: Graph, node: str, value: str) -> tuple[str, str]:
+        """Return the branch that each value takes, or -1 for all, and where its shares start."""
+        cutoff, missing = g.take(self.cutoff, node), g.IsNaN(value)
+        branch = g.cast(g.Greater(value, cutoff), np.int64)
+        for kind in sorted(set(self.kinds.tolist()) & {Kind.MULTIWAY, Kind.EQUALS, Kind.SUBSET}):
             applies = g.And(g.take(self.kinds == kind, node), g.Not(missing))
             code = g.cast(g.Where(applies, value, 0.0), np.int64)
             if kind == Kind.EQUALS:
-                code = g.cast(g.Not(g.Equal(value, threshold)), np.int64)
+                code = g.Where(g.Less(code, 0), code, g.cast(g.Not(g.Equal(value, cutoff)), int))
             elif kind == Kind.SUBSET:
                 code = g.look_up(*self.listed, g.Add(g.Mul(node, self.stride), code))
             branch = g.Where(applies, code, branch)
-        return g.Where(g.Or(missing, g.Less(branch, 0)), g.take(self.sole_branch, node), branch)
+        unlisted = g.Less(branch, 0)
+        start = g.Where(unlisted, len(self.kinds), 0)
+        sole_branch = g.take(self.sole_branch, g.Add(start, node))
+        return g.Where(g.Or(missing, unlisted), sole_branch, branch), start
 
     def _advance(
-        self, g: Graph, branch: str, owner: str, node: str, weight: str
+        self, g: Graph, branch: str, start: str, owner: str, node: str, weight: str
     ) -> tuple[str, ...]:
         """Move each walker to its child, or copy it to every child."""
         splits = g.Less(branch, 0)
         first = g.Add(g.take(self.first_child, node), g.Max(branch, 0))
         source, rank = _repeat(g, g.Where(splits, g.take(self.n_children, node), 1))
         child = g.Add(g.take(first, source), rank)
-        share = g.Where(g.take(splits, source), g.take(self.share, child), 1.0)
+        share = g.take(self.share, g.Add(g.take(start, source), child))
+        share = g.Where(g.take(splits, source), share, 1.0)
         return g.take(owner, source), child, g.Mul(g.take(weight, source), share)
 
 

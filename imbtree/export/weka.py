@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from imbtree._nodes import Kind
+from imbtree.tree import ImbTreeClassifier
 
 _LEAST_SHOWN_ERROR = 1e-6
 _THRESHOLD_STEP = Decimal("1e-6")
@@ -41,14 +42,24 @@ def _branch_lines(model: Any) -> Iterator[str]:
 
 def _branches(model: Any, node: int, margin: str) -> list[tuple[int, str, str]]:
     """Each child with its margin and condition, last first as a stack needs them."""
-    children = enumerate(_conditions(model, node), start=int(model.tree_.first_child[node]))
-    return [(child, margin, condition) for child, condition in children][::-1]
+    tree, branches = model.tree_, []
+    # J48 itself never sends a gap down one branch.
+    directs = isinstance(model, ImbTreeClassifier) and tree.kind[node] != Kind.MISSING
+    for child, condition in enumerate(_conditions(model, node), int(tree.first_child[node])):
+        if directs and tree.n_levels[tree.feature[node]] >= 0 and tree.unlisted_share[child] == 1:
+            condition += " or another level"
+        if directs and tree.share[child] == 1:
+            condition += " or missing"
+        branches.append((child, margin, condition))
+    return branches[::-1]
 
 
 def _conditions(model: Any, node: int) -> list[str]:
     tree = model.tree_
     kind, threshold = tree.kind[node], float(tree.threshold[node])
     column = model.schema_[tree.feature[node]]
+    if kind == Kind.MISSING:
+        return [f"{column.name} is not missing", f"{column.name} is missing"]
     if kind == Kind.THRESHOLD:
         unrounded = getattr(model, "binary_splits", False)
         value = _java_double(threshold) if unrounded else _six_decimals(threshold)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from benchmarks.data import load
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree._nodes import Kind
 from tests.tables import blank_cells, random_table
 
 AWKWARD = [
@@ -82,22 +83,63 @@ def chain(depth, n_features=1):
     sizes = np.where(is_test, depth + 1.0 - nodes // 2, 1)
     rates = np.random.default_rng(0).random(len(nodes))
     scores = np.column_stack([rates, 1 - rates])
+    thresholds = np.where(is_test, nodes // 2, -2.0)
+    shares = np.append(1, sizes[1:] / np.repeat(sizes[is_test], 2))
     model.tree_ = replace(
         model.tree_,
         kind=is_test.astype(np.int32),
         feature=np.where(is_test, nodes // 2 % n_features, -2),
-        threshold=np.where(is_test, nodes // 2, -2.0),
+        threshold=thresholds,
+        cutoff=thresholds,
         first_child=np.where(is_test, nodes + 1, -1),
         n_children=2 * is_test.astype(np.int32),
         n_listed=0 * nodes,
         counts=scores * sizes[:, None],
         weighted_n_node_samples=sizes,
         impurity=0 * sizes,
-        share=np.append(1, sizes[1:] / np.repeat(sizes[is_test], 2)),
+        share=shares,
+        unlisted_share=shares,
         probabilities=scores,
         scores=scores,
     )
     return model, X
+
+
+def routed_table(seed, n=400):
+    """A number and a level, with gaps, and a noisy class."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.normal(size=n), "b": rng.choice([f"v{i}" for i in range(7)], n)})
+    rare = rng.random(n) < np.where((X["a"].abs() < 1) & (X["b"] < "v3"), 0.7, 0.1)
+    return blank_cells(X, rng, 0.1), rare
+
+
+def _rerouted(seed):
+    """Each test gets its own way with gaps and unlisted levels, and some ask only for a gap."""
+    rng, (X, y) = np.random.default_rng(seed), routed_table(seed)
+    model = TREES[[0, 1, 2, 2][seed % 4]]().set_params(max_depth=5).fit(X, y)
+    tree = model.tree_
+    names = ["kind", "threshold", "cutoff", "share", "unlisted_share", "n_listed"]
+    kind, threshold, cutoff, share, unlisted, n_listed = (getattr(tree, x).copy() for x in names)
+    listers = np.repeat(np.arange(tree.node_count), n_listed)
+    is_listed = rng.random(len(listers)) < 0.8
+    for node in np.flatnonzero(kind != Kind.LEAF):
+        children = tree.children(node)
+        ways = [tree.cover[children], np.eye(len(children))[rng.integers(len(children))]]
+        share[children] = unlisted[children] = ways[rng.integers(2)]
+        if len(children) == 2 and node and rng.random() < 0.2:
+            kind[node], threshold[node], cutoff[node] = Kind.MISSING, np.inf, np.inf
+            share[children], unlisted[children] = [0, 1], [1, 0]
+            is_listed[listers == node] = False
+        elif kind[node] == Kind.SUBSET:
+            unlisted[children] = [ways[0], [0, 1], [1, 0]][rng.integers(3)]
+    n_listed[:] = np.bincount(listers[is_listed], minlength=tree.node_count)
+    model.tree_ = replace(
+        tree,
+        **dict(zip(names, [kind, threshold, cutoff, share, unlisted, n_listed], strict=True)),
+        listed_levels=tree.listed_levels[is_listed],
+        listed_branches=tree.listed_branches[is_listed],
+    )
+    return model, spoiled(X, seed)
 
 
 def _ensemble(seed, member, voting):
@@ -138,6 +180,8 @@ CASES = {f"random {seed}": lambda seed=seed: _random(seed) for seed in range(16)
     "leaf": _leaf,
     "near ties": _near_ties,
 }
+REROUTED = {f"rerouted {seed}": lambda seed=seed: _rerouted(seed) for seed in range(8)}
+CASES |= REROUTED
 
 ENSEMBLES = {
     "default members": lambda: _ensemble(5, None, "soft"),

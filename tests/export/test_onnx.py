@@ -1,17 +1,20 @@
 """The graph, run in onnxruntime, equals the model."""
 
+import pickle
+
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.export import _walk, onnx_inputs, register_skl2onnx, to_onnx
-from tests.export.models import CASES, ENSEMBLES, TREES, assert_same_answers, case, chain
+from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, assert_same_answers, case, chain
 from tests.tables import blank_cells
 
 
@@ -76,6 +79,38 @@ def test_levels_stay_apart(levels):
     check(model, X, dtype=np.float32)
 
 
+@pytest.mark.parametrize(("fitted", "given"), [("f4", "f8"), ("f8", "f4")])
+@pytest.mark.parametrize("nominal", ["auto", [0]])
+def test_float32_and_float64_copies_agree(fitted, given, nominal):
+    y = np.arange(30).repeat(3)
+    X = (y[:, None] + 1) / 30
+    model = C45Classifier(categorical_features=nominal).fit(X.astype(fitted), y)
+    labels, _ = run(to_onnx(model, dtype=given), {"X": X.astype(given)})
+    np.testing.assert_array_equal(labels, y)
+
+
+@pytest.mark.parametrize("gap", ["", "nan", np.nan, None, pd.NA])
+@pytest.mark.parametrize("name", ["rerouted 2", "rerouted 6"])
+def test_a_gap_in_text_is_told_from_an_unseen_level(name, gap):
+    model, X = case(name)
+    text = np.array([[gap if pd.isna(level) else level] for level in X["b"]], object)
+    assert_same_answers(model, X, *run(to_onnx(model), {"a": X[["a"]].to_numpy(), "b": text}))
+
+
+@pytest.mark.parametrize("name", [*REROUTED, "typed subsets", "default members"])
+def test_a_stored_model_makes_and_feeds_the_same_graph(name):
+    model, X = case(name)
+    stored = pickle.loads(pickle.dumps(model))
+    for maker, feeder in (model, stored), (stored, model):
+        assert_same_answers(model, X, *run(to_onnx(maker), onnx_inputs(feeder, X)))
+
+
+def test_levels_that_look_like_gaps():
+    X = pd.DataFrame({"a": ["", "nan", "None", "<NA>", "<other>", None] * 20})
+    model = ImbTreeClassifier(pruning=None).fit(X, np.arange(120) % 6)
+    check(model, pd.concat([X, pd.DataFrame({"a": ["unseen"]})]))
+
+
 def test_columns_may_have_the_names_of_the_outputs():
     X = pd.DataFrame(np.eye(5).repeat(3, axis=0))
     X.columns = ["label", "label_", "probabilities", "", "imbtree_1"]
@@ -115,6 +150,45 @@ def test_the_last_step_of_a_pipeline(loans, model, skl2onnx):
     register_skl2onnx()
     X = blank_cells(X, 0, [0.2, 0]).assign(income=lambda X: X["income"].round())
     answers = run(skl2onnx.to_onnx(pipeline, X), {name: X[[name]].to_numpy() for name in X})
+    assert_same_answers(pipeline, X, *answers)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"strategy": "median", "add_indicator": True},
+        {"strategy": "most_frequent", "keep_empty_features": True},
+        {"strategy": "constant", "fill_value": 0.1, "keep_empty_features": True},
+        {"missing_values": -999},
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Skipping features without any observed values")
+def test_a_pipeline_with_an_imputer(tree_class, options, dtype, skl2onnx):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4)).astype(dtype)
+    is_gap = rng.random(X.shape) < [0.2, 1, 0.3, 0]
+    y = (X[:, 3] > 1) | is_gap[:, 2]
+    X[is_gap] = options.get("missing_values", np.nan)
+    pipeline = make_pipeline(SimpleImputer(**options), tree_class(pruning=None)).fit(X, y)
+    register_skl2onnx()
+    assert_same_answers(pipeline, X, *run(skl2onnx.to_onnx(pipeline, X[:1]), {"X": X}))
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_imputers_for_the_columns_of_a_frame(loans, tree_class, alone, skl2onnx):
+    X, y = loans
+    X = X[["income", "grade"]].astype({"grade": object}).assign(n=X.index % 3)
+    X["grade"] = X["grade"].where(X["grade"].notna(), np.nan)
+    text = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    first = make_column_transformer((numbers, ["income"]), (numbers, ["n"]), (text, ["grade"]))
+    if alone:
+        X, first = X[["income", "n"]], SimpleImputer()
+    pipeline = make_pipeline(first, tree_class(pruning=None)).fit(X, y)
+    register_skl2onnx()
+    answers = run(skl2onnx.to_onnx(pipeline, X[:1]), {name: X[[name]].to_numpy() for name in X})
     assert_same_answers(pipeline, X, *answers)
 
 

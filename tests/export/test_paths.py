@@ -1,18 +1,40 @@
 """Rules select the rows that the tree sends to their leaves, and explanations add up."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from imbtree import C45Classifier
 from imbtree.export import explain, rules
-from tests.export.models import CASES, TREES, case
+from tests.export.models import CASES, REROUTED, TREES, case
 
 
-def as_query(rule):
-    """A rule about levels such as v1 as a pandas query."""
-    query = rule.replace(" = ", " == ").replace("{", "[").replace("}", "]")
-    return pd.Series([query]).str.replace(r"\b(v\d+)", r"'\1'", regex=True)[0]
+def select(X, rule):
+    """The rows that a printed rule about the number a and levels such as v1 selects."""
+    selected = np.ones(len(X), bool)
+    for part in rule.split(" and "):
+        name = re.search(r"\b[ab]\b", part)[0]
+        test, is_gap = part.strip("()").removesuffix(" or missing"), X[name].isna().to_numpy()
+        if test.endswith("missing"):
+            selected &= is_gap != test.endswith("not missing")
+        elif test.endswith("another level"):
+            selected[:] = False
+        else:
+            query = test.replace(" = ", " == ").replace("{", "[").replace("}", "]")
+            passes = X.eval(re.sub(r"\b(v\d+)", r"'\1'", query), engine="python")
+            selected &= np.where(is_gap, "or missing" in part, passes)
+    return selected
+
+
+@pytest.mark.parametrize("name", REROUTED)
+def test_rules_select_the_rows_that_reach_their_leaves_whole(name):
+    model, X = case(name)
+    shares = model.leaf_shares(X).toarray()
+    is_whole = shares.max(axis=1) == 1
+    for rule in rules(model).itertuples():
+        np.testing.assert_array_equal(select(X, rule.rule)[is_whole], shares[is_whole, rule.leaf])
 
 
 @pytest.mark.parametrize("make", TREES)
@@ -24,7 +46,7 @@ def test_each_rule_selects_the_rows_of_its_leaf_and_scores_them(make):
     table, leaves = rules(model), model.apply(X)
     assert len(table) == model.get_n_leaves() > 2
     for rule in table.itertuples():
-        selected = X.eval(as_query(rule.rule), engine="python").to_numpy()
+        selected = select(X, rule.rule)
         np.testing.assert_array_equal(selected, leaves == rule.leaf)
         assert rule.rule.count(" and ") <= 1
         assert set(model.predict(X[selected])) == {rule.prediction}
@@ -59,8 +81,8 @@ def test_explanations_add_up_and_name_what_splits_a_row(name):
     np.testing.assert_allclose(parts.groupby(table["row"]).sum(), model.predict_proba(X))
     assert table["prediction"].tolist() == model.predict(X)[table["row"]].tolist()
     assert table["rule"].tolist() == rules(model).set_index("leaf")["rule"][table["leaf"]].tolist()
-    if name != "stroke, unsplit":
-        assert (table["missing"] != "").tolist() == (table["share"] < 1).tolist()
+    assert (table["missing"][table["share"] < 1] != "").all()
+    assert (table["missing"][table["facts"].str.contains("is missing")] != "").all()
 
 
 def test_an_explanation():

@@ -111,8 +111,8 @@ def test_close_thresholds_stay_apart():
 def test_the_branch_that_takes_all_missing_values_is_marked():
     X = np.repeat([0, 1], [20, 80])[:, None]
     shown = texts(plot_tree(ImbTreeClassifier(missing="majority").fit(X, X[:, 0])))
-    assert {"20 of 20", "0 of 80 *"} <= set(shown)
-    assert shown[-1].endswith("follows the * branch.")
+    assert {"x0 <= 0.5", "x0 > 0.5 or missing"} <= set(shown)
+    assert "every branch" not in shown[-1]
 
 
 def test_a_lone_leaf():

@@ -17,10 +17,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from imbtree import C45Classifier, FoldVotingClassifier
+from imbtree._nodes import Kind
 from imbtree.export import shap_values
 from imbtree.export._shap import add_shapley_values
-from tests.export.models import CASES, ENSEMBLES, TREES, case, chain
+from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, case, chain
 
+GAP = "a gap"
 SMALL = [name for name in CASES if name.startswith(("random", "typed", "deep", "leaf"))]
 
 
@@ -38,6 +40,31 @@ def brute_force(answer, X):
     return values, worth[0, 0]
 
 
+def answer_without(model, X):
+    """The model's answers if blanked cells divide as the training rows did, and GAP is missing."""
+    tree, answers = model.tree_, []
+    for row in X.to_numpy():
+        reach = np.ones(tree.node_count)
+        for child, node in enumerate(tree.parent[1:], start=1):
+            value, kind = row[tree.feature[node]], tree.kind[node]
+            branch, levels = (
+                child - tree.first_child[node],
+                model.schema_[tree.feature[node]].levels,
+            )
+            if pd.isna(value):
+                part = tree.cover[child]
+            elif value == GAP:
+                part = tree.share[child]
+            elif kind in (Kind.THRESHOLD, Kind.MISSING):
+                part = branch == (kind == Kind.THRESHOLD and value > tree.cutoff[node])
+            else:
+                takes = [value in [levels[c] for c in codes] for codes in tree.branch_levels(node)]
+                part = takes[branch] if any(takes) else tree.unlisted_share[child]
+            reach[child] = reach[node] * part
+        answers.append((reach * (tree.kind == Kind.LEAF)) @ tree.probabilities)
+    return np.array(answers)
+
+
 def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-11)
 
@@ -52,12 +79,21 @@ def test_values_are_shapleys(name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_values_add_up_and_a_missing_value_gets_nothing(name):
+def test_values_add_up_and_a_gap_that_is_divided_gets_nothing(name):
     model, X = case(name)
     values, base = shap_values(model, X)
     assert_close(base + values.sum(axis=1), model.predict_proba(X))
-    if getattr(model, "missing", "fractional") == "fractional":
+    if np.allclose(model.tree_.share, model.tree_.cover):
         assert_close(values[X.isna().to_numpy()], 0)
+
+
+@pytest.mark.parametrize("name", REROUTED)
+def test_values_are_shapleys_where_a_gap_is_a_value(name):
+    model, X = case(name)
+    X = X.iloc[::20]
+    expected = brute_force(lambda rows: answer_without(model, rows), X.astype(object).fillna(GAP))
+    for actual, wanted in zip(shap_values(model, X), expected, strict=True):
+        assert_close(actual, wanted)
 
 
 def test_default_members_divide_an_absent_column_as_their_rows_did():

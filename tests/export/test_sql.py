@@ -1,9 +1,6 @@
-"""The query, run in each real engine, equals the model.
+"""The query, run in each real engine, equals the model."""
 
-PostgreSQL needs a connection string in IMBTREE_TEST_POSTGRES. Only temporary tables are made.
-"""
-
-import os
+import pickle
 import sqlite3
 from contextlib import closing
 
@@ -18,73 +15,15 @@ from sklearn.preprocessing import StandardScaler
 
 from imbtree import C45Classifier
 from imbtree.export import to_sql
-from tests.export.models import CASES, TREES, assert_same_answers, case, chain, spoiled
-
-TYPES = {
-    "boolean": "BOOLEAN",
-    "integer": "BIGINT",
-    "floating": "DOUBLE PRECISION",
-    "datetime64": "TIMESTAMP",
-    "timedelta64": "INTERVAL",
-}
-
-
-class Engine:
-    def __init__(self, dialect, connection):
-        self.dialect, self.connection = dialect, connection
-
-    def store(self, X, **types):
-        X = X.assign(id=range(len(X)))
-        quoted = ['"' + name.replace('"', '""') + '"' for name in X]
-        declared = [
-            f"{q} {types.get(name) or self._type(X[name])}"
-            for q, name in zip(quoted, X, strict=True)
-        ]
-        self.connection.execute("DROP TABLE IF EXISTS " + self._temporary)
-        self.connection.execute(f"CREATE TEMPORARY TABLE data ({', '.join(declared)})")
-        if self.dialect == "sqlite":
-            X.to_sql("data", self.connection, index=False, if_exists="append")
-        elif self.dialect == "duckdb":
-            self.connection.append("data", X)
-        else:
-            with self.connection.cursor().copy("COPY data FROM STDIN") as copy:
-                for row in X.astype(object).where(X.notna(), None).itertuples(index=False):
-                    copy.write_row(row)
-
-    @property
-    def _temporary(self):
-        return "pg_temp.data" if self.dialect == "postgresql" else "temp.data"
-
-    def _type(self, column):
-        if isinstance(column.dtype, pd.DatetimeTZDtype):
-            return "TIMESTAMPTZ"
-        if column.dtype == np.float32:
-            return "REAL"
-        return TYPES.get(
-            pd.api.types.infer_dtype(column.dropna().astype(object).infer_objects()), "TEXT"
-        )
-
-    def check(self, model, X):
-        query = to_sql(model, dialect=self.dialect, keep="id")
-        cursor = self.connection.execute(f"SELECT * FROM ({query}) AS scored ORDER BY id")
-        _, labels, *probabilities = zip(*cursor.fetchall(), strict=True)
-        assert_same_answers(model, X, labels, np.array(probabilities, float).T)
+from tests.export.engines import connect
+from tests.export.models import CASES, REROUTED, TREES, case, chain, spoiled
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgresql"])
 def engine(request):
-    if request.param == "sqlite":
-        connection = sqlite3.connect(":memory:")
-    elif request.param == "duckdb":
-        connection = duckdb.connect(config={"threads": 1})
-    elif address := os.environ.get("IMBTREE_TEST_POSTGRES"):
-        connection = psycopg.connect(address, autocommit=True, options="-c jit=off")
-    else:
-        pytest.skip("IMBTREE_TEST_POSTGRES is not set")
-    if request.param != "sqlite":
-        connection.execute("SET TimeZone = 'America/Lima'")
-    with closing(connection):
-        yield Engine(request.param, connection)
+    engine = connect(request.param)
+    with closing(engine.connection):
+        yield engine
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -92,6 +31,13 @@ def test_query_equals_the_model(engine, name):
     model, X = case(name)
     engine.store(X)
     engine.check(model, X)
+
+
+@pytest.mark.parametrize("name", [*REROUTED, "typed subsets"])
+def test_a_stored_model_which_has_fewer_levels(engine, name):
+    model, X = case(name)
+    engine.store(X)
+    engine.check(pickle.loads(pickle.dumps(model)), X)
 
 
 def test_columns_are_the_prediction_and_a_probability_for_each_class(engine):

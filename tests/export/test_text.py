@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from imbtree import C45Classifier
+from imbtree import C45Classifier, ImbTreeClassifier
+from imbtree._nodes import Kind
 from imbtree.export import export_graphviz, export_text, plot_tree, rules, to_onnx, to_sql
 from imbtree.export._words import percent_text, value_text
 from tests.export.models import CASES, case, chain
@@ -37,6 +39,37 @@ def test_text(small):
         "",
         "A missing value or unlisted level follows every branch, in the [shares] shown.",
     ]
+
+
+def test_text_says_where_gaps_and_other_levels_go():
+    X = pd.DataFrame({"c": list("aabbcc") * 10})
+    model = ImbTreeClassifier().fit(X, X["c"] == "a")
+    tree = model.tree_
+
+    def branches(share, unlisted, **changes):
+        shares = {"share": np.array([1.0, *share]), "unlisted_share": np.array([1.0, *unlisted])}
+        model.tree_ = replace(tree, **shares, **changes)
+        return [line.split(" -> ")[0] for line in export_text(model).splitlines()[1:3]]
+
+    sides = {"listed_levels": np.int32([0, 1, 2]), "listed_branches": np.int32([0, 1, 1])}
+    tree = replace(tree, **sides, n_listed=np.int32([3, 0, 0]))
+    assert branches([1, 0], [0, 1]) == ["c = a or missing", "c != a"]
+    assert branches([0.25, 0.75], [1, 0]) == ["c not in {b, c} [25%]", "c in {b, c} [75%]"]
+    assert branches([0, 1], [0.25, 0.75]) == [
+        *["c = a [unlisted 25%]", "c in {b, c} or missing [unlisted 75%]"]
+    ]
+    nothing = dict.fromkeys(sides, np.int32([])) | {"n_listed": np.int32([0, 0, 0])}
+    kind = np.int32([Kind.MISSING, 0, 0])
+    assert branches([0, 1], [1, 0], kind=kind, **nothing) == ["c is not missing", "c is missing"]
+
+
+def test_sql_and_onnx_hold_only_the_levels_that_a_test_needs():
+    X = pd.DataFrame({"c": ["level_a", "level_b", "level_c"] * 20, "note": "level_d"})
+    model = ImbTreeClassifier().fit(X, X["c"] == "level_a")
+    side = model.tree_.listed_branches[model.tree_.listed_levels == 0][0]
+    model.tree_ = replace(model.tree_, unlisted_share=np.array([1.0, side, 1 - side]))
+    for export in to_sql(model), str(to_onnx(model)):
+        assert set(re.findall(r"level_\w", export)) == {"level_a"}
 
 
 def test_depth_and_names(small):

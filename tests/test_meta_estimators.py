@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, GroupKFold, KFold
+from sklearn.model_selection import FixedThresholdClassifier, GroupKFold, KFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -202,6 +202,16 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(model):
         model.fit(X[:, :3], y + 5)
     assert vars(model).keys() == before.keys()
     assert all(vars(model)[name] is value for name, value in before.items())
+
+
+@each_quick
+def test_time_order_starts_once_every_class_has_appeared(model):
+    X, y = imbalanced(400, [0.8])
+    y[:100], splitter = 0, TimeSeriesSplit(3)
+    whole, later = (
+        clone(model).set_params(cv=cv).fit(X, y) for cv in (splitter, list(splitter.split(X))[1:])
+    )
+    np.testing.assert_array_equal(outcome(whole, X), outcome(later, X))
 
 
 @each_quick

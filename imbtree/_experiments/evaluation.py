@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,12 +119,12 @@ def evaluate(
     truth = test or data.take(held_out_rows(splits))
 
     outputs: dict[str, list[Predictions]] = {name: [] for name in models}
-    for name, split in progress([(name, split) for name in models for split in splits or [None]]):
+    for name, k in progress(list(product(models, range(len(splits) or 1)))):
         task = partial(_predict_fold, models[name], classes)
         if test:
             outputs[name] = [task(sample, Sample(test.X, test.y))]
         else:
-            outputs[name] += run_splits([(task, split)], sample, 1)
+            outputs[name] += run_splits([(task, splits[k])], sample, 1)
 
     # A stray class is all but never found, which would make every learner's G-mean 0.
     is_scored = ~truth.y.isin(classes[find_strays(targets)]).to_numpy()

@@ -52,7 +52,7 @@ def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int
     """
     group_codes = read_groups(groups, targets)
     if isinstance(cv, params.INTEGERS):
-        folds = assign_folds(targets.codes, cv, np.random.default_rng(seed), group_codes)
+        folds = assign_folds(targets.codes, int(cv), np.random.default_rng(seed), group_codes)
         splits = spare_strays(fold_splits(folds), targets, group_codes)
         return splits if _has_two_classes(splits, targets) else []
 
@@ -64,7 +64,10 @@ def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int
         if len(test):
             splits.append((train, test))
     splits = spare_strays(splits, targets, group_codes)
-    for k, (train, test) in enumerate(splits):
+    # In time order, the first folds may end before the first row of a rare class.
+    is_complete = [np.isin(range(len(targets.classes)), targets.codes[t]).all() for t, _ in splits]
+    first = is_complete.index(True) if any(is_complete) else 0
+    for k, (train, test) in enumerate(splits := splits[first:], first):
         if len(absent := np.delete(targets.classes, targets.codes[train])):
             raise ValueError(f"Fold {k} of cv has no training row of the class {absent.item(0)!r}.")
         if group_codes is not None and np.isin(group_codes[test], group_codes[train]).any():

@@ -209,13 +209,15 @@ class SQLite(Dialect):
     as_text = "CAST({0} AS TEXT) COLLATE BINARY"
     # strftime keeps only milliseconds and knows only offsets with a colon, so the text is cut up.
     as_time: ClassVar = {
-        "datetime": "CASE WHEN typeof({0}) <> 'text' THEN round({0} * 1000000) ELSE (SELECT "
+        "datetime": "CASE WHEN typeof({0}) <> 'text' THEN round({0} * 1000000) ELSE COALESCE("
+        "CASE WHEN instr({0}, '.') = 0 THEN strftime('%s', {0}) * 1000000 END, (SELECT "
         "(strftime('%s', substr(clock, 1, 19)) - (substr(zone, 1, 1) || '1') * (substr(zone, 2, 2) "
         "* 3600 + substr(zone, 4, 2) * 60 + substr(zone, 6, 2))) * 1000000 "
         "+ CAST(round(('0' || substr(clock, 20)) * 1000000) AS INTEGER) "
         "FROM (SELECT replace(trim(substr({0}, 1, sign - 1), ' ZUTC'), ',', '.') AS clock, "
         "replace(substr({0}, sign), ':', '') AS zone "
-        "FROM (SELECT 10 + instr(replace(substr({0}, 11), '-', '+') || '+', '+') AS sign))) END"
+        "FROM (SELECT 10 + instr(replace(substr({0}, 11), '-', '+') || '+', '+') AS sign) "
+        "LIMIT -1 OFFSET 0))) END"
     }
     has_number_type = "typeof({0}) IN ('integer', 'real')"
 

@@ -166,11 +166,14 @@ class Column:
 
 
 def _has_codes(text: pa.Array) -> bool:
-    """Tell whether a column has cells like 0123, 01.17 or 41E0207, which as numbers could merge."""
+    """Tell whether cells could merge as numbers: 0123, 01.17, 41E0207, or very long keys."""
     padded = text.filter(pc.and_(pc.greater_equal(text, "00"), pc.less(text, "0:")))  # 0, a digit
     if matches(padded, r"^\d+([.,]\d+)?$").any():
         return True
-    return all_match(text, r"^[^.,]*$") and bool(matches(text, r"^(\d+E|\d\d+e)\d+$").any())
+    if not all_match(text, r"^[^.,]*$"):
+        return False
+    odd = text.filter(matches(text, r"^((\d+E|\d\d+e)\d+|\d{16,})$")).unique()
+    return not all_match(odd, r"^\d+$") or len(odd.cast(pa.float64()).unique()) < len(odd)
 
 
 def _second_fits_better(

@@ -168,12 +168,13 @@ def _split(pieces: Iterable[bytes], dialect: Any, names: list[str], start: int) 
         heights[: len(rows)] = [row.count("\n") for row in rows]
         lines = start + np.cumsum(heights) - heights
         for row in odd:
-            if row.text.strip(f" \t{dialect.delimiter}"):
-                found = row.actual_columns
-                column = [*names, ""][min(found, len(names))] or min(found, len(names)) + 1
+            if row.text.replace(dialect.delimiter, "").strip():
+                found, width = row.actual_columns, len(names)
+                column = [*names, ""][min(found, width)] or min(found, width) + 1
                 raise ValueError(
-                    f"line {lines[row.number - 1]}, column {column!r}: the row has {found} cells "
-                    f"where the table has {len(names)}; fix it, or set header_line or quotechar"
+                    f"line {lines[row.number - 1]}, column {column!r}: the row has {found} "
+                    f"cell{'s' * (found > 1)} where the table has {width}; "
+                    "correct it, or set header_line or quotechar"
                 )
         start += heights.sum()
         yield Block(columns, np.delete(lines, [row.number - 1 for row in odd]))

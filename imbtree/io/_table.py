@@ -231,7 +231,7 @@ def _kind(kind: Kind | None) -> tuple[str | None, list[Any] | None]:
 def _is_row_index(column: pd.Series) -> bool:
     """Tell whether a column counts rows off, or holds a shuffled or filtered count from the top."""
     if column.dtype != np.float64 or (column % 1 != 0).any():
-        return False
+        return bool(column.isna().all())  # a margin left of the table
     is_drawn = column.is_unique and 0 <= column.min() < 10 and column.max() < 10 * len(column)
     return is_drawn or bool(((column.diff() == 1) | (column == 0))[1:].all())
 

@@ -186,10 +186,14 @@ def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | No
     tokens = pc.ascii_trim_whitespace(pa.concat_arrays([column.values for column in columns]))
     empty = flags(pc.equal(tokens, ""))
     special = pc.match_substring_regex(tokens, r"""['"%{}?<\s\v]""")
-    specials = tokens.filter(special).to_pylist()
-    if not all(map(_VALUE.fullmatch, specials)):
+    specials = tokens.filter(special)
+    # Most are just quoted, and need no work in Python.
+    hard = pc.invert(pc.match_substring_regex(specials, r"""^('[^'\\]*'|"[^"\\]*")$"""))
+    others = specials.filter(hard).to_pylist()
+    if not all(map(_VALUE.fullmatch, others)):
         return None
-    decoded = pa.array(map(_value, specials), TEXT)
+    unquoted = pc.utf8_slice_codeunits(specials, 1, -1)
+    decoded = pc.replace_with_mask(unquoted, hard, pa.array(map(_value, others), TEXT))
     values = pc.replace_with_mask(pc.if_else(empty, None, tokens), special, decoded)
     spans = [
         slice(end - len(column.values), end) for column, end in zip(columns, ends, strict=True)

@@ -21,6 +21,7 @@ Kind = str | Iterable[Any]
 NOUNS = {"numeric": "a number", "datetime": "a date", "duration": "a duration"}
 _DTYPES = {"numeric": "float64", "datetime": DATETIME, "duration": DURATION}
 NOT_AVAILABLE = ["na", "n/a", "#n/a", "nan", "nat", "null"]
+_NOT_AVAILABLE = pa.array(NOT_AVAILABLE, TEXT)
 _GROUPED_POINTS = r"^[^.]*$|\.\d{3}(\D|$)"
 _FIXES = "correct it, ignore the column, or set its type to nominal"
 
@@ -40,6 +41,12 @@ class Column:
 
     def convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         """Return the column's values, or raise an error that points at the first bad cell."""
+        try:
+            return self._convert(cells, lines)
+        finally:
+            del self._cells  # so that only one column's codes are in memory at a time
+
+    def _convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         values, is_text = cells.values, cells.values.type == TEXT
         if self.field.kind is None and "?" not in (self.levels or ()):
             values = blank_out(values, pc.equal(values, "?"))
@@ -59,7 +66,7 @@ class Column:
             parsed = stored.to_numpy(zero_copy_only=False).astype(_DTYPES[self.kind])
         if is_text or not fits:
             self._refuse(pd.isna(parsed) & flags(values.is_valid()), f"is not {NOUNS[self.kind]}")
-        return parsed[cells.codes]
+        return parsed.take(cells.codes)
 
     def _refuse(self, bad: np.ndarray, problem: str) -> None:
         """Raise for the first row that holds one of the bad values, if there is any."""
@@ -111,10 +118,11 @@ class Column:
     def _infer(self, text: pa.Array) -> np.ndarray | pd.Categorical:
         """Choose the kind that fits every value. A kind that nearly fits is an error."""
         present = flags(text.is_valid())
-        if present.any() and all_match(text, r"(?i)^(true|false)$"):
+        is_words = present.any() and all_match(text, r"^\D*$")
+        if is_words and all_match(text, r"(?i)^(true|false)$"):
             self.levels = [False, True]
             return self._nominal().remove_unused_categories()
-        if (present.any() and all_match(text, r"^\D*$")) or _has_codes(text):
+        if is_words or _has_codes(text):
             return self._nominal()
         for kind, noun in NOUNS.items():
             parsed = self._parse(text, kind)
@@ -167,13 +175,13 @@ class Column:
 
 def _has_codes(text: pa.Array) -> bool:
     """Tell whether cells could merge as numbers: 0123, 01.17, 41E0207, or very long keys."""
-    padded = text.filter(pc.and_(pc.greater_equal(text, "00"), pc.less(text, "0:")))  # 0, a digit
-    if matches(padded, r"^\d+([.,]\d+)?$").any():
-        return True
-    if not all_match(text, r"^[^.,]*$"):
-        return False
-    odd = text.filter(matches(text, r"^((\d+E|\d\d+e)\d+|\d{16,})$")).unique()
-    return not all_match(odd, r"^\d+$") or len(odd.cast(pa.float64()).unique()) < len(odd)
+    if all_match(text, r"^[^.,]*$"):
+        odd = text.filter(matches(text, r"^(0\d+|(\d+E|\d\d+e)\d+|\d{16,})$"))
+    else:  # comparing is quicker than a pattern at finding a 0 before a digit
+        odd = text.filter(pc.and_(pc.greater_equal(text, "00"), pc.less(text, "0:")))
+    if len(odd) and all_match(odd, r"^[1-9]\d+$"):
+        return len(odd.cast(pa.float64()).unique()) < len(odd.unique())
+    return len(odd) > 0 and bool(matches(odd, r"^\d+([.,Ee]\d+)?$").any())
 
 
 def _second_fits_better(
@@ -199,4 +207,4 @@ def _key(value: Any) -> str:
 
 
 def _without_na(text: pa.Array) -> pa.Array:
-    return blank_out(text, pc.is_in(pc.ascii_lower(text), pa.array(NOT_AVAILABLE, TEXT)))
+    return blank_out(text, pc.is_in(pc.ascii_lower(text), _NOT_AVAILABLE))

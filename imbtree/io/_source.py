@@ -30,9 +30,11 @@ class Cells(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Cells"]) -> "Cells":
-        starts = np.cumsum([0] + [len(part.values) for part in parts[:-1]], dtype=np.int32)
-        codes = [part.codes + start for part, start in zip(parts, starts, strict=True)]
-        return cls(pa.concat_arrays([part.values for part in parts]), np.concatenate(codes))
+        codes, row, start = np.empty(sum(len(part.codes) for part in parts), np.intp), 0, 0
+        for part in parts:
+            np.add(part.codes, start, out=codes[row : row + len(part.codes)], dtype=np.intp)
+            row, start = row + len(part.codes), start + len(part.values)
+        return cls(pa.concat_arrays([part.values for part in parts]), codes)
 
 
 class Block(NamedTuple):

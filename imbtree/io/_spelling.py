@@ -42,17 +42,20 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return flags(pc.match_substring_regex(text, pattern))
 
 
+def _probed(text: pa.Array) -> list[pa.Array]:
+    return [text[:_PROBE], text] if len(text) > _PROBE else [text]
+
+
 def all_match(text: pa.Array, pattern: str) -> bool:
     """Tell whether every value contains a pattern. The first few usually settle it."""
-    found = (pc.match_substring_regex(part, pattern) for part in (text[:_PROBE], text))
+    found = (pc.match_substring_regex(part, pattern) for part in _probed(text))
     return all(pc.all(mask, min_count=0).as_py() for mask in found)
 
 
 def _cast(text: pa.Array, dtype: pa.DataType) -> np.ndarray | None:
     """Let Arrow parse every value, if it can. It is slow to fail, so it tries a few first."""
     try:
-        text[:_PROBE].cast(dtype)
-        return text.cast(dtype).to_numpy(zero_copy_only=False)
+        return [part.cast(dtype) for part in _probed(text)][-1].to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 

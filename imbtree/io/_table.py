@@ -81,7 +81,7 @@ def read_table(
             blocks.append(block)
             if max(n_rows := n_rows + len(block.lines), source.n_rows) * len(columns) > MAX_CELLS:
                 raise ValueError(f"more than the limit of {MAX_CELLS:,} cells to read at once")
-        frame = _frame(source, columns, _join(blocks), 0)
+        frame = _frame(source, columns, blocks, 0)
     is_inferred = UNNAMED in frame.columns[:1] and UNNAMED not in (kinds or types or ())
     return frame.drop(columns=UNNAMED) if is_inferred and _is_row_index(frame[UNNAMED]) else frame
 
@@ -98,7 +98,7 @@ def iter_table(
     with open_table(path, STREAM_BYTES, **options) as source:
         columns, start = _select(source, kinds, {}, (), *notation), 0
         for block in _blocks(source, columns):
-            yield _frame(source, columns, block, start)
+            yield _frame(source, columns, [block], start)
             start += len(block.lines)
 
 
@@ -243,24 +243,19 @@ def _blocks(source: Source, columns: dict[int, Column]) -> Iterator[Block]:
     yield from blocks
 
 
-def _join(blocks: list[Block]) -> Block:
-    columns = [Cells.join(parts) for parts in zip(*(b.columns for b in blocks), strict=True)]
-    weights = None
-    if any(block.weights is not None for block in blocks):
-        parts = [np.ones(len(b.lines)) if b.weights is None else b.weights for b in blocks]
-        weights = np.concatenate(parts)
+def _frame(
+    source: Source, columns: dict[int, Column], blocks: list[Block], start: int
+) -> pd.DataFrame:
     lines = np.concatenate([block.lines for block in blocks])
-    blocks.clear()
-    return Block(columns, lines, weights)
-
-
-def _frame(source: Source, columns: dict[int, Column], block: Block, start: int) -> pd.DataFrame:
-    index: pd.Index = pd.RangeIndex(start, start + len(block.lines))
-    if block.weights is not None:
-        index = pd.MultiIndex.from_arrays([index, block.weights], names=[None, WEIGHT])
-    pairs = zip(columns.values(), block.columns, strict=True)
-    data = {column.name: column.convert(cells, block.lines) for column, cells in pairs}
+    index: pd.Index = pd.RangeIndex(start, start + len(lines))
+    if weighted := any(block.weights is not None for block in blocks):
+        weights = [np.ones(len(b.lines)) if b.weights is None else b.weights for b in blocks]
+        index = pd.MultiIndex.from_arrays([index, np.concatenate(weights)], names=[None, WEIGHT])
+    data = {
+        column.name: column.convert(Cells.join([block.columns[j] for block in blocks]), lines)
+        for j, column in enumerate(columns.values())
+    }
     frame = pd.DataFrame(data, index=index, copy=False)
     outputs = [column.name for column in columns.values() if column.field.name in source.outputs]
-    frame.attrs = {"outputs": outputs, "weighted": block.weights is not None}
+    frame.attrs = {"outputs": outputs, "weighted": weighted}
     return frame

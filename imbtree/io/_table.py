@@ -23,7 +23,7 @@ from imbtree.io._text import Inflated, open_text
 NOTATION = "decimal", "dayfirst", "first_year"
 MAX_COLUMNS, MAX_CELLS = 100_000, 10**9
 # Large chunks spread the cost per column; small ones keep a stream light.
-READ_BYTES, STREAM_BYTES = 2**22, 2**21
+READ_BYTES, STREAM_BYTES = 2**23, 2**21
 
 _OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip archive; save the sheet as CSV, or unpack it",

@@ -1,7 +1,7 @@
 """Reading arrays, sparse matrices, frames and series into NumPy terms.
 
-narwhals recognises the frames, and turns all but pandas' and polars' into Arrow tables. Its wrappers
-cost 5 to 20 times as much a column as the frames' own methods, which one row cannot afford. pandas
+narwhals recognises the frames, and turns all but pandas' and polars' into Arrow tables. Its
+wrappers cost several times as much as the frames' own methods, which one row cannot afford. pandas
 and polars go straight to NumPy where they can, and hand their other columns over to Arrow.
 """
 

@@ -30,7 +30,11 @@ def schema_kinds(schema: Schema) -> dict[str, Kind]:
         raise ValueError(
             f"the model has more columns than the {MAX_COLUMNS:,} that a file may have"
         )
-    return {c.name: c.levels if c.kind == "nominal" else c.kind for c in schema}
+    kinds: dict[str, Any] = {c.name: c.levels if c.kind == "nominal" else c.kind for c in schema}
+    for j, origin in schema.origins.items():
+        if origin.kinds in (("datetime",), ("duration",)):  # such levels do not match text
+            kinds[schema.names[j]] = origin.kinds[0]
+    return kinds
 
 
 def tested_kinds(model: Any) -> dict[str, Kind]:
@@ -50,7 +54,7 @@ def warn_of_unseen(frame: pd.DataFrame, kinds: Mapping[str, Any], warned: set[st
         if len(unseen := frame[name].cat.categories[len(levels) :]):
             warned.add(name)
             example = str(unseen[0])
-            message = f"{name!r} has new values such as {example!r:.60}, which count as missing"
+            message = f"{name!r} has new values such as {example!r:.60}, which training did not have"
             warnings.warn(message, stacklevel=2)
 
 
@@ -79,7 +83,8 @@ def write_predictions(
     header, labels = csv_line(names).encode(), _cells(model.classes_.tolist())
     batch = max(min(_BATCH_CELLS // len(names), BLOCK_CELLS // model.schema_.n_features), 1)
     kinds = tested_kinds(model)
-    warned: set[str] = set()
+    origins = model.schema_.origins.items()  # a level that was left out is not new
+    warned = {model.schema_.names[j] for j, origin in origins if origin.listed_share < 1}
     frames = iter_table(path, kinds, **reading)
     # Kept columns are read apart and as text, because the model may read them as numbers.
     as_text = iter_table(path, dict.fromkeys(keep, "nominal"), **reading)

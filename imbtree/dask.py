@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _params as params
 from imbtree._cluster import partitions as tasks
-from imbtree._cluster.census import merge_censuses, take_census
+from imbtree._cluster.census import Roles, merge_censuses, take_census
 from imbtree._cluster.objects import with_own_objects
 from imbtree._extras import import_extra
 from imbtree._voting.distribution import SHARES, Search, no_search
 from imbtree._voting.folds import count_parts
 from imbtree._voting.members import is_own_tree
 from imbtree._voting.trial import ENOUGH_HELD_OUT, MAX_RARE_ROWS
-from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble import HEAVY, FoldVotingClassifier
 
 dask = import_extra("dask", "dask")
 dd = import_extra("dask.dataframe", "dask")
@@ -35,7 +35,11 @@ _MIN_TASK_ROWS = 50_000  # dealt rows that repay a task of their own
 
 
 def fit_folds(
-    estimator: FoldVotingClassifier, frame: Any, *, target: Hashable
+    estimator: FoldVotingClassifier,
+    frame: Any,
+    *,
+    target: Hashable,
+    sample_weight: Hashable | None = None,
 ) -> FoldVotingClassifier:
     """Return a copy of the ensemble, fitted on the current Dask cluster or scheduler.
 
@@ -50,6 +54,8 @@ def fit_folds(
         The features and the class, in any order of rows. It is read up to three times.
     target : str
         The class column. Rows that have no class are left out, with a warning.
+    sample_weight : str, optional
+        The column of weights, which mean what the estimator's `weight_kind` says.
 
     Returns
     -------
@@ -62,10 +68,15 @@ def fit_folds(
         )
     params.check_params(estimator, estimator._allowed)
     frame = _open_frame(frame)
-    if list(frame.columns).count(target) != 1:
-        raise ValueError(f"target={target!r} must name one of the columns {list(frame.columns)}.")
+    others = list(frame.columns)
+    for name, column in ("target", target), ("sample_weight", sample_weight):
+        if column is not None or name == "target":
+            if not isinstance(column, Hashable) or others.count(column) != 1:
+                raise ValueError(f"{name}={column!r:.60} must name one of the columns {others}.")
+            others.remove(column)
 
-    job = _Job(estimator, frame, target)
+    is_frequency = estimator.get_params().get("weight_kind", "frequency") == "frequency"
+    job = _Job(estimator, frame, Roles(target, sample_weight, is_frequency))
     search = job.search()
     n_parts = job.count_parts(search.share)
     fitted = job.fit_members(n_parts, estimator._count_members(job.layout.targets.totals, n_parts))
@@ -99,12 +110,12 @@ def predict_partitions(model: Any, frame: Any) -> Any:
 class _Job:
     """One fit's passes over the frame: the census, the search's sample, and the folds."""
 
-    def __init__(self, estimator: FoldVotingClassifier, frame: Any, target: Hashable) -> None:
+    def __init__(self, estimator: FoldVotingClassifier, frame: Any, roles: Roles) -> None:
         self.model = clone(estimator).set_params(n_jobs=None)  # Dask runs the members side by side
         self.rng = np.random.default_rng(params.draw_seed(estimator.random_state))
         partitions = frame.to_delayed()
-        self.layout = layout = _survey(partitions, target, estimator.estimator)
-        self.schema = layout.trainer(self.model, layout.specimen).schema
+        self.layout = layout = _survey(partitions, roles, estimator)
+        self.schema = layout.schema(self.model)
         self.partitions = {i: part for i, part in enumerate(partitions) if layout.counts[i].any()}
         self.shared_layout = _share(layout)
         self.max_rows = int(_thread_memory() / _FOLD_COPIES / (layout.row_bytes + _ROW_OVERHEAD))
@@ -141,7 +152,7 @@ class _Job:
             return no_search(share)
         model = _share(clone(self.model).set_params(minority_share=share))
         task = dask.delayed(tasks.search_sample)
-        return task(model, self._sample(quotas), self.layout.target, self._seed()).compute()
+        return task(model, self._sample(quotas), self.shared_layout, self._seed()).compute()
 
     def _sample(self, quotas: np.ndarray) -> Any:
         task, seed = dask.delayed(tasks.sample_rows), self._seed()
@@ -190,17 +201,26 @@ class _Job:
         return int(self.rng.integers(2**31))
 
 
-def _survey(partitions: list[Any], target: Hashable, member: Any) -> tasks.Layout:
+def _survey(partitions: list[Any], roles: Roles, model: FoldVotingClassifier) -> tasks.Layout:
+    member, target = model.estimator, roles.target
     nominal = _share(member.categorical_features if is_own_tree(member) else "auto")
-    censuses = [dask.delayed(take_census)(part, target, nominal) for part in partitions]
+    censuses = [dask.delayed(take_census)(part, roles, nominal) for part in partitions]
     while len(censuses) > 1:
         groups = (censuses[i : i + _FAN_IN] for i in range(0, len(censuses), _FAN_IN))
-        censuses = [dask.delayed(merge_censuses)(group, target, nominal) for group in groups]
+        censuses = [dask.delayed(merge_censuses)(group, roles, nominal) for group in groups]
     tallies, specimen = censuses[0].compute()
     if specimen is None:
-        raise ValueError(f"The frame has no row with a class in the column {target!r}.")
-    layout = tasks.Layout(tallies, specimen, target)
-    if n_unlabelled := layout.starts[-1] - layout.sizes.sum():
+        raise ValueError(
+            f"The frame has no row with a class in the column {target!r} and a weight."
+        )
+    layout = tasks.Layout(tallies, specimen, roles, model.get_params().get("pos_label"))
+    heaviest = max(tally.heaviest for tally in tallies)
+    if roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * layout.targets.totals.min():
+        raise ValueError(
+            f"One row stands for {heaviest:g} rows, over {HEAVY:.0%} of the rarest class, and Dask "
+            "deals rows whole. Split the heavy rows, or call the model's own fit."
+        )
+    if n_unlabelled := sum(tally.n_unlabelled for tally in tallies):
         message = f"{n_unlabelled:,} row(s) have no class in {target!r}, and are left out."
         warnings.warn(message, stacklevel=4)
     return layout

@@ -366,3 +366,31 @@ def test_objects_that_were_worked_on_as_text_are_refused(objects):
     with pytest.raises(ValueError, match=r"'flag' into text.*convert-string"):
         fit_folds(ensemble(), frame, target="y")
     assert fit_folds(ensemble(), frame[["text", "y"]], target="y").schema_.names == ["text"]
+
+
+@pytest.mark.parametrize("kind", ["frequency"])
+def test_weights_mean_what_they_do_in_a_local_fit(frame, kind):
+    weights = np.arange(1200) % 4 * np.where(frame["y"] == "bad", 2, 1)
+    member, X, y = ImbTreeClassifier(), frame.drop(columns="y"), frame["y"]
+    estimator = ensemble(member)
+    model = fit_folds(estimator, cut(frame.assign(w=weights)), target="y", sample_weight="w")
+    local = clone(estimator).fit(X, y, weights)
+    assert model.schema_ == local.schema_
+    assert (model.pos_label_, model.imbalance_ratio_) == (local.pos_label_, local.imbalance_ratio_)
+    np.testing.assert_allclose(model.class_costs_, local.class_costs_)
+    np.testing.assert_allclose(model.vote_factors_, local.vote_factors_)
+    assert set(np.concatenate(model.estimators_samples_)) == set(np.flatnonzero(weights))
+    ours, theirs = (sum(m.tree_.counts[0] for m in fit.estimators_) for fit in (model, local))
+    np.testing.assert_allclose(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [(-1, "must be 0, or at least 1"), (np.nan, "got nan"), (0.5, "got 0.5"), (99, "Split the")],
+)
+def test_bad_weights_are_named(frame, weight, message):
+    source = cut(frame.assign(w=np.where(frame.index == 7, weight, 1)))
+    with pytest.raises(ValueError, match=message):
+        fit_folds(ensemble(), source, target="y", sample_weight="w")
+    with pytest.raises(ValueError, match="sample_weight='y' must name one of"):
+        fit_folds(ensemble(), source, target="y", sample_weight="y")

@@ -18,12 +18,41 @@ from imbtree._input.targets import read_targets
 MAX_LEVELS = 100_000  # of a column; every fold is handed all of them
 
 
+class Roles(NamedTuple):
+    """The columns that hold the class and the weight, and whether a weight counts rows."""
+
+    target: Hashable
+    weight: Hashable | None
+    is_frequency: bool
+
+    def features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.drop(columns=[self.target] + [self.weight] * (self.weight is not None))
+
+    def weights(self, frame: pd.DataFrame) -> np.ndarray:
+        if self.weight is None:
+            return np.ones(len(frame))
+        return frame[self.weight].to_numpy(float, na_value=np.nan)
+
+    def copies(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return the number of rows that each row stands for."""
+        return self.weights(frame) if self.is_frequency else np.ones(len(frame))
+
+    def counted_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows that have a class, and a weight other than 0."""
+        counts = frame[self.target].notna() & (self.weights(frame) != 0)
+        return frame if counts.all() else frame[counts]
+
+
 class Tally(NamedTuple):
-    """A partition's number of rows, that of each class, and the bytes of its labelled rows."""
+    """A partition's numbers of rows, and the sums over those that count."""
 
     n_rows: int
-    counts: dict[Any, int]
-    n_bytes: int
+    n_unlabelled: int
+    counts: dict[Any, int]  # by class
+    masses: dict[Any, float]  # weight by class
+    heaviest: float = 0
+    n_values: np.ndarray | int = 0  # by feature, leaving out the gaps
+    n_bytes: int = 0
 
 
 class Census(NamedTuple):
@@ -33,19 +62,26 @@ class Census(NamedTuple):
     specimen: pd.DataFrame | None
 
 
-def take_census(partition: pd.DataFrame, target: Hashable, categorical_features: Any) -> Census:
-    labelled = labelled_rows(partition.reset_index(drop=True), target)
-    if labelled.empty:
-        return Census([Tally(len(partition), {}, 0)], None)
-    targets = read_targets(labelled[target])
-    counts = dict(zip(targets.classes.tolist(), map(int, targets.totals), strict=True))
-    tally = Tally(len(partition), counts, _count_bytes(labelled))
-    return Census([tally], _specimen(labelled, target, categorical_features))
+def take_census(partition: pd.DataFrame, roles: Roles, categorical_features: Any) -> Census:
+    frame = roles.counted_rows(partition.reset_index(drop=True))
+    sizes = len(partition), int(partition[roles.target].isna().sum())
+    if frame.empty:
+        return Census([Tally(*sizes, {}, {})], None)
+    weights = roles.weights(frame)
+    if (is_bad := ~np.isfinite(weights) | (weights < 0) | (roles.copies(frame) < 1)).any():
+        rule = "0, or at least 1 row" if roles.is_frequency else "finite and not negative"
+        raise ValueError(f"A weight in {roles.weight!r} must be {rule}, got {weights[is_bad][0]}.")
+    targets = read_targets(frame[roles.target])
+    counts, masses = (
+        dict(zip(targets.classes.tolist(), np.bincount(targets.codes, w).tolist(), strict=True))
+        for w in (None, weights)
+    )
+    n_values = roles.copies(frame) @ roles.features(frame).notna().to_numpy()
+    tally = Tally(*sizes, counts, masses, weights.max(), n_values, _count_bytes(frame))
+    return Census([tally], _specimen(frame, roles, categorical_features))
 
 
-def merge_censuses(
-    censuses: Sequence[Census], target: Hashable, categorical_features: Any
-) -> Census:
+def merge_censuses(censuses: Sequence[Census], roles: Roles, categorical_features: Any) -> Census:
     tallies = [tally for census in censuses for tally in census.tallies]
     specimens, start = [], 0
     for own_tallies, specimen in censuses:
@@ -54,12 +90,7 @@ def merge_censuses(
         start += sum(tally.n_rows for tally in own_tallies)
     if not specimens:
         return Census(tallies, None)
-    return Census(tallies, _specimen(_stack(specimens), target, categorical_features))
-
-
-def labelled_rows(frame: pd.DataFrame, target: Hashable) -> pd.DataFrame:
-    has_class = frame[target].notna()
-    return frame if has_class.all() else frame[has_class]
+    return Census(tallies, _specimen(_stack(specimens), roles, categorical_features))
 
 
 def _count_bytes(frame: pd.DataFrame) -> int:
@@ -68,9 +99,9 @@ def _count_bytes(frame: pd.DataFrame) -> int:
     return int(8 * frame.size + (plain - 8 * len(frame)).clip(lower=0).sum())
 
 
-def _specimen(frame: pd.DataFrame, target: Hashable, categorical_features: Any) -> pd.DataFrame:
-    schema, columns = learn_columns(frame.drop(columns=target), categorical_features)
-    rows = [np.unique(read_targets(frame[target]).codes, return_index=True)[1]]
+def _specimen(frame: pd.DataFrame, roles: Roles, categorical_features: Any) -> pd.DataFrame:
+    schema, columns = learn_columns(roles.features(frame), categorical_features)
+    rows = [np.unique(read_targets(frame[roles.target]).codes, return_index=True)[1]]
     for j, (kind, levels) in schema.types.items():
         if len(levels) > MAX_LEVELS:
             raise ValueError(

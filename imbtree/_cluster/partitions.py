@@ -5,14 +5,16 @@ Between tasks a frame's index holds each row's position in the whole frame.
 """
 
 import dataclasses
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from imbtree._cluster.census import Tally, labelled_rows
-from imbtree._input.targets import read_targets
+from imbtree._cluster.census import Roles, Tally
+from imbtree._input.columns import read_column
+from imbtree._input.encoding import encode_levels
+from imbtree._input.schema import Schema
+from imbtree._input.targets import Targets, rarest, read_targets, unless_ones
 from imbtree._voting.distribution import Search
 from imbtree._voting.folds import Fold, group_rows
 from imbtree._voting.members import Trainer, is_own_tree
@@ -29,28 +31,40 @@ class Layout:
     counts, before : ndarray of shape (n_partitions, n_classes)
         The rows of each class in each partition, and in all the earlier ones.
     targets : Targets
-        The specimen's, but with the whole frame's totals.
+        The specimen's, but with the whole frame's totals, scales and positive class.
     """
 
-    def __init__(self, tallies: list[Tally], specimen: pd.DataFrame, target: Hashable) -> None:
-        self.specimen, self.target = specimen, target
-        targets = read_targets(specimen[target])
+    def __init__(
+        self, tallies: list[Tally], specimen: pd.DataFrame, roles: Roles, pos_label: Any
+    ) -> None:
+        self.specimen, self.roles = specimen, roles
+        kind = "frequency" if roles.is_frequency else "relative"
+        targets = read_targets(specimen[roles.target], None, kind, pos_label)
         self.labels = targets.classes.tolist()
         self.counts = np.array([[t.counts.get(label, 0) for label in self.labels] for t in tallies])
         self.before = self.counts.cumsum(axis=0) - self.counts
         self.sizes = self.counts.sum(axis=0)
-        self.targets = dataclasses.replace(targets, totals=self.sizes.astype(float))
+        masses = np.sum([[t.masses.get(label, 0.0) for label in self.labels] for t in tallies], 0)
+        totals = masses if roles.is_frequency else self.sizes.astype(float)
+        self.units = masses / totals  # the weight that counts as one row, in each class
+        self.targets = dataclasses.replace(
+            targets,
+            totals=totals,
+            positive=rarest(totals) if pos_label is None else targets.positive,
+            class_scales=unless_ones(self.units / np.average(self.units, weights=totals)),
+        )
+        self.n_values = np.sum([tally.n_values for tally in tallies if tally.counts], axis=0)
         self.starts = np.cumsum([0, *(tally.n_rows for tally in tallies)])
         self.row_bytes = sum(tally.n_bytes for tally in tallies) / self.sizes.sum()
 
     def open(self, partition: pd.DataFrame, i: int) -> tuple[pd.DataFrame, dict[int, np.ndarray]]:
-        """Return partition `i`'s labelled rows in the common dtypes, and those of each class."""
+        """Return partition `i`'s counted rows in the common dtypes, and those of each class."""
         start, stop = self.starts[i : i + 2]
         frame = partition.set_axis(pd.RangeIndex(start, start + len(partition)))
-        frame = labelled_rows(frame, self.target)
+        frame = self.roles.counted_rows(frame)
         class_rows = {}
         if len(frame):
-            targets = read_targets(frame[self.target])
+            targets = read_targets(frame[self.roles.target])
             codes = map(self.labels.index, targets.classes.tolist())
             class_rows = dict(zip(codes, group_rows(targets.codes), strict=True))
         expected = {c: n for c, n in enumerate(self.counts[i].tolist()) if n}
@@ -62,10 +76,28 @@ class Layout:
             )
         return frame.astype(self.specimen.dtypes.to_dict()), class_rows
 
+    def targets_of(self, frame: pd.DataFrame) -> Targets:
+        """Return the targets of some rows of every class, weighed as in the whole frame."""
+        codes = read_targets(frame[self.roles.target]).codes
+        weights: Any = self.roles.weights(frame) / self.units[codes]
+        if not self.roles.is_frequency or self.roles.weight is None:
+            weights = unless_ones(weights)
+        return dataclasses.replace(self.targets, codes=codes, weights=weights, n_rows=len(codes))
+
     def trainer(self, model: FoldVotingClassifier, frame: pd.DataFrame) -> Trainer:
         """Return the trainer that the whole frame would get, holding some of its rows."""
-        targets = dataclasses.replace(read_targets(frame[self.target]), totals=self.targets.totals)
-        return model._trainer(frame.drop(columns=self.target), targets)
+        return model._trainer(self.roles.features(frame), self.targets_of(frame))
+
+    def schema(self, model: FoldVotingClassifier) -> Schema:
+        """Return the whole frame's schema. The specimen has all one-offs, but few other rows."""
+        schema, copies = self.trainer(model, self.specimen).schema, self.roles.copies(self.specimen)
+        features = self.roles.features(self.specimen)
+        for j, origin in schema.origins.items():
+            if 0 < origin.listed_share < 1:
+                codes = encode_levels(read_column(features, schema, j), schema.codes_of(j))
+                n_listed = self.n_values[j] - copies[codes == schema.n_levels[j]].sum()
+                schema.origins[j] = origin._replace(listed_share=float(n_listed / self.n_values[j]))
+        return schema
 
 
 def sample_rows(
@@ -115,10 +147,10 @@ def address(frame: pd.DataFrame, members: np.ndarray) -> pd.DataFrame:
 
 
 def search_sample(
-    model: FoldVotingClassifier, sample: pd.DataFrame, target: Hashable, seed: int
+    model: FoldVotingClassifier, sample: pd.DataFrame, layout: Layout, seed: int
 ) -> Search:
-    targets = read_targets(sample[target])
-    trainer = model._trainer(sample.drop(columns=target), targets)
+    targets = layout.targets_of(sample).subset(np.arange(len(sample)))
+    trainer = model._trainer(layout.roles.features(sample), targets)
     rng = np.random.default_rng(seed)
     return model._search(trainer, group_rows(targets.codes), rng)
 

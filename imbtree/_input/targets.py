@@ -219,13 +219,15 @@ def _as_relative(
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Return weights that average 1 in each class, and the classes' scales. None stands for 1s."""
     means = np.bincount(codes, weights) / sizes
-    parts = weights / means[codes], means / np.average(means, weights=sizes)
-    # Rounding to float32 removes the last bits, in which the unit would show.
-    within, scales = (np.maximum(part, _LEAST_RELATIVE).astype(np.float32) for part in parts)
-    return (
-        None if (within == 1).all() else within.astype(np.float64),
-        None if (scales == 1).all() else scales.astype(np.float64),
+    return unless_ones(weights / means[codes]), unless_ones(
+        means / np.average(means, weights=sizes)
     )
+
+
+def unless_ones(relative: np.ndarray) -> np.ndarray | None:
+    """Return relative weights without the last bits, in which the unit would show; None for 1s."""
+    rounded = np.maximum(relative, _LEAST_RELATIVE).astype(np.float32)
+    return None if (rounded == 1).all() else rounded.astype(np.float64)
 
 
 def _read_labels(y: Any) -> RawColumn:

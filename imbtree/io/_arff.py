@@ -74,7 +74,7 @@ def open_arff(text: IO[str], size: int) -> Source:
         outputs, others = [name for name in names if name in others], set()
     source: Source = Source(
         fields,
-        lambda wanted: _blocks(chunks(text, size), source, number + 1, wanted),
+        lambda wanted: _blocks(chunks(text, size, number), source, number + 1, wanted),
         outputs,
         others,
     )
@@ -179,7 +179,7 @@ def _whole_blocks(pieces: Iterator[bytes], source: Source, start: int) -> Iterat
 def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | None:
     """Read rows that hold one value between each pair of commas, and number the next line."""
     try:
-        columns = split_cells(chunk, width, 2**20, quote_char=False)
+        columns = split_cells(chunk, width, 2**19, quote_char=False)
     except pa.ArrowInvalid:  # a line has another width
         return None
     ends = np.cumsum([len(column.values) for column in columns])

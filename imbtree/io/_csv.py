@@ -3,7 +3,6 @@
 import csv
 import re
 import unicodedata
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -51,11 +50,10 @@ def open_csv(text: IO[str], size: int, delimiter: str | None, quote: str, at: in
         rows.insert(0, _Row(0, rows[0].line - 1, [f"x{i + 1}" for i in range(len(rows[0].cells))]))
     header, *body = _from_header(rows) if at is None else rows
     names = _names(header, body, all(head[row.line - 1].startswith(quote) for row in body))
-    text.seek(0)
-    deque(islice(read_lines(text), header.end), maxlen=0)
+    split = _split(chunks(text, size, header.end), dialect, names, header.end + 1)
     return Source(
         [Field(name) for name in names if name],
-        partial(_blocks, _split(chunks(text, size), dialect, names, header.end + 1), names),
+        partial(_blocks, split, names),
         decimal_hints=decimal_hints({c for row in body for c in row.cells}, dialect.delimiter),
     )
 

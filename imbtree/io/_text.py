@@ -13,6 +13,7 @@ import pyarrow.csv
 from imbtree.io._source import TEXT, Cells
 
 MAX_LINE = 2**24
+_TOO_LONG = f"a line is longer than the limit of {MAX_LINE:,} characters"
 # Deflate reaches 1,030 to 1 on one repeated byte; a table of long repeated labels, about 60.
 MAX_GZIP_RATIO, FREE_GZIP_BYTES = 500, 2**25
 # Tables have too few words to tell one legacy code page from another, so only cp1252 competes.
@@ -45,16 +46,29 @@ def read_lines(text: IO[str]) -> Iterator[str]:
     """Yield the remaining lines, each ending in a line feed."""
     while line := text.readline(MAX_LINE):
         if len(line) == MAX_LINE:
-            raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} characters")
+            raise ValueError(_TOO_LONG)
         yield line.rstrip("\r\n") + "\n"
 
 
-def chunks(text: IO[str], size: int) -> Iterator[bytes]:
-    """Yield the remaining text as UTF-8, in whole lines of about `size` characters together."""
-    reads = iter(lambda: text.read(size // 16).encode(), b"")  # small ones stay in the cache
-    while parts := list(islice(reads, 16)):
-        last = next(read_lines(text), "" if parts[-1].endswith(b"\n") else "\n")
-        yield b"".join([*parts, last.encode()])
+def chunks(text: Any, size: int, n_skipped: int) -> Iterator[bytes]:
+    """Yield the text below some lines as UTF-8, in whole lines of about `size` bytes together."""
+    text.seek(0)
+    start = sum(map(len, islice(text, n_skipped)))
+    text.seek(0)
+    text.reconfigure(newline="\n")  # or Python would look at each character for line ends
+    text.read(start)
+    parts: list[bytes] = []
+    while part := text.read(size // 16).encode():  # small reads stay in the cache
+        # A carriage return at the very end may be half of a line end.
+        end = len(parts) >= 16 and max(part.rfind(b"\n"), part.rfind(b"\r", 0, -1)) + 1
+        if end:
+            yield b"".join([*parts, part[:end]])
+            parts.clear()
+        elif len(parts) * (size // 16) > size + MAX_LINE:
+            raise ValueError(_TOO_LONG)
+        parts.append(part[end:])
+    if last := b"".join(parts):
+        yield last if last.endswith(b"\n") else last + b"\n"
 
 
 def split_cells(chunk: bytes, width: int, block_size: int, **dialect: Any) -> list[Cells]:

@@ -66,8 +66,8 @@ def read_test_set(
 ) -> Dataset:
     """Read the columns of `train` from another file, by name and with the same types."""
     target, classes = str(train.y.name), list(train.class_sizes())
-    kinds = schema_kinds(train.schema())
-    frame = read_table(path, kinds=kinds | {target: classes}, **reading)
+    schema = train.schema()
+    frame = read_table(path, kinds=schema_kinds(schema) | {target: classes}, **reading)
     test = _labelled(path, frame, target, weighted)
     found = list(test.class_sizes())
     if unseen := [label for label in found if label not in classes]:
@@ -77,7 +77,7 @@ def read_test_set(
         if unseen == found:
             raise ValueError(problem)
         warnings.warn(problem, stacklevel=2)
-    warn_of_unseen(test.X, kinds, set())
+    warn_of_unseen(test.X, schema, set())
     return test
 
 

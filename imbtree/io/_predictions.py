@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import IO, Any
 
@@ -30,11 +30,17 @@ def schema_kinds(schema: Schema) -> dict[str, Kind]:
         raise ValueError(
             f"the model has more columns than the {MAX_COLUMNS:,} that a file may have"
         )
-    kinds: dict[str, Any] = {c.name: c.levels if c.kind == "nominal" else c.kind for c in schema}
-    for j, origin in schema.origins.items():
-        if origin.kinds in (("datetime",), ("duration",)):  # such levels do not match text
-            kinds[schema.names[j]] = origin.kinds[0]
-    return kinds
+    return {name: _kind(schema, j) for j, name in enumerate(schema.names)}
+
+
+def _kind(schema: Schema, j: int) -> Kind:
+    kind, levels = schema.type_of(j)
+    if kind != "nominal":
+        return kind
+    held = schema.origin_of(j).kinds
+    # Dates that serve as levels must be read as dates, and numbers with no level as numbers.
+    is_typed = held in (("datetime",), ("duration",)) or (held == ("numeric",) and not levels)
+    return held[0] if is_typed else levels
 
 
 def tested_kinds(model: Any) -> dict[str, Kind]:
@@ -45,16 +51,19 @@ def tested_kinds(model: Any) -> dict[str, Kind]:
     return {name: kinds[name] for j, name in enumerate(kinds) if j in tested}
 
 
-def warn_of_unseen(frame: pd.DataFrame, kinds: Mapping[str, Any], warned: set[str]) -> None:
-    """Warn of each column, read by `kinds`, that has a new level; add it to `warned`."""
-    for name, levels in kinds.items():
-        if isinstance(levels, str) or name in warned:
+def warn_of_unseen(frame: pd.DataFrame, schema: Schema, warned: set[int]) -> None:
+    """Warn of each column, read by `schema_kinds`, that has a new level; add it to `warned`."""
+    for j, (_, levels) in schema.types.items():
+        name = schema.names[j]
+        # A model that lists only some of its training levels cannot tell which others are new.
+        if j in warned or name not in frame or schema.origin_of(j).listed_share < 1:
             continue
         # The readers put new levels after the known ones.
-        if len(unseen := frame[name].cat.categories[len(levels) :]):
-            warned.add(name)
-            example = str(unseen[0])
-            message = f"{name!r} has new values such as {example!r:.60}, which training did not have"
+        found = frame[name].cat.categories if frame[name].dtype == "category" else ()
+        if len(found) > len(levels):
+            warned.add(j)
+            example = str(found[len(levels)])
+            message = f"{name!r} has new values such as {example!r:.60}, which training never saw"
             warnings.warn(message, stacklevel=2)
 
 
@@ -82,14 +91,12 @@ def write_predictions(
         raise ValueError(f"the output would have two columns named {clashes[0]!r}")
     header, labels = csv_line(names).encode(), _cells(model.classes_.tolist())
     batch = max(min(_BATCH_CELLS // len(names), BLOCK_CELLS // model.schema_.n_features), 1)
-    kinds = tested_kinds(model)
-    origins = model.schema_.origins.items()  # a level that was left out is not new
-    warned = {model.schema_.names[j] for j, origin in origins if origin.listed_share < 1}
-    frames = iter_table(path, kinds, **reading)
+    warned: set[int] = set()
+    frames = iter_table(path, tested_kinds(model), **reading)
     # Kept columns are read apart and as text, because the model may read them as numbers.
     as_text = iter_table(path, dict.fromkeys(keep, "nominal"), **reading)
     for frame, kept in zip(frames, as_text if keep else repeat(pd.DataFrame()), strict=False):
-        warn_of_unseen(frame, kinds, warned)
+        warn_of_unseen(frame, model.schema_, warned)
         copies = [_cells(column.cat.categories).take(_codes(column)) for _, column in kept.items()]
         out.write(header)  # only now, so that a file of the wrong columns gives no output
         header = b""

@@ -86,6 +86,23 @@ def test_only_the_tested_columns_are_read(run, table, form, depth):
     assert outcome.err == ""
 
 
+def test_dates_as_levels(run):
+    X = pd.DataFrame({"day": pd.to_datetime(["2024-01-30", "2024-01-31", "2024-02-01"] * 20)})
+    model = ImbTreeClassifier(categorical_features=["day"]).fit(X, [0, 1, 0] * 20)
+    save(model, "m")
+    X.to_csv("t.csv", index=False, date_format="%d.%m.%Y")
+    outcome = run("predict m t.csv")
+    assert (list(outcome.frame["prediction"]), outcome.err) == ([0, 1, 0] * 20, "")
+
+
+def test_levels_that_the_model_file_left_out_are_not_called_new(run):
+    rows = "a,1,rare\n" * 60 + "b,1,usual\n" * 20 + "a,0,usual\n" * 300 + "c,0,usual\n" * 10
+    Path("t.csv").write_text("town,x,y\n" + rows)
+    run("fit t.csv -m m")
+    assert load("m").schema_[0].levels in [("a",), ("b",), ("a", "b")]
+    assert run("predict m t.csv").err == ""
+
+
 def test_lists_of_columns(run, table):
     table.assign(**{"a,b": 1, "a": 2, "b": 3}).to_csv("t.csv", index=False)
     run("fit t.csv -m m -t status --ignore 'owner, opened' --ignore a,b")

@@ -24,5 +24,7 @@ def main(args: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         return 128 + signal.SIGINT
     except Exception as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # a library took it for bad input
+            return 128 + signal.SIGINT
         note(f"error: {describe_error(error)}")
         return 2 if isinstance(error, click.UsageError) else 1

@@ -41,10 +41,9 @@ class Column:
 
     def convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         """Return the column's values, or raise an error that points at the first bad cell."""
-        try:
-            return self._convert(cells, lines)
-        finally:
-            del self._cells  # so that only one column's codes are in memory at a time
+        values = self._convert(cells, lines)
+        del self._cells  # so that only one column's codes are in memory at a time
+        return values
 
     def _convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         values, is_text = cells.values, cells.values.type == TEXT

@@ -10,6 +10,8 @@ from imbtree._input.targets import Targets
 from imbtree._scoring.scorer import class_scores
 
 PADDING = 0.01  # of the base rate, added to probabilities, or those of 0 would set the slope
+# The precisions, for each class past two, of the priors on log-slopes and on intercepts.
+PULLS = np.array([[0.2], [0.05]])
 MAX_LOG_STRETCH = 12  # keeps the optimiser's trial steps from overflowing
 
 
@@ -60,14 +62,27 @@ def fit_scaling(
     wanted = (codes[:, None] == np.arange(len(totals))) * (1 - unseen.sum()) + unseen
     wanted = np.asfortranarray(wanted * weights[:, None])
     norm = totals.min()
+    # With many classes, few rows show where one ends and another begins. Log-probabilities are
+    # comparable as they stand, so their slopes and their intercepts are drawn toward each other.
+    is_tied = np.broadcast_to(is_logarithm, len(totals)) & (unseen == 0)
+    n_tied = max(np.count_nonzero(is_tied), 2)
+
+    def apart(values: np.ndarray) -> np.ndarray:
+        return is_tied * (values - values @ is_tied / n_tied)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         stretch, intercepts = point.reshape(2, -1)
         stretched = centred * np.exp(stretch)
         logs = log_softmax(stretched + intercepts, axis=1)
         excess = np.exp(logs) * weights[:, None] - wanted
-        gradient = np.concatenate([(excess * stretched).sum(axis=0) + stretch, excess.sum(axis=0)])
-        return ((stretch**2).sum() / 2 - (wanted * logs).sum()) / norm, gradient / norm
+        slopes = np.exp(stretch) * units
+        gaps = np.array([apart(stretch), apart(intercepts - slopes * centres)])
+        pulls = gaps * PULLS * (n_tied - 2)
+        by_stretch = (excess * stretched).sum(axis=0) + stretch
+        by_stretch += pulls[0] - pulls[1] * slopes * centres
+        gradient = np.concatenate([by_stretch, excess.sum(axis=0) + pulls[1]])
+        prior = (stretch @ stretch + np.vdot(gaps, pulls)) / 2
+        return (prior - (wanted * logs).sum()) / norm, gradient / norm
 
     start = np.concatenate([np.zeros(len(totals)), np.log(rates)])
     bounds = [(-MAX_LOG_STRETCH, MAX_LOG_STRETCH)] * len(totals) + [(None, None)] * len(totals)

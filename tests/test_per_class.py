@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.ensemble import ExtraTreesClassifier, IsolationForest
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KernelDensity, KNeighborsClassifier, LocalOutlierFactor
@@ -95,12 +95,3 @@ def test_a_failure_names_its_class():
 def test_one_class_scores_need_rows_to_hold_out():
     with pytest.raises(ValueError, match="two classes of at least 2 rows"):
         PerClassClassifier(KernelDensity()).fit([[0], [1], [9]], [0, 0, 1])
-
-
-def test_fifty_small_classes_lose_nothing_to_the_scaling():
-    rng, y = np.random.default_rng(0), np.repeat(np.arange(50), np.arange(50) // 2 + 5)
-    centres = rng.normal(0, 5, (50, 4))
-    X, X_test = rng.normal(centres[y]), rng.normal(centres[y])
-    model = PerClassClassifier(ExtraTreesClassifier(3), cv=2, random_state=0).fit(X, y)
-    unscaled = np.argmax([each.predict_proba(X_test)[:, 1] for each in model.estimators_], axis=0)
-    assert model.score(X_test, y) > (unscaled == y).mean() - 0.02

@@ -152,10 +152,11 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`."""
+        probabilities = self.predict_proba(X)
         if self.payoffs is None:
-            table = self._kept_columns(X)
-            return self.estimator_.decision_function(table)
-        values = self.predict_proba(X) @ self.payoffs
+            values = probabilities * getattr(self.estimator_, "class_costs_", 1)
+            return log_margins(values, np.searchsorted(self.classes_, self.predict(X)))
+        values = probabilities @ self.payoffs
         return log_margins(values, self._decide(values))
 
     def _decide(self, values: np.ndarray) -> np.ndarray:

@@ -65,7 +65,7 @@ def fit_scaling(
     # With many classes, few rows show where one ends and another begins. Log-probabilities are
     # comparable as they stand, so their slopes and their intercepts are drawn toward each other.
     is_tied = np.broadcast_to(is_logarithm, len(totals)) & (unseen == 0)
-    n_tied = max(np.count_nonzero(is_tied), 2)
+    n_tied = max(int(is_tied.sum()), 2)
 
     def apart(values: np.ndarray) -> np.ndarray:
         return is_tied * (values - values @ is_tied / n_tied)

@@ -66,7 +66,7 @@ def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int
     splits = spare_strays(splits, targets, group_codes)
     # In time order, the first folds may end before the first row of a rare class.
     is_complete = [np.isin(range(len(targets.classes)), targets.codes[t]).all() for t, _ in splits]
-    first = is_complete.index(True) if any(is_complete) else 0
+    first = int(np.argmax(is_complete)) if splits else 0
     for k, (train, test) in enumerate(splits := splits[first:], first):
         if len(absent := np.delete(targets.classes, targets.codes[train])):
             raise ValueError(f"Fold {k} of cv has no training row of the class {absent.item(0)!r}.")

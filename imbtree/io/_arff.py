@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 
 from imbtree.io._arff_dates import EPOCH, DateFormat
 from imbtree.io._source import BLOCK_CELLS, TEXT, Block, Cells, Field, Source, flags
-from imbtree.io._text import chunks, read_lines, split_cells
+from imbtree.io._text import Text, split_cells
 
 # Bag-of-words files have about 40 cells to a character.
 MAX_SPARSE_RATIO = 200
@@ -36,15 +35,14 @@ _KINDS = {
 }
 
 
-def is_arff(text: IO[str], path: Path) -> bool:
+def is_arff(text: Text, path: Path) -> bool:
     """Tell whether the name says ARFF, or the first line that is no comment opens a header."""
     first = next((line.strip() for line in _head(text) if not _is_comment(line)), "")
-    text.seek(0)
     is_named = path.name.lower().endswith((".arff", ".arff.gz"))
     return is_named or bool(re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE))
 
 
-def open_arff(text: IO[str], size: int) -> Source:
+def open_arff(text: Text) -> Source:
     """Read the header, and leave the rows to be read on demand."""
     fields: list[Field] = []
     roles: dict[str, list[str]] = {"@input": [], "@output": []}
@@ -74,15 +72,15 @@ def open_arff(text: IO[str], size: int) -> Source:
         outputs, others = [name for name in names if name in others], set()
     source: Source = Source(
         fields,
-        lambda wanted: _blocks(chunks(text, size, number), source, number + 1, wanted),
+        lambda wanted: _blocks(text.below(number), source, number + 1, wanted),
         outputs,
         others,
     )
     return source
 
 
-def _head(text: IO[str]) -> Iterator[str]:
-    return islice(read_lines(text), MAX_HEADER_LINES)
+def _head(text: Text) -> Iterator[str]:
+    return islice(text.lines(), MAX_HEADER_LINES)
 
 
 def _is_comment(line: str) -> bool:

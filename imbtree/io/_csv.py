@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from statistics import mode
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -17,11 +17,11 @@ from clevercsv.dialect import SimpleDialect
 
 from imbtree.io._source import Block, Cells, Field, Source, blank_out, flags
 from imbtree.io._spelling import decimal_hints, parse_numbers
-from imbtree.io._text import MAX_LINE, chunks, read_lines, split_cells
+from imbtree.io._text import MAX_LINE, Text, split_cells
 
 UNNAMED = "Unnamed: 0"  # as pandas calls a first column that has no name
 _NUMBER = re.compile(r"[-+]?\d*+[.,]?\d*+(?<=\d)([eE][-+]?\d+)?")
-_TOTALS = re.compile(r"(?i)(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average)\s*:?")
+_TOTALS = re.compile(r"(?i)(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\s*:?")
 _ADVICE = "set header_line to the line of the names, or to 0 if there is none"
 _SAMPLE_ROWS, _SAMPLE_CHARS, _DIALECT_CHARS = 200, 2**18, 2**12
 
@@ -36,21 +36,22 @@ class _Row(NamedTuple):
         return len(self.cells) - self.cells.count("")
 
 
-def open_csv(text: IO[str], size: int, delimiter: str | None, quote: str, at: int | None) -> Source:
+def open_csv(text: Text, delimiter: str | None, quote: str, at: int | None) -> Source:
     """Find the dialect and the header, which is on line `at` if given. Rows are read on demand."""
-    head = ["\n" for _ in islice(read_lines(text), max((at or 0) - 1, 0))]
-    head += islice(read_lines(text), 5)
-    head += islice(read_lines(text), min(_SAMPLE_ROWS, _SAMPLE_CHARS // len([" ", *head][-1])))
+    lines = text.lines()
+    head = ["\n" for _ in islice(lines, max((at or 0) - 1, 0))]
+    head += islice(lines, 5)
+    head += islice(lines, min(_SAMPLE_ROWS, _SAMPLE_CHARS // len([" ", *head][-1])))
     if head and (announced := re.match(r'"?sep=(.)"?\W*$', head[0])):
         delimiter, head[0] = delimiter or announced[1], "\n"
-    dialect = _dialect("".join(head).lstrip("\n")[:_DIALECT_CHARS], delimiter or ",;\t|", quote)
+    dialect = _dialect("".join(head).lstrip("\n")[:_DIALECT_CHARS], delimiter, quote)
     if not (rows := list(_sample(head, dialect))):
         raise ValueError("header_line is past the end" if at else "the file is empty")
     if at == 0:
         rows.insert(0, _Row(0, rows[0].line - 1, [f"x{i + 1}" for i in range(len(rows[0].cells))]))
     header, *body = _from_header(rows) if at is None else rows
     names = _names(header, body, all(head[row.line - 1].startswith(quote) for row in body))
-    split = _split(chunks(text, size, header.end), dialect, names, header.end + 1)
+    split = _split(text.below(header.end), dialect, names, header.end + 1)
     return Source(
         [Field(name) for name in names if name],
         partial(_blocks, split, names),
@@ -58,7 +59,9 @@ def open_csv(text: IO[str], size: int, delimiter: str | None, quote: str, at: in
     )
 
 
-def _dialect(sample: str, delimiters: str, quote: str) -> Any:
+def _dialect(sample: str, delimiter: str | None, quote: str) -> Any:
+    # A space separates only quoted names, as R writes them.
+    delimiters = delimiter or (" " if re.match(r'("[^"]*" )+"[^"]*"\n', sample) else ",;\t|")
     # Where quotes are doubled instead of escaped, a letter cannot follow a backslash and a quote.
     escapes = ["", "\\"] if re.search(rf"\\{re.escape(quote)}[\w ]", sample) else [""]
     dialects = [SimpleDialect(d, quote, escape) for d in delimiters for escape in escapes]
@@ -185,13 +188,11 @@ def _is_plain(chunk: bytes, quote: str, pattern: str) -> bool:
 
 
 def _blocks(blocks: Iterable[Block], names: list[str], wanted: list[int]) -> Iterator[Block]:
-    tidy = (block for raw in blocks if len((block := _tidy(raw, names)).lines))
-    current = next(tidy, None)
-    while current:
-        if not (following := next(tidy, None)):
-            _check_last_row(current)
-        yield Block([current.columns[j] for j in wanted], current.lines)
-        current = following
+    tidy: Any = (block for raw in blocks if len((block := _tidy(raw, names)).lines))
+    for block, following in pairwise(chain(tidy, [None])):
+        if not following:
+            _check_last_row(block)
+        yield Block([block.columns[j] for j in wanted], block.lines)
 
 
 def _tidy(block: Block, names: list[str]) -> Block:

@@ -1,6 +1,7 @@
 """Parquet, as one file or a folder of parts."""
 
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -32,7 +33,7 @@ def open_parquet(file: Any) -> Source:
     pa.array(pd.period_range("2000", periods=0, freq="D"))  # makes pandas register its types
     if not isinstance(file, Path):  # Parquet is read from its end
         packed, file = file, tempfile.TemporaryFile()  # noqa: SIM115
-        file.writelines(iter(packed.read1, b""))
+        shutil.copyfileobj(packed, file)
     parts = _parts(file) if isinstance(file, Path) and file.is_dir() else [(file, {})]
     schema = _open(parts[0][0]).schema_arrow
     if len(parts) > 1 or parts[0][1]:

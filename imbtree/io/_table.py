@@ -18,7 +18,7 @@ from imbtree.io._column import NOUNS, Column, Kind
 from imbtree.io._csv import UNNAMED, open_csv
 from imbtree.io._parquet import open_parquet
 from imbtree.io._source import TEXT, WEIGHT, Block, Cells, Source
-from imbtree.io._text import Inflated, open_text
+from imbtree.io._text import Inflated, Text
 
 NOTATION = "decimal", "dayfirst", "first_year"
 MAX_COLUMNS, MAX_CELLS = 100_000, 10**9
@@ -154,12 +154,13 @@ def open_table(
                     raise ValueError(f"this is {advice}")
             if file.peek(8).startswith(b"PAR1\x15"):
                 yield open_parquet(path if file is raw else file)
-            elif is_arff(text := open_text(file, encoding), path):
-                yield open_arff(text, size)
+            elif is_arff(text := Text(file, encoding, size), path):
+                yield open_arff(text)
             else:
-                yield open_csv(text, size, delimiter, quotechar, header_line)
+                yield open_csv(text, delimiter, quotechar, header_line)
     except UnicodeError as error:
-        raise ValueError(f"{name}: the text is not all {error.args[0]}; set encoding") from error
+        tried = encoding or error.args[0]
+        raise ValueError(f"{name}: the text is not all {tried}; set encoding") from error
     except (EOFError, zlib.error) as error:
         raise ValueError(f"{name}: the gzip data is damaged or cut short ({error})") from error
     except (ValueError, LookupError, OSError, pa.ArrowException) as error:
@@ -233,7 +234,8 @@ def _is_row_index(column: pd.Series) -> bool:
     if column.dtype != np.float64 or (column % 1 != 0).any():
         return bool(column.isna().all())  # a margin left of the table
     is_drawn = column.is_unique and 0 <= column.min() < 10 and column.max() < 10 * len(column)
-    return is_drawn or bool(((column.diff() == 1) | (column == 0))[1:].all())
+    is_count = ((column.diff() == 1) | (column == 0))[1:].all()
+    return bool(is_drawn or (is_count and not column.between(1800, 2100).all()))  # not years
 
 
 def _blocks(source: Source, columns: dict[int, Column]) -> Iterator[Block]:

@@ -1,9 +1,10 @@
 """A file's text, within limits, and its lines split into cells."""
 
+import codecs
 import gzip
-import io
+import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, filterfalse, islice
 from typing import IO, Any
 
 import chardet
@@ -13,62 +14,82 @@ import pyarrow.csv
 from imbtree.io._source import TEXT, Cells
 
 MAX_LINE = 2**24
-_TOO_LONG = f"a line is longer than the limit of {MAX_LINE:,} characters"
 # Deflate reaches 1,030 to 1 on one repeated byte; a table of long repeated labels, about 60.
 MAX_GZIP_RATIO, FREE_GZIP_BYTES = 500, 2**25
-# Tables have too few words to tell one legacy code page from another, so only cp1252 competes.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_SAMPLE_BYTES = 2**23
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_CODE_PAGES = [f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)] + ["gbk", "big5", "mac-roman"]
+_LINE = re.compile(rb"([^\r\n]*)(\r\n?|\n)")
 
 
 class Inflated(gzip.GzipFile):
     """The content of a gzip file, refused if it is a bomb."""
 
-    def read1(self, size: int = -1) -> bytes:
+    def read(self, size: int | None = -1) -> bytes:
         if self.tell() > max(FREE_GZIP_BYTES, MAX_GZIP_RATIO * self.fileobj.tell()):  # type: ignore
             raise ValueError(f"it expands over {MAX_GZIP_RATIO} times, like a gzip bomb; unpack it")
-        return super().read1(size)
+        return super().read(size)
 
 
-def open_text(file: IO[bytes], encoding: str | None) -> IO[str]:
-    if encoding is None:
-        sample = file.read(_SAMPLE_BYTES)
-        encoding = chardet.detect(
-            sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
-        )["encoding"]
-    if encoding is None:
-        raise ValueError("this is not a text or Parquet file; if it is text, set encoding")
-    file.seek(0)
-    return io.TextIOWrapper(file, "utf-8" if encoding == "ascii" else encoding, newline="")
+class Text:
+    """A file's text, whose top can be read again before the rest is streamed."""
+
+    def __init__(self, file: IO[bytes], encoding: str | None, size: int) -> None:
+        self._rest = _chunks(file, encoding, size)
+        self._top: list[bytes] = []
+
+    def lines(self) -> Iterator[str]:
+        """Yield the lines from the top, each ending in a line feed."""
+        for i, chunk in enumerate(chain(self._top[:], self._rest)):
+            self._top[i : i + 1] = [chunk]
+            yield from (line[1].decode() + "\n" for line in _LINE.finditer(chunk))
+
+    def below(self, n_lines: int) -> Iterator[bytes]:
+        """Yield the text below some lines as UTF-8, in chunks of whole lines."""
+        for chunk in chain(self._top, self._rest):
+            ends = [0, *(line.end() for line in islice(_LINE.finditer(chunk), n_lines))]
+            n_lines -= len(ends) - 1
+            if ends[-1] < len(chunk):
+                yield chunk[ends[-1] :]
 
 
-def read_lines(text: IO[str]) -> Iterator[str]:
-    """Yield the remaining lines, each ending in a line feed."""
-    while line := text.readline(MAX_LINE):
-        if len(line) == MAX_LINE:
-            raise ValueError(_TOO_LONG)
-        yield line.rstrip("\r\n") + "\n"
-
-
-def chunks(text: Any, size: int, n_skipped: int) -> Iterator[bytes]:
-    """Yield the text below some lines as UTF-8, in whole lines of about `size` bytes together."""
-    text.seek(0)
-    start = sum(map(len, islice(text, n_skipped)))
-    text.seek(0)
-    text.reconfigure(newline="\n")  # or Python would look at each character for line ends
-    text.read(start)
-    parts: list[bytes] = []
-    while part := text.read(size // 16).encode():  # small reads stay in the cache
+def _chunks(file: Any, encoding: str | None, size: int) -> Iterator[bytes]:
+    decoder, rest = codecs.getincrementaldecoder(encoding)() if encoding else None, b""
+    while data := file.read(size):
+        # Plain ASCII is the same in every candidate, so the choice waits for other bytes.
+        if not decoder and (not data.isascii() or b"\0" in data):
+            data += file.readline(size)
+            decoder = codecs.getincrementaldecoder(_encoding(data))()
+        is_last = not file.peek(1)
+        data = decoder.decode(data, is_last).encode() if decoder else data
+        data += b"\n" * (is_last and not data.endswith(b"\n"))
         # A carriage return at the very end may be half of a line end.
-        end = len(parts) >= 16 and max(part.rfind(b"\n"), part.rfind(b"\r", 0, -1)) + 1
+        end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+        if len(rest) + (0 if end else len(data)) >= MAX_LINE:
+            raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} bytes")
         if end:
-            yield b"".join([*parts, part[:end]])
-            parts.clear()
-        elif len(parts) * (size // 16) > size + MAX_LINE:
-            raise ValueError(_TOO_LONG)
-        parts.append(part[end:])
-    if last := b"".join(parts):
-        yield last if last.endswith(b"\n") else last + b"\n"
+            yield b"".join([rest, memoryview(data)[:end]])
+        rest = data[end:] if end else rest + data
+
+
+def _encoding(data: bytes) -> str:
+    """Ask chardet. Its choice of a code page is too often wrong to act on, except by refusing."""
+    if b"\0" not in data:  # digits and English would drown the words that tell
+        lines = b"".join(islice(filterfalse(bytes.isascii, data.splitlines(True)), 2000))
+        words = dict.fromkeys(filterfalse(bytes.isascii, re.findall(rb"[@-\xff]+", lines)))
+        data = b" ".join([*words, b""])
+    ranking = chardet.detect_all(
+        data, ignore_threshold=True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+    )
+    scores = {found["encoding"]: found["confidence"] for found in ranking}
+    if (best := ranking[0]["encoding"]) is None:
+        raise ValueError("this is not a text or Parquet file; if it is text, set encoding")
+    if best in _UNICODE:
+        return best
+    # Another code page often has a small lead on Western names, and a larger one on few of them.
+    bound = 1.5 * scores.get("cp1252", -1) + 0.005 + 0.04 / max(data.count(b" "), 1)
+    if scores[best] > bound and len(data.strip()) > 1:  # a lone byte tells nothing
+        raise ValueError(f"the text is not Unicode or cp1252, but perhaps {best}; set encoding")
+    return "cp1252"
 
 
 def split_cells(chunk: bytes, width: int, block_size: int, **dialect: Any) -> list[Cells]:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from imbtree.io import _csv, _text, read_table
+from imbtree.io import _csv, read_table
 
 PLAIN = """city,amount,note,label
 Zürich,1234.5,x,good
@@ -89,6 +89,8 @@ def test_an_accent_far_down_the_file(read, encoding):
         ("cp1250", "Győr Pécs Hódmezővásárhely"),
         ("cp1251", "Москва Казань Самара"),
         ("cp1253", "Αθήνα Πάτρα"),
+        ("cp1250", "Łódź Kraków Gdańsk"),
+        ("cp932", "大阪 横浜 札幌"),
     ],
 )
 def test_another_code_page_must_be_named(read, encoding, cities):
@@ -97,6 +99,8 @@ def test_another_code_page_must_be_named(read, encoding, cities):
     assert list(read(content, encoding=encoding)["city"]) == cities.split() * 5
     with pytest.raises(ValueError, match="not all utf-8; set encoding"):
         read(content, encoding="utf-8")
+    with pytest.raises(ValueError, match="not Unicode or cp1252.*set encoding"):
+        read(content)
 
 
 @pytest.mark.parametrize(
@@ -107,12 +111,9 @@ def test_text_that_cannot_be_cp1252_is_refused(read, encoding, city):
         read(f"city,amount\n{city},1\nx,2\n".encode(encoding))
 
 
-def test_an_accent_past_the_sample(read, monkeypatch):
-    monkeypatch.setattr(_text, "_SAMPLE_BYTES", 100)
-    text = "a,b\n" + "x,1\n" * 100 + "café,2\n"
-    assert read(text)["a"].iloc[-1] == "café"
-    with pytest.raises(ValueError, match="set encoding"):
-        read(text.encode("cp1252"))
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_past_the_first_chunks(read, small_chunks, encoding):
+    assert read(("a,b\n" + "x,1\n" * 100 + "café,2\n").encode(encoding))["a"].iloc[-1] == "café"
 
 
 def test_an_apostrophe_is_a_quote_only_on_request(read):
@@ -196,6 +197,7 @@ def test_total_may_be_a_level(read):
         ("801 802 803 804", True),
         ("7 0 12 3", True),
         ("0 1 0 1", True),
+        ("2021 2022 2023 2024", False),
         ("red blue red blue", False),
         ("34 51 28 40", False),
         ("1 1 0 2", False),
@@ -212,7 +214,7 @@ def test_an_unnamed_first_column_goes_only_if_it_is_a_row_index(read, cells, is_
 @pytest.mark.parametrize("delimiter", "\t, ")
 def test_row_names_as_r_writes_them(read, first, second, delimiter):
     text = f'"age" "status"\n{first} 30 "y"\n{second} 41 "n"\n'.replace(" ", delimiter)
-    frame = read(text, delimiter=" " if delimiter == " " else None)
+    frame = read(text)
     assert frame.to_dict("list") == {"age": [30, 41], "status": ["y", "n"]}
 
 

@@ -188,7 +188,7 @@ def _is_plain(chunk: bytes, quote: str, pattern: str) -> bool:
 
 
 def _blocks(blocks: Iterable[Block], names: list[str], wanted: list[int]) -> Iterator[Block]:
-    tidy: Any = (block for raw in blocks if len((block := _tidy(raw, names)).lines))
+    tidy: Any = filter(lambda block: len(block.lines), (_tidy(raw, names) for raw in blocks))
     for block, following in pairwise(chain(tidy, [None])):
         if not following:
             _check_last_row(block)

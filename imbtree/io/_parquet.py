@@ -1,18 +1,14 @@
 """Parquet, as one file or a folder of parts."""
 
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 
 from imbtree.io._source import BLOCK_CELLS, TEXT, WEIGHT, Block, Cells, Field, Source
 
@@ -22,24 +18,24 @@ _KINDS = {
     "numeric": r"u?int|(half)?float|double|decimal|null",
     "nominal": "",
 }
-# Spark's INT96 timestamps overflow in the default nanoseconds.
-_open = partial(
-    pq.ParquetFile, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+_FORMAT = ds.ParquetFileFormat(
+    # Spark's INT96 timestamps overflow in the default nanoseconds.
+    ds.ParquetReadOptions(coerce_int96_timestamp_unit="us"),
+    ds.ParquetFragmentScanOptions(
+        use_buffered_stream=True, buffer_size=2**16, pre_buffer=False, arrow_extensions_enabled=True
+    ),
 )
+_ONE_AT_A_TIME = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 0}
 
 
-def open_parquet(file: Any) -> Source:
-    """Read the schema of a path or a gzip stream, and leave the rows to be read on demand."""
+def open_parquet(path: Path) -> Source:
+    """Read the schema, and leave the rows to be read on demand."""
     pa.array(pd.period_range("2000", periods=0, freq="D"))  # makes pandas register its types
-    if not isinstance(file, Path):  # Parquet is read from its end
-        packed, file = file, tempfile.TemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(packed, file)
-    parts = _parts(file) if isinstance(file, Path) and file.is_dir() else [(file, {})]
-    schema = _open(parts[0][0]).schema_arrow
-    if len(parts) > 1 or parts[0][1]:
-        schemas = [_open(part).schema_arrow for part, _ in parts]
-        keys = pa.Table.from_pylist([keys for _, keys in parts]).schema
-        schema = pa.unify_schemas([*schemas, keys], promote_options="permissive")
+    if not (parts := list(ds.dataset(path, pa.schema([]), _FORMAT).get_fragments())):
+        raise ValueError("this directory has no Parquet files")
+    schema = parts[0].physical_schema
+    if len(parts) > 1:
+        schema = pa.unify_schemas([p.physical_schema for p in parts], promote_options="permissive")
     notes = schema.pandas_metadata or {"index_columns": [], "columns": []}
     index = [name for name in notes["index_columns"] if name in schema.names]
     categorical = {c["name"] for c in notes["columns"] if c["pandas_type"] == "categorical"}
@@ -48,38 +44,32 @@ def open_parquet(file: Any) -> Source:
         kind = next(kind for kind, pattern in _KINDS.items() if re.match(pattern, dtype))
         is_coded = dtype.startswith("dictionary")
         fields.append(Field(name, "nominal" if name in categorical else kind, keeps_order=is_coded))
-    blocks = partial(_blocks, parts, schema, WEIGHT in index)
-    n_rows = _open(parts[0][0]).metadata.num_rows
+    # Folders like year=2024 hold text, which is typed as in a CSV file: Arrow takes 01 for 1.
+    folders = re.findall("([^/=]+)=[^/]*/", parts[0].path.removeprefix(path.as_posix()))
+    keys = pa.schema((name, pa.string()) for name in folders if name not in schema.names)
+    data = ds.dataset(path, pa.schema([*schema, *keys]), _FORMAT, None, ds.HivePartitioning(keys))
+    fields += map(Field, keys.names)
+    blocks = partial(_blocks, data, {*keys.names}, WEIGHT in index)
+    n_rows = parts[0].metadata.num_rows
     return Source(fields, blocks, unused=index, line_word="row", n_rows=n_rows)
 
 
-def _parts(folder: Path) -> list[tuple[Any, dict[str, Any]]]:
-    """List each part, part.2 before part.10, with the values that folders like year=2024 give."""
-    found = ds.dataset(folder, format="parquet", partitioning="hive").get_fragments()
-    parts = [(part.path, ds.get_partition_keys(part.partition_expression)) for part in found]
-    if not parts:
-        raise ValueError("this directory has no Parquet files")
-    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda m: m[0].zfill(20), part[0]))
-
-
-def _blocks(
-    parts: list[Any], schema: pa.Schema, weighted: bool, wanted: list[int]
-) -> Iterator[Block]:
-    fields, start = [schema.field(j) for j in wanted], 1
-    for part, keys in parts:
-        names = [field.name for field in fields if field.name not in keys] + [WEIGHT] * weighted
-        parquet, size = _open(part), BLOCK_CELLS // 4 // max(8, len(fields))
-        if absent := {*names}.difference(parquet.schema_arrow.names):
-            raise ValueError(f"{part} has no column {min(absent)!r}")
-        for batch in parquet.iter_batches(size, columns=names, use_threads=False):
-            arrays = [
-                pa.repeat(keys[f.name], len(batch)) if f.name in keys else batch[f.name]
-                for f in fields
-            ]
-            columns = [_cells(array.cast(f.type)) for array, f in zip(arrays, fields, strict=True)]
-            weights = batch[WEIGHT].to_numpy() if weighted else None
-            yield Block(columns, start + np.arange(len(batch)), weights)
+def _blocks(data: ds.Dataset, keys: set[str], weighted: bool, wanted: list[int]) -> Iterator[Block]:
+    names, start = [data.schema.field(j).name for j in wanted], 1
+    read = [*names, WEIGHT] if weighted else names
+    # Any choice of columns gives the same batches, so that two streams of one file stay in step.
+    size = max(BLOCK_CELLS // 4 // max(8, len(data.schema)), 1)
+    for part in sorted(data.get_fragments(), key=_numbers_in_order):
+        if absent := {*read} - keys - {*part.physical_schema.names}:
+            raise ValueError(f"{part.path} has no column {min(absent)!r}")
+        for batch in part.to_batches(data.schema, read, batch_size=size, **_ONE_AT_A_TIME):
+            weights = batch[-1].to_numpy() if weighted else None
+            yield Block([_cells(batch[n]) for n in names], start + np.arange(len(batch)), weights)
             start += len(batch)
+
+
+def _numbers_in_order(part: ds.Fragment) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), part.path)
 
 
 def _cells(array: pa.Array) -> Cells:

@@ -62,17 +62,14 @@ def _cast(text: pa.Array, dtype: pa.DataType) -> np.ndarray | None:
 
 def parse_numbers(text: pa.Array, mark: str) -> np.ndarray:
     """Parse numbers that have the given decimal mark, each to the nearest float64."""
-    plain = (
-        text
-        if mark == "."
-        else pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
-    )
+    plain = text
+    if mark == ",":
+        plain = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
     if (numbers := _cast(plain, pa.float64())) is None:
         numbers = _plain_spelling(text, mark).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    overflows = np.isinf(numbers)
-    return (
-        np.where(overflows & matches(text, r"\d"), np.nan, numbers) if overflows.any() else numbers
-    )
+    if (is_infinite := np.isinf(numbers)).any():  # 1e999 overflows, but "inf" is meant
+        return np.where(is_infinite & matches(text, r"\d"), np.nan, numbers)
+    return numbers
 
 
 def _plain_spelling(text: pa.Array, mark: str) -> pa.Array:

@@ -1,6 +1,8 @@
 """Any supported file as one frame, or as a stream of frames."""
 
 import os
+import shutil
+import tempfile
 import unicodedata
 import zlib
 from collections import Counter
@@ -145,15 +147,19 @@ def open_table(
         raise ValueError(f"{name}: only local files are read; save it to one first")
     try:
         if path.is_dir():
-            yield open_parquet(path)
+            yield open_parquet(path.resolve())
             return
         with path.open("rb") as raw:
             file: Any = Inflated(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
             for start, advice in _OTHER_FORMATS.items():
                 if file.peek(8).startswith(start):
                     raise ValueError(f"this is {advice}")
-            if file.peek(8).startswith(b"PAR1\x15"):
-                yield open_parquet(path if file is raw else file)
+            if (is_parquet := file.peek(8).startswith(b"PAR1\x15")) and file is raw:
+                yield open_parquet(path.resolve())
+            elif is_parquet:  # it is read from its end, so it must be unpacked first
+                with tempfile.NamedTemporaryFile(buffering=0) as unpacked:
+                    shutil.copyfileobj(file, unpacked)
+                    yield open_parquet(Path(unpacked.name))
             elif is_arff(text := Text(file, encoding, size), path):
                 yield open_arff(text)
             else:

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import re
 from collections.abc import Iterator
-from itertools import chain, filterfalse, islice
+from itertools import chain, islice
 from typing import IO, Any
 
 import chardet
@@ -74,8 +74,8 @@ def _chunks(file: Any, encoding: str | None, size: int) -> Iterator[bytes]:
 def _encoding(data: bytes) -> str:
     """Ask chardet. Its choice of a code page is too often wrong to act on, except by refusing."""
     if b"\0" not in data:  # digits and English would drown the words that tell
-        lines = b"".join(islice(filterfalse(bytes.isascii, data.splitlines(True)), 2000))
-        words = dict.fromkeys(filterfalse(bytes.isascii, re.findall(rb"[@-\xff]+", lines)))
+        lines = b" ".join(islice((line for line in data.splitlines() if not line.isascii()), 2000))
+        words = dict.fromkeys(w for w in re.findall(rb"[@-\xff]+", lines) if not w.isascii())
         data = b" ".join([*words, b""])
     ranking = chardet.detect_all(
         data, ignore_threshold=True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False

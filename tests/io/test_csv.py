@@ -99,7 +99,7 @@ def test_another_code_page_must_be_named(read, encoding, cities):
     assert list(read(content, encoding=encoding)["city"]) == cities.split() * 5
     with pytest.raises(ValueError, match="not all utf-8; set encoding"):
         read(content, encoding="utf-8")
-    with pytest.raises(ValueError, match="not Unicode or cp1252.*set encoding"):
+    with pytest.raises(ValueError, match=r"not Unicode or cp1252.*set encoding"):
         read(content)
 
 

@@ -67,6 +67,16 @@ def test_streaming_gives_the_same_rows(write, monkeypatch, form):
     assert_frame_equal(read_table(path, kinds=kinds), FRAME[list(kinds)], check_exact=True)
 
 
+@pytest.mark.parametrize("save", [pd.DataFrame.to_parquet, pd.DataFrame.to_csv])
+def test_streams_of_different_columns_stay_in_step(write, monkeypatch, save):
+    monkeypatch.setattr(_table, "STREAM_BYTES", 1000)
+    monkeypatch.setattr(_parquet, "BLOCK_CELLS", 500)
+    frame = pd.DataFrame(np.ones((40, 20))).add_prefix("c")
+    path = write(save(frame))
+    one, every = (iter_table(path, dict.fromkeys(names, "numeric")) for names in (["c0"], frame))
+    assert list(map(len, one)) == list(map(len, every))
+
+
 @pytest.mark.parametrize("learner", [C45Classifier, ImbTreeClassifier])
 @pytest.mark.parametrize("form", ["csv", "european", "arff", "parquet"])
 def test_every_format_gives_the_predictions_of_the_frame(read, learner, form):
@@ -191,6 +201,21 @@ def test_folders_name_the_values_of_partitions(tmp_path):
         read_table(tmp_path)[["x", "y", "n"]].to_csv(index=False)
         == "x,y,n\nu,,2.0\n,a,1.0\nv,b,3.0\n"
     )
+
+
+@pytest.mark.parametrize("in_files", [False, True])
+def test_partition_values_are_typed_as_text_is(tmp_path, in_files):
+    for code, rate in [("01", 0.5), ("1", 1.5)]:
+        (folder := tmp_path / f"code={code}" / f"rate={rate}").mkdir(parents=True)
+        keys = {"code": [code], "rate": [rate]} if in_files else {}
+        pq.write_table(pa.table({"x": [1], **keys}), folder / "0.parquet")
+    found = read_table(tmp_path).to_dict("list")
+    assert found == {"x": [1, 1], "code": ["01", "1"], "rate": [0.5, 1.5]}
+
+
+def test_a_repeated_name_in_parquet_can_be_ignored(tmp_path):
+    pq.write_table(pa.table([[1], [2], [3]], names=["a", "b", "a"]), tmp_path / "t")
+    assert read_table(tmp_path / "t", ignore=["a"]).to_dict("list") == {"b": [2]}
 
 
 def test_parquet_keeps_categories_and_weights_and_drops_the_index(read):

@@ -188,11 +188,11 @@ def _is_plain(chunk: bytes, quote: str, pattern: str) -> bool:
 
 
 def _blocks(blocks: Iterable[Block], names: list[str], wanted: list[int]) -> Iterator[Block]:
-    tidy: Any = filter(lambda block: len(block.lines), (_tidy(raw, names) for raw in blocks))
-    for block, following in pairwise(chain(tidy, [None])):
+    tidy = (block for raw in blocks if len((block := _tidy(raw, names)).lines))
+    for current, following in pairwise(chain[Any](tidy, [None])):
         if not following:
-            _check_last_row(block)
-        yield Block([block.columns[j] for j in wanted], block.lines)
+            _check_last_row(current)
+        yield Block([current.columns[j] for j in wanted], current.lines)
 
 
 def _tidy(block: Block, names: list[str]) -> Block:

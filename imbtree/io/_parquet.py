@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from imbtree.io._source import BLOCK_CELLS, TEXT, WEIGHT, Block, Cells, Field, Source
 
@@ -18,24 +19,21 @@ _KINDS = {
     "numeric": r"u?int|(half)?float|double|decimal|null",
     "nominal": "",
 }
-_FORMAT = ds.ParquetFileFormat(
-    # Spark's INT96 timestamps overflow in the default nanoseconds.
-    ds.ParquetReadOptions(coerce_int96_timestamp_unit="us"),
-    ds.ParquetFragmentScanOptions(
-        use_buffered_stream=True, buffer_size=2**16, pre_buffer=False, arrow_extensions_enabled=True
-    ),
+# Arrow's dataset scanner would hold a whole row group. INT96 timestamps overflow in nanoseconds.
+_open = partial(
+    pq.ParquetFile, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
 )
-_ONE_AT_A_TIME = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 0}
 
 
 def open_parquet(path: Path) -> Source:
     """Read the schema, and leave the rows to be read on demand."""
     pa.array(pd.period_range("2000", periods=0, freq="D"))  # makes pandas register its types
-    if not (parts := list(ds.dataset(path, pa.schema([]), _FORMAT).get_fragments())):
+    if not (parts := ds.dataset(path, pa.schema([]), "parquet").files):
         raise ValueError("this directory has no Parquet files")
-    schema = parts[0].physical_schema
-    if len(parts) > 1:
-        schema = pa.unify_schemas([p.physical_schema for p in parts], promote_options="permissive")
+    parts.sort(key=lambda part: re.sub(r"\d+", lambda number: number[0].zfill(20), part))
+    schema, *others = (_open(part).schema_arrow for part in parts)
+    if others:
+        schema = pa.unify_schemas([schema, *others], promote_options="permissive")
     notes = schema.pandas_metadata or {"index_columns": [], "columns": []}
     index = [name for name in notes["index_columns"] if name in schema.names]
     categorical = {c["name"] for c in notes["columns"] if c["pandas_type"] == "categorical"}
@@ -45,31 +43,31 @@ def open_parquet(path: Path) -> Source:
         is_coded = dtype.startswith("dictionary")
         fields.append(Field(name, "nominal" if name in categorical else kind, keeps_order=is_coded))
     # Folders like year=2024 hold text, which is typed as in a CSV file: Arrow takes 01 for 1.
-    folders = re.findall("([^/=]+)=[^/]*/", parts[0].path.removeprefix(path.as_posix()))
+    folders = re.findall("([^/=]+)=[^/]*/", parts[0].removeprefix(path.as_posix()))
     keys = pa.schema((name, pa.string()) for name in folders if name not in schema.names)
-    data = ds.dataset(path, pa.schema([*schema, *keys]), _FORMAT, None, ds.HivePartitioning(keys))
     fields += map(Field, keys.names)
-    blocks = partial(_blocks, data, {*keys.names}, WEIGHT in index)
-    n_rows = parts[0].metadata.num_rows
+    blocks = partial(_blocks, parts, pa.schema([*schema, *keys]), keys, WEIGHT in index)
+    n_rows = _open(parts[0]).metadata.num_rows
     return Source(fields, blocks, unused=index, line_word="row", n_rows=n_rows)
 
 
-def _blocks(data: ds.Dataset, keys: set[str], weighted: bool, wanted: list[int]) -> Iterator[Block]:
-    names, start = [data.schema.field(j).name for j in wanted], 1
-    read = [*names, WEIGHT] if weighted else names
-    # Any choice of columns gives the same batches, so that two streams of one file stay in step.
-    size = max(BLOCK_CELLS // 4 // max(8, len(data.schema)), 1)
-    for part in sorted(data.get_fragments(), key=_numbers_in_order):
-        if absent := {*read} - keys - {*part.physical_schema.names}:
-            raise ValueError(f"{part.path} has no column {min(absent)!r}")
-        for batch in part.to_batches(data.schema, read, batch_size=size, **_ONE_AT_A_TIME):
-            weights = batch[-1].to_numpy() if weighted else None
-            yield Block([_cells(batch[n]) for n in names], start + np.arange(len(batch)), weights)
+def _blocks(
+    parts: list[str], schema: pa.Schema, keys: pa.Schema, weighted: bool, wanted: list[int]
+) -> Iterator[Block]:
+    fields, start = [schema.field(j) for j in wanted], 1
+    names = [field.name for field in fields if field not in keys] + [WEIGHT] * weighted
+    size = BLOCK_CELLS // 4 // max(8, len(fields))
+    for part in parts:
+        if absent := {*names}.difference((parquet := _open(part)).schema_arrow.names):
+            raise ValueError(f"{part} has no column {min(absent)!r}")
+        values = ds.get_partition_keys(ds.HivePartitioning(keys).parse(part))
+        for batch in parquet.iter_batches(size, columns=names, use_threads=False):
+            arrays = {name: pa.repeat(values.get(name), len(batch)) for name in keys.names}
+            arrays.update(zip(batch.schema.names, batch.columns, strict=True))
+            columns = [_cells(arrays[field.name].cast(field.type)) for field in fields]
+            weights = batch[WEIGHT].to_numpy() if weighted else None
+            yield Block(columns, start + np.arange(len(batch)), weights)
             start += len(batch)
-
-
-def _numbers_in_order(part: ds.Fragment) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), part.path)
 
 
 def _cells(array: pa.Array) -> Cells:

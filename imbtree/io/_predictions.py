@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from imbtree._input.schema import Schema, repeated
 from imbtree.io._column import Kind
 from imbtree.io._source import BLOCK_CELLS
-from imbtree.io._table import MAX_COLUMNS, NOTATION, STREAM_BYTES, iter_table, open_table
+from imbtree.io._table import MAX_COLUMNS, NOTATION, STREAM_BYTES, iter_selections, open_table
 
 _BATCH_CELLS = 2**18  # of output, which many classes make far larger than the input
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -92,10 +92,9 @@ def write_predictions(
     header, labels = csv_line(names).encode(), _cells(model.classes_.tolist())
     batch = max(min(_BATCH_CELLS // len(names), BLOCK_CELLS // model.schema_.n_features), 1)
     warned: set[int] = set()
-    frames = iter_table(path, tested_kinds(model), **reading)
-    # Kept columns are read apart and as text, because the model may read them as numbers.
-    as_text = iter_table(path, dict.fromkeys(keep, "nominal"), **reading)
-    for frame, kept in zip(frames, as_text if keep else repeat(pd.DataFrame()), strict=False):
+    # Kept columns are typed apart and as text, because the model may read them as numbers.
+    selections: list[dict[str, Kind]] = [tested_kinds(model), dict.fromkeys(keep, "nominal")]
+    for frame, kept in iter_selections(path, selections, **reading):
         warn_of_unseen(frame, model.schema_, warned)
         copies = [_cells(column.cat.categories).take(_codes(column)) for _, column in kept.items()]
         out.write(header)  # only now, so that a file of the wrong columns gives no output

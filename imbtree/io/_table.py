@@ -96,11 +96,21 @@ def iter_table(
     ``kinds``, and the options from ``decimal`` on, are those of :func:`read_table`. A file with no
     rows gives one empty frame. A fault is raised on reaching it.
     """
-    notation = [options.pop(name, None) for name in NOTATION]
+    for (frame,) in iter_selections(path, [kinds], **options):
+        yield frame
+
+
+def iter_selections(
+    path: str | os.PathLike[str], selections: Sequence[Mapping[str, Kind]], **options: Any
+) -> Iterator[list[pd.DataFrame]]:
+    """Yield, for each block of rows, one frame for each of several `kinds`."""
+    notation, start = [options.pop(name, None) for name in NOTATION], 0
     with open_table(path, STREAM_BYTES, **options) as source:
-        columns, start = _select(source, kinds, {}, (), *notation), 0
-        for block in _blocks(source, columns):
-            yield _frame(source, columns, [block], start)
+        chosen = [_select(source, kinds, {}, (), *notation) for kinds in selections]
+        for block in _blocks(source, wanted := sorted(set().union(*chosen))):
+            cells = dict(zip(wanted, block.columns, strict=True))
+            parts = ((each, block._replace(columns=[cells[j] for j in each])) for each in chosen)
+            yield [_frame(source, columns, [part], start) for columns, part in parts]
             start += len(block.lines)
 
 
@@ -244,7 +254,7 @@ def _is_row_index(column: pd.Series) -> bool:
     return bool(is_drawn or (is_count and not column.between(1800, 2100).all()))  # not years
 
 
-def _blocks(source: Source, columns: dict[int, Column]) -> Iterator[Block]:
+def _blocks(source: Source, columns: Collection[int]) -> Iterator[Block]:
     """Yield the blocks, or one empty block if there are no rows."""
     blocks = source.blocks(list(columns))
     yield next(blocks, Block([Cells.encode(pa.array([], TEXT))] * len(columns), np.arange(0)))

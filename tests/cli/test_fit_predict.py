@@ -154,6 +154,17 @@ def test_a_model_fitted_to_an_array_reads_x0_x1(run):
     assert outcome.err == ""
 
 
+def test_kept_columns_stay_beside_their_predictions(run):
+    X = pd.DataFrame({"x": np.arange(100.0)})
+    save(model := C45Classifier().fit(X, X["x"] > 70), "m")
+    # Arrow ends a batch at each row group only if it reads a column of categories.
+    X.assign(key=pd.Categorical(X["x"].astype(str))).to_parquet("t", row_group_size=30)
+    run("predict m t --keep key,x -o out.csv")
+    found = pd.read_csv("out.csv")
+    assert list(found["key"]) == list(found["x"]) == list(X["x"])
+    assert list(found["prediction"]) == list(model.predict(X))
+
+
 def test_formulas_stay_text_and_numbers_stay_numbers(run):
     labels = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "\t=x", "-1", "-2.5e-3", "+", 'a,"b"\n;=c']
     X = pd.DataFrame({"=x": np.arange(18.0)})

@@ -67,16 +67,6 @@ def test_streaming_gives_the_same_rows(write, monkeypatch, form):
     assert_frame_equal(read_table(path, kinds=kinds), FRAME[list(kinds)], check_exact=True)
 
 
-@pytest.mark.parametrize("save", [pd.DataFrame.to_parquet, pd.DataFrame.to_csv])
-def test_streams_of_different_columns_stay_in_step(write, monkeypatch, save):
-    monkeypatch.setattr(_table, "STREAM_BYTES", 1000)
-    monkeypatch.setattr(_parquet, "BLOCK_CELLS", 500)
-    frame = pd.DataFrame(np.ones((40, 20))).add_prefix("c")
-    path = write(save(frame))
-    one, every = (iter_table(path, dict.fromkeys(names, "numeric")) for names in (["c0"], frame))
-    assert list(map(len, one)) == list(map(len, every))
-
-
 @pytest.mark.parametrize("learner", [C45Classifier, ImbTreeClassifier])
 @pytest.mark.parametrize("form", ["csv", "european", "arff", "parquet"])
 def test_every_format_gives_the_predictions_of_the_frame(read, learner, form):

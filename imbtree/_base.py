@@ -3,6 +3,8 @@
 import copy
 import math
 from abc import ABCMeta, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, ClassVar, Self
@@ -17,20 +19,28 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._complexity import pruning_path
+from imbtree._decisions import (
+    better_than_a_coin,
+    check_costs,
+    decision_scores,
+    read_class_weight,
+    unit_costs,
+)
 from imbtree._input.checks import FEW_KNOWN, LEAST_EXPECTED, warn_if_reordered, warn_if_unseen
 from imbtree._input.columns import Columns, encode_columns, learn_columns
 from imbtree._input.encoding import Pooling
 from imbtree._input.schema import Schema
-from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._input.targets import Targets
 from imbtree._input.values import as_core_array
-from imbtree._nodes import Tree
-from imbtree._rules import PLAIN, TUNING, UNLIMITED, Classes, Pruning, Rules
+from imbtree._nodes import Kind, Tree
+from imbtree._rules import PLAIN, PLAIN_STUMP, TUNING, UNLIMITED, Classes, Rules
+from imbtree._strays import widen, widen_tree
 from imbtree._tested_levels import is_tested_by_level, with_tested_levels
 from imbtree._threads import count_threads
 
 MAX_CLASSES = 65_536
 # A model that was stored before one of these parameters existed behaved as with this value.
-FORMER_PARAMS = {"weight_kind": "frequency", "pos_label": None}
+FORMER_PARAMS = {"weight_kind": "frequency", "pos_label": None, "class_weight": None}
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):
@@ -65,8 +75,13 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = schema.n_features
         self.classes_ = targets.classes
         self.n_classes_ = len(targets.classes)
-        self.pos_label_ = targets.classes[rarest(targets.totals)]
+        self.pos_label_ = targets.classes[targets.positive]
         self.imbalance_ratio_ = float(targets.totals.max() / targets.totals.min())
+
+    def _widen(self, classes: np.ndarray) -> Self:
+        self.class_costs_: np.ndarray = widen(self.class_costs_, self.classes_, classes, 1)
+        self.classes_, self.n_classes_ = classes, len(classes)
+        return self
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -103,7 +118,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         "max_leaf_nodes": params.NONE | params.integer(2),
         "min_impurity_decrease": params.real(0),
         "ccp_alpha": params.real(0),
-        "class_weight": params.one_of(None, "balanced") | params.instance_of(dict, "a dict"),
+        "class_weight": params.CLASS_WEIGHT,
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
     }
@@ -113,10 +128,14 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
     @abstractmethod
+    def _read_targets(self, y: Any, sample_weight: Any) -> Targets:
+        """Read the labels and weights by the subclass's rules."""
+
+    @abstractmethod
     def _own_rules(
         self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
-    ) -> tuple[Rules, np.ndarray, np.ndarray]:
-        """Return the subclass's rules, its class factors (at any scale) and its class costs."""
+    ) -> tuple[Rules, Classes]:
+        """Return the subclass's rules, and its class factors and costs at any scale."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow and prune the tree.
@@ -128,17 +147,31 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         y : array-like of shape (n_samples,)
             The classes.
         sample_weight : array-like of shape (n_samples,), optional
-            Frequencies: weight k equals k copies. If the positive weights average below 1, they
-            are scaled to average 1.
+            How much each row matters, or how many copies it stands for: see `weight_kind`.
+            `C45Classifier` always counts copies, after scaling weights that average below 1.
         check_input : bool
             Accepted as in scikit-learn, here and in the other methods. Input is always checked.
         """
         params.check_params(self, self._allowed)
-        targets = read_targets(y, sample_weight)
+        targets = self._read_targets(y, sample_weight)
         warn_if_reordered(X, y, sample_weight)
+        return self._fit_targets(X, self._learnable(X, targets))._widen(targets.classes)
+
+    def _learnable(self, X: Any, targets: Targets) -> Targets:
+        """Return the targets of the classes that the tree is to learn."""
+        return targets
+
+    def _widen(self, classes: np.ndarray) -> Self:
+        """Put back the classes that were left out of the fit."""
+        if len(classes) > self.n_classes_:
+            self.tree_ = widen_tree(self.tree_, self.classes_, classes)
+            super()._widen(classes)
+        return self
+
+    def _fit_targets(self, X: Any, targets: Targets) -> Self:
         schema, columns = self._learn_columns(X, targets)
         table = _tree.open_table(columns, schema)
-        return self._fit_table(table, None, targets, count_threads(self.n_jobs), None)
+        return self._fit_table(table, None, targets, self.n_jobs, None)
 
     def _learn_columns(self, X: Any, targets: Targets) -> tuple[Schema, Columns]:
         frequencies = None if targets.is_relative else targets.weights
@@ -146,27 +179,43 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         return learn_columns(X, self.categorical_features, targets.rows, targets.n_rows, pooling)
 
     def _fit_table(
-        self, table: Any, rows: np.ndarray | None, targets: Targets, n_threads: int, watch: Any
+        self,
+        table: Any,
+        rows: np.ndarray | None,
+        targets: Targets,
+        n_jobs: int | None,
+        watch: Any,
+        smoothings: Sequence[float] = (),
     ) -> Self:
         """Fit to some rows (int32) of an open table, or to all. `targets` describes those rows."""
         schema, totals = table.schema, targets.totals
         if len(totals) > MAX_CLASSES:
             raise ValueError(f"y has {len(totals):,} classes, over the limit of {MAX_CLASSES:,}.")
         n_rows = float(totals.sum())
-        own_rules, factors, costs = self._own_rules(schema, targets, self._class_weights(targets))
+        class_weights = read_class_weight(self.class_weight, targets)
+        own_rules, classes = self._own_rules(schema, targets, class_weights)
         rules = PLAIN | self._shared_rules(schema.n_features, n_rows) | own_rules
-        classes = Classes(
-            factors * (n_rows / (factors * totals).sum()), unit_costs(costs), targets.tie_order
+        factors, costs = classes.factors, classes.costs
+        classes = classes._replace(
+            factors=factors * (n_rows / (factors * totals).sum()), costs=unit_costs(costs)
         )
-        fitted = targets
-        if rules["pruning"] == Pruning.HELD_OUT:
-            rows, fitted = _repeat_heavy_rows(rows, targets)
-        labels, weights = fitted.codes, fitted.weights
-        if len(labels) * schema.n_features < TUNING["min_shared_cells"]:
-            n_threads = 1
-        arrays = _tree.build_tree(
-            table, rows, labels, weights, classes, rules, TUNING, n_threads, watch
-        )
+        is_large = len(targets.codes) * schema.n_features >= TUNING["min_shared_cells"]
+        n_threads = count_threads(n_jobs) if is_large else 1
+
+        def build(rules: Rules) -> dict[str, np.ndarray]:
+            problem = table, rows, targets.codes, targets.weights, classes, rules
+            return _tree.build_tree(*problem, TUNING, n_threads, watch, smoothings)
+
+        arrays = build(rules)
+        node_weights = arrays.pop("weights")
+        is_uneven = targets.is_relative and targets.weights is not None and len(totals) == 2
+        if is_uneven and class_weights is None and self.pruning:  # as under AdaBoost
+            leaves = arrays["kind"] == Kind.LEAF
+            masses = node_weights[leaves] * classes.scales
+            if (evened := better_than_a_coin(costs, arrays["scores"][leaves], masses)) is None:
+                arrays, evened = build(rules | PLAIN_STUMP), np.ones(2)
+                del arrays["weights"]
+            costs, classes = evened, classes._replace(costs=unit_costs(evened))
 
         # Only now, so that a failed or interrupted fit leaves the estimator as it was.
         self.tree_ = Tree(
@@ -175,28 +224,14 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         self._remember(schema, targets)
         self.n_outputs_ = 1
         self.max_features_ = rules["max_features"]
-        self.class_costs_ = costs
+        self.class_costs_ = costs.copy()
         return self
-
-    def _class_weights(self, targets: Targets) -> np.ndarray | None:
-        if self.class_weight is None:
-            return None
-        if self.class_weight == "balanced":
-            return targets.totals.max() / targets.totals
-        classes = targets.classes.tolist()
-        params.check_classes("class_weight", self.class_weight, classes)
-        weights = np.array([self.class_weight.get(label, 1) for label in classes], float)
-        if not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
-            raise ValueError(
-                "class_weight must be finite and not negative, and positive for some class of y. "
-                f"Got {self.class_weight!r}."
-            )
-        return weights
 
     def _shared_rules(self, n_features: int, n_rows: float) -> Rules:
         min_leaf = count_rows(self.min_samples_leaf, n_rows)
         max_features = self._count_features(n_features)
         max_leaves = min(self.max_leaf_nodes or 0, UNLIMITED)
+        deepest = 0 if self.pruning else max_leaves  # pruning judges a test by all below it
         random_cuts = self.splitter == "random"
         confidence, deviate = _confidence_and_deviate(self.confidence)
         return Rules(
@@ -207,7 +242,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
             min_leaf=min_leaf,
             min_leaf_weight=self.min_weight_fraction_leaf * n_rows,
             min_decrease=self.min_impurity_decrease * n_rows,
-            max_depth=min(self.max_depth or UNLIMITED, max_leaves or UNLIMITED, UNLIMITED),
+            max_depth=min(self.max_depth or UNLIMITED, deepest or UNLIMITED, UNLIMITED),
             max_features=max_features,
             max_leaves=max_leaves,
             confidence=confidence,
@@ -228,13 +263,29 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         return max(1, int(self.max_features * n_features))
 
     @property
+    def tree_(self) -> Tree:
+        """The fitted nodes. Their costs follow `class_costs_`, which may be assigned."""
+        if (tree := self.__dict__.get("tree_")) is None:
+            raise AttributeError(f"This {type(self).__name__} has no tree_ until it is fitted.")
+        costs = self.class_costs_
+        if type(costs) is not np.ndarray or costs.tobytes() != tree.costs.tobytes():
+            costs = unit_costs(check_costs(costs, len(tree.costs)))
+            if costs.tolist() != tree.costs.tolist():
+                tree = self.__dict__["tree_"] = replace(tree, costs=costs)
+        return tree
+
+    @tree_.setter
+    def tree_(self, tree: Tree) -> None:
+        self.__dict__["tree_"] = tree
+
+    @property
     def _fitted_tree(self) -> Tree:
         if "tree_" not in self.__dict__:
             check_is_fitted(self, "tree_")
         return self.tree_
 
     def _average(self, forest: Any, X: Any) -> np.ndarray:
-        return _tree.average(forest, open_rows(X, self, forest), count_threads(self.n_jobs))
+        return _tree.average(forest, open_rows(X, self, forest), self.n_jobs)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return each class's probability at the training data's base rate, whatever the costs."""
@@ -244,6 +295,15 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         """Return the class with the greatest cost x probability for each row."""
         tree = self._fitted_tree
         return self.classes_[tree.decide(self._average(tree.score_forest, X))]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return scores that agree with `predict`: log(cost x probability) for each class.
+
+        With two classes there is one column, which is positive where `classes_[1]` is predicted.
+        """
+        tree = self._fitted_tree
+        scores = self._average(tree.score_forest, X)
+        return decision_scores(scores, tree.costs, tree.decide(scores))
 
     def leaf_shares(self, X: Any) -> sparse.csr_array:
         """Return the part of each row that ends in each leaf, as a (n_samples, node_count) matrix.
@@ -311,22 +371,6 @@ def open_rows(X: Any, model: TableClassifier, forest: Any) -> Any:
             if is_tested_by_level(model, j):
                 warn_if_unseen(X, schema, j, *counts)
     return table
-
-
-def _repeat_heavy_rows(
-    rows: np.ndarray | None, targets: Targets
-) -> tuple[np.ndarray | None, Targets]:
-    """List a heavy row once for each piece, so that it is held out in part, as its copies are."""
-    pieces, copies = targets.in_pieces()
-    if copies is None:
-        return rows, targets
-    repeated = np.repeat(np.arange(len(copies), dtype=np.int32), copies)
-    return repeated if rows is None else rows[repeated], pieces.subset(repeated)
-
-
-def unit_costs(costs: np.ndarray) -> np.ndarray:
-    """Scale costs so that the least positive one is 1, since pruning and ties use fixed margins."""
-    return costs / min(cost for cost in costs.tolist() if cost > 0)
 
 
 def count_rows(amount: float, n_rows: float) -> float:

@@ -70,6 +70,8 @@ BOOLEAN = instance_of((bool, np.bool_), "True or False")
 N_JOBS = NONE | Allowed(
     lambda value: isinstance(value, INTEGERS) and value != 0, "a non-zero integer"
 )
+CLASS_WEIGHT = one_of(None, "balanced") | instance_of(dict, "a dict")
+WEIGHT_KIND = one_of("relative", "frequency")
 RANDOM_STATE = NONE | integer(0) | instance_of(np.random.RandomState, "a RandomState")
 CLASSIFIER = Allowed(
     lambda value: (

@@ -24,6 +24,7 @@ class Classes(NamedTuple):
     """One entry per class."""
 
     factors: np.ndarray  # multiply the class's weight wherever growth scores or compares it
+    scales: np.ndarray  # multiply it in the probabilities
     costs: np.ndarray  # of missing a row of the class; the least positive one is 1
     tie_order: np.ndarray
 
@@ -36,7 +37,14 @@ class Rules(TypedDict, total=False):
     random_cuts: bool
     nominal_test: Kind
     mdl: float  # the part of log2(admissible cuts) that a cut is charged
-    whole_missing: bool  # a missing value takes the heavier of two branches, not both
+    learn_gaps: bool  # missing values take one branch where their classes stand out
+    gap_bits: float  # by so many bits
+    whole_missing: bool  # otherwise they take the heavier of two branches, not both
+    relative: bool  # a row is one row, whatever it weighs
+    design_effect: float  # the weight that is worth one row of evidence
+    min_leaf_rows: float  # under relative weights, real rows
+    min_leaf_mass: float  # and weight times class scale
+    max_unfavoured: float  # rows that are always enough for a branch without the node's own class
     tie: float  # by how much a later test must win
     min_gap: float
     many_levels: float  # columns with this many levels stay out of the mean gain
@@ -62,20 +70,29 @@ class Rules(TypedDict, total=False):
     raising: bool
     confidence: float
     deviate: float  # the normal quantile at 1 - confidence
-    cost_bits: float  # coverage pruning: the price of a unit of cost
+    top_cost: float  # coverage pruning counts no class as dearer
+    cost_bits: float  # the price of a row at that cost
     leaf_bits: float  # and of a leaf
     ccp_alpha: float
     snap: bool  # lower each threshold to a value in the data
     tidy: bool  # or just round off its floating-point noise
     smoothing: float  # extra rows of each class that divide at a test as all rows do
     laplace: bool
+    seen_only: bool  # a node never predicts a class of which it has no row
     seed: int
 
 
 # The rules that only one of the two trees uses, switched off.
 PLAIN = Rules(
     mdl=0,
+    learn_gaps=False,
+    gap_bits=0,
     whole_missing=False,
+    relative=False,
+    design_effect=1,
+    min_leaf_rows=0,
+    min_leaf_mass=0,
+    max_unfavoured=0,
     tie=1e-10,
     min_gap=0,
     many_levels=math.inf,
@@ -86,6 +103,7 @@ PLAIN = Rules(
     shift=0,
     shift_ratio=1,
     shift_locality=0,
+    top_cost=1,
     cost_bits=0,
     leaf_bits=0,
     collapse=False,
@@ -95,6 +113,11 @@ PLAIN = Rules(
     tidy=False,
     smoothing=0,
     laplace=False,
+    seen_only=False,
+)
+# What it takes to make any tree the one test that suits the weights best.
+PLAIN_STUMP = Rules(
+    max_depth=1, pruning=Pruning.NONE, balance=0, coverage=0, shift=0, smoothing=0, seen_only=False
 )
 
 

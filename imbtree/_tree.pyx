@@ -18,7 +18,7 @@ from ._core.watch cimport Watch
 
 import numpy as np
 
-from imbtree._threads import map_ranges
+from imbtree._threads import count_threads, map_ranges
 
 # Tree-rows that repay the start of a thread.
 cdef Py_ssize_t MIN_THREAD_WORK = 20_000
@@ -45,11 +45,14 @@ def new_watch():
 
 
 def build_tree(
-    Table table not None, rows, labels, weights, classes, rules, tuning, int n_threads, Watch watch
+    Table table not None, rows, labels, weights, classes, rules, tuning, int n_threads, Watch watch,
+    smoothings=(),
 ):
     """Grow and prune a tree on some rows of a table, or on all if `rows` is None.
 
-    `labels` and `weights` describe those rows. Returns the arrays of an `imbtree._nodes.Tree`.
+    `labels` and `weights` describe those rows. Returns the arrays of an `imbtree._nodes.Tree`,
+    and each node's `weights` by class.
+    Given `smoothings`, its scores have the classes' columns once for each, in place of the rules'.
     """
     cdef vector[double] held_out_errors
     watch = watch or Watch()
@@ -73,10 +76,10 @@ def build_tree(
     prune(draft, held_out_errors)
     if whole.rules.snap and not whole.rules.random_cuts:
         snap_thresholds(draft, ranks if growing is whole else Ranks(whole, n_threads))
-    return publish(draft)
+    return publish(draft, smoothings)
 
 
-def average(Forest forest not None, Table table not None, int n_threads, tie_order=None):
+def average(Forest forest not None, Table table not None, n_jobs, tie_order=None):
     """Each row's mean over the trees of the values that it reaches.
 
     Given `tie_order`, each tree instead casts one vote, for its greatest value.
@@ -96,9 +99,10 @@ def average(Forest forest not None, Table table not None, int n_threads, tie_ord
             else:
                 walk.average(first, stop, &means[0, 0], &decision.costs[0], &decision.order[0])
 
-    if n_threads > 1 and table.n_rows * <Py_ssize_t>forest.roots.size() >= MIN_THREAD_WORK:
+    # Asking joblib for the number of threads takes longer than predicting one row.
+    if table.n_rows * <Py_ssize_t>forest.roots.size() >= MIN_THREAD_WORK:
         # Ranges of whole blocks keep the order of every sum the same for any number of threads.
-        map_ranges(fill, table.n_rows, n_threads, watch, forest.block_rows)
+        map_ranges(fill, table.n_rows, count_threads(n_jobs), watch, forest.block_rows)
     elif table.n_rows:
         fill(0, table.n_rows)
     return out

@@ -75,11 +75,12 @@ def fit_folds(
                 raise ValueError(f"{name}={column!r:.60} must name one of the columns {others}.")
             others.remove(column)
 
-    is_frequency = estimator.get_params().get("weight_kind", "frequency") == "frequency"
+    is_frequency = estimator.weight_kind == "frequency"
     job = _Job(estimator, frame, Roles(target, sample_weight, is_frequency))
     search = job.search()
     n_parts = job.count_parts(search.share)
-    fitted = job.fit_members(n_parts, estimator._count_members(job.layout.targets.totals, n_parts))
+    n_members = estimator._count_members(job.layout.targets.totals, n_parts)
+    fitted = job.fit_members(search, n_parts, n_members)
     members, samples = map(list, zip(*fitted, strict=True))
     for member in filter(is_own_tree, members):
         member.schema_ = job.schema
@@ -133,13 +134,17 @@ class _Job:
         share = min(share for share in SHARES if self._fold_rows(share) <= self.max_rows)
         return self._search_sample(share)._replace(results=search.results)
 
-    def fit_members(self, n_parts: np.ndarray, n_members: int) -> list[tuple[Any, np.ndarray]]:
+    def fit_members(
+        self, search: Search, n_parts: np.ndarray, n_members: int
+    ) -> list[tuple[Any, np.ndarray]]:
         """Return each member and its rows' positions."""
         # A task, not a scattered value, so that it outlives the workers that hold it.
         shared = self._sample(np.where(n_parts == 1, self.layout.sizes, 0))
         folds = self._deal(n_parts, n_members) if n_parts.max() > 1 else [None] * n_members
-        model, task = _share(self.model), dask.delayed(tasks.fit_member)
-        members = [task(model, self.shared_layout, shared, fold, self._seed()) for fold in folds]
+        model, found, task = _share(self.model), _share(search), dask.delayed(tasks.fit_member)
+        members = [
+            task(model, found, self.shared_layout, shared, fold, self._seed()) for fold in folds
+        ]
         return _collect(members)
 
     def _search_sample(self, share: float | str) -> Search:
@@ -213,7 +218,7 @@ def _survey(partitions: list[Any], roles: Roles, model: FoldVotingClassifier) ->
         raise ValueError(
             f"The frame has no row with a class in the column {target!r} and a weight."
         )
-    layout = tasks.Layout(tallies, specimen, roles, model.get_params().get("pos_label"))
+    layout = tasks.Layout(tallies, specimen, roles, model.pos_label)
     heaviest = max(tally.heaviest for tally in tallies)
     if roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * layout.targets.totals.min():
         raise ValueError(

@@ -11,13 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
+from imbtree._decisions import check_costs, decision_scores, read_class_weight, unit_costs
+from imbtree._holdout.folds import read_groups, rows_by_class
+from imbtree._holdout.identical import merge_copies
 from imbtree._input.checks import warn_if_reordered
 from imbtree._input.schema import Schema
-from imbtree._input.targets import Targets, rarest, read_targets
+from imbtree._input.targets import Targets, read_targets
 from imbtree._objectives import OBJECTIVES
+from imbtree._strays import widen, widen_order, without_strays
 from imbtree._voting.correction import Correction, correct
 from imbtree._voting.distribution import Search, no_search, search_shares
-from imbtree._voting.folds import count_parts, deal_folds, group_rows
+from imbtree._voting.folds import count_parts, deal_folds
 from imbtree._voting.members import (
     Courtroom,
     OtherTrainer,
@@ -27,13 +31,14 @@ from imbtree._voting.members import (
     is_random,
 )
 from imbtree._wrapping import with_input_of
-from imbtree.tree import ImbTreeClassifier
+from imbtree.tree import ImbTreeClassifier, stray_probe
 
 # n_rounds="auto" aims at this many rows over all members: large folds need fewer to steady a vote.
 MEMBER_ROWS, LEAST_MEMBERS, MOST_MEMBERS = 300_000, 40, 100
 # If a row has this much of the rarest class's weight, rows are dealt as copies. Dealt whole, the
 # heavy rows of a table of counts would each be missing from most folds.
 HEAVY = 1 / 16
+SMOOTHINGS = (0.5, 2.0, 8.0, 32.0)  # of the default member: little on clean data, much on noise
 
 
 class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
@@ -55,6 +60,13 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
     objective : {"gmean", "f2", "f1"}, default="gmean"
         What `predict` aims at. It sets `class_costs_`, from held-out rows where there are any, and
         does not change the probabilities.
+    class_weight : dict or "balanced", optional
+        Sets the costs directly, in place of `objective`.
+    weight_kind : {"relative", "frequency"}, default="relative"
+        Relative weights say how much a row matters: their unit changes nothing, and evidence is
+        counted in rows. Under "frequency", weight k equals k copies of the row.
+    pos_label : label, optional
+        The class that `objective` and the exports are about. By default it has the fewest rows.
     n_jobs : int, optional
         Threads for fitting and predicting. The model does not depend on it.
     random_state : int or RandomState, optional
@@ -84,6 +96,8 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         "n_rounds": params.one_of("auto") | params.integer(1),
         "voting": params.one_of("soft", "hard"),
         "objective": params.one_of(*OBJECTIVES),
+        "class_weight": params.CLASS_WEIGHT,
+        "weight_kind": params.WEIGHT_KIND,
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
     }
@@ -96,6 +110,9 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         n_rounds: int | str = "auto",
         voting: str = "soft",
         objective: str = "gmean",
+        class_weight: dict | str | None = None,
+        weight_kind: str = "relative",
+        pos_label: Any = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -104,55 +121,77 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         self.n_rounds = n_rounds
         self.voting = voting
         self.objective = objective
+        self.class_weight = class_weight
+        self.weight_kind = weight_kind
+        self.pos_label = pos_label
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_of([self.estimator], super().__sklearn_tags__())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Find the class distribution, build the folds and fit a member to each.
 
-        `X`, `y` and `sample_weight` are as for the trees.
+        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
+        never on both sides of a held-out split.
         """
         params.check_params(self, self._allowed)
-        targets = read_targets(y, sample_weight)
+        given = read_targets(y, sample_weight, self.weight_kind, self.pos_label)
         warn_if_reordered(X, y, sample_weight)
-        trainer, copies = self._trainer(X, targets), None
+        read_class_weight(self.class_weight, given)
+        nominal = self.estimator.categorical_features if is_own_tree(self.estimator) else "auto"
+        targets = without_strays(self, X, given, lambda: stray_probe(nominal))
+        positions = np.arange(targets.n_rows) if targets.rows is None else targets.rows
+        groups, stand_ins = read_groups(groups, targets), None
+        if not targets.is_relative:
+            targets, groups, stand_ins = merge_copies(X, targets, groups)
+
+        trainer, class_rows = self._trainer(X, targets), rows_by_class(targets.codes)
         if targets.weights is not None and targets.weights.max() > HEAVY * targets.totals.min():
             trainer.targets, copies = targets.in_pieces()
+            if copies is not None:
+                class_rows = [np.repeat(rows, copies[rows]) for rows in class_rows]
+                groups = np.arange(len(copies)) if groups is None else groups
         rng = np.random.default_rng(params.draw_seed(self.random_state))
-        class_rows = group_rows(targets.codes)
-        if copies is not None:
-            class_rows = [np.repeat(rows, copies[rows]) for rows in class_rows]
         if self._needs_search():
-            search = self._search(trainer, class_rows, rng)
+            search = self._search(trainer, class_rows, rng, groups)
         else:
             search = no_search(self.minority_share)
 
         n_parts = count_parts(targets.totals, [len(rows) for rows in class_rows], search.share)
         folds = deal_folds(class_rows, n_parts, self._count_members(targets.totals, n_parts), rng)
-        members = trainer.fit(folds)
-        samples = [fold.rows if copies is None else np.unique(fold.rows) for fold in folds]
+        members = search.settle(trainer).fit(folds)
+        samples = [fold.rows for fold in folds]
+        if stand_ins is not None:
+            samples = [np.isin(stand_ins, rows).nonzero()[0].astype(np.int32) for rows in samples]
         if targets.rows is not None:
-            samples = [targets.rows[rows] for rows in samples]
-        return self._assemble(trainer.schema, targets, members, samples, n_parts, search)
+            samples = [positions[rows] for rows in samples]
+        self._assemble(trainer.schema, targets, members, samples, n_parts, search)
+        return self._widen(given.classes)
 
     def _needs_search(self) -> bool:
         return self.minority_share == "auto" or self.estimator is None
 
     def _search(
-        self, trainer: Trainer, class_rows: list[np.ndarray], rng: np.random.Generator
+        self,
+        trainer: Trainer,
+        class_rows: list[np.ndarray],
+        rng: np.random.Generator,
+        groups: np.ndarray | None = None,
     ) -> Search:
-        share, voting = self.minority_share, self.voting
-        return search_shares(trainer, class_rows, share, voting, self._count_members, rng)
+        settings = self.minority_share, self.voting, OBJECTIVES[self.objective]
+        return search_shares(trainer, class_rows, groups, *settings, self._count_members, rng)
 
     def _trainer(self, X: Any, targets: Targets) -> Trainer:
         if self.estimator is not None:
             kind = TreeTrainer if is_own_tree(self.estimator) else OtherTrainer
             return kind(self.estimator, X, targets, self.n_jobs)
-        trainer = TreeTrainer(default_member(targets.totals.min()), X, targets, self.n_jobs)
+        member = default_member(targets.totals.min(), self.weight_kind)
+        trainer = TreeTrainer(member, X, targets, self.n_jobs)
         trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.schema.n_features))
+        if self.voting == "soft":
+            trainer.smoothings = SMOOTHINGS
         return trainer
 
     def _count_members(self, totals: np.ndarray, n_parts: np.ndarray) -> int:
@@ -179,19 +218,34 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         self.minority_share_, self.search_results_ = search.share, search.results
         correction = Correction(targets.totals, n_parts, search.exponent, search.offsets)
         self.vote_exponent_, self.vote_factors_ = correction.exponent, correction.factors
-        self.class_costs_ = OBJECTIVES[self.objective].costs(targets.totals)
-        if self.objective in search.relative_costs:
-            cost = self.imbalance_ratio_ * search.relative_costs[self.objective]
-            self.class_costs_[rarest(targets.totals)] = cost
-        self.tie_order_ = targets.tie_order
+        if targets.class_scales is not None:
+            self.vote_factors_ *= targets.class_scales
+        costs = read_class_weight(self.class_weight, targets)
+        if costs is None and search.cost is not None:
+            costs = unit_costs(np.where(np.arange(2) == targets.positive, search.cost, 1.0))
+        elif costs is None:
+            costs = OBJECTIVES[self.objective].costs(targets.masses, targets.positive)
+        self.class_costs_, self.tie_order_ = costs, targets.tie_order
         self._courtroom = Courtroom()
+        return self
+
+    def _widen(self, classes: np.ndarray) -> Self:
+        if len(classes) > self.n_classes_:
+            for member in filter(is_own_tree, self.estimators_):
+                member._widen(classes)
+            self.vote_factors_ = widen(self.vote_factors_, self.classes_, classes, 1)
+            self.tie_order_ = widen_order(self.tie_order_, self.classes_, classes)
+            super()._widen(classes)
         return self
 
     def vote(self, X: Any) -> np.ndarray:
         """Return the members' mean probabilities, or shares of hard votes, before correction."""
         check_is_fitted(self, "estimators_")
         jury = self._courtroom.seat(self.estimators_, self.voting == "hard")
-        return jury.poll(jury.read(X, self), self.n_jobs)
+        votes = jury.poll(jury.read(X, self), self.n_jobs)
+        if votes.shape[1] < self.n_classes_:  # other libraries' members know of no stray class
+            return widen(votes, self.estimators_[0].classes_, self.classes_, 0)
+        return votes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""
@@ -199,8 +253,20 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the greatest cost x probability for each row."""
-        probabilities = np.ascontiguousarray(self.predict_proba(X))
-        return self.classes_[_tree.decide(probabilities, self.class_costs_, self.tie_order_)]
+        chosen = self._decide(self.predict_proba(X))[1]
+        return self.classes_[chosen]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return scores that agree with `predict`: log(cost x probability) for each class.
+
+        With two classes there is one column, which is positive where `classes_[1]` is predicted.
+        """
+        probabilities = self.predict_proba(X)
+        return decision_scores(probabilities, *self._decide(probabilities))
+
+    def _decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        costs = unit_costs(check_costs(self.class_costs_, self.n_classes_))
+        return costs, _tree.decide(np.ascontiguousarray(probabilities), costs, self.tie_order_)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -210,7 +276,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         return importances / (importances.sum() or 1)
 
 
-def default_member(n_rare: float) -> ImbTreeClassifier:
+def default_member(n_rare: float, weight_kind: str) -> ImbTreeClassifier:
     """An unpruned tree with random cuts. The vote does the smoothing that pruning would."""
     return ImbTreeClassifier(
         criterion="entropy",
@@ -219,7 +285,7 @@ def default_member(n_rare: float) -> ImbTreeClassifier:
         min_samples_leaf=1,
         min_samples_split=int(np.clip(n_rare, 2, 5)),
         balance=0,
-        missing="majority",
+        weight_kind=weight_kind,
         coverage=0,
-        smoothing=0.5,
+        smoothing=SMOOTHINGS[0],
     )

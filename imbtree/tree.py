@@ -2,28 +2,28 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from imbtree import _params as params
-from imbtree._base import BaseTree, count_rows, unit_costs
+from imbtree._base import BaseTree, count_rows
+from imbtree._decisions import unit_costs
 from imbtree._input.schema import Schema
-from imbtree._input.targets import Targets, rarest
+from imbtree._input.targets import Targets, rarest, read_targets
 from imbtree._nodes import Kind
 from imbtree._objectives import OBJECTIVES
-from imbtree._rules import UNLIMITED, Pruning, Rules
+from imbtree._rules import UNLIMITED, Classes, Pruning, Rules
+from imbtree._strays import without_strays
 from imbtree._weka_options import parse_weka_options
 
 _SHARED_PARAMETERS = """\
-criterion : {"gain_ratio", "entropy", "log_loss", "gini"}, default="gain_ratio"
-        "gain_ratio" uses C4.5's rules for choosing a test, on entropy in `C45Classifier` and on
-        Gini impurity in `ImbTreeClassifier`. The others take the greatest decrease in impurity.
-    splitter : {"best", "random"}, default="best"
+splitter : {"best", "random"}, default="best"
         "random" offers one cut per numeric column, uniform between its extremes at the node.
     max_depth, min_samples_split, min_weight_fraction_leaf, max_features, max_leaf_nodes, \
 min_impurity_decrease, ccp_alpha
-        As in scikit-learn's tree. Rows are counted with their sample weights.
+        As in scikit-learn's tree. Weights that are frequencies count as rows.
     categorical_features : "auto" or array-like, default="auto"
         A mask, indices or names of more columns to treat as nominal. Text, categorical and
         boolean columns always are.
@@ -44,11 +44,11 @@ min_impurity_decrease, ccp_alpha
     schema_ : Schema
         The name, kind and levels of each column.
     class_costs_ : ndarray of shape (n_classes,)
-        The cost of missing a row of each class.
+        The cost of missing a row of each class. Assigning it changes `predict`.
     imbalance_ratio_ : float
-        The weight of the largest class over that of the rarest.
+        The rows of the largest class over those of the rarest.
     pos_label_ : object
-        The rarest class."""
+        The positive class."""
 
 
 class C45Classifier(BaseTree):
@@ -78,6 +78,8 @@ class C45Classifier(BaseTree):
         Lower each midpoint to a value in the data [False is -doNotMakeSplitPointActualValue].
     min_gap : float, default=0.0
         Never cut between neighbours this close. J48 uses 1e-5, which makes units matter.
+    criterion : {{"gain_ratio", "entropy", "log_loss", "gini"}}, default="gain_ratio"
+        "gain_ratio" is C4.5's rule. The others take the greatest decrease in impurity.
     class_weight : dict or "balanced", optional
         Weights each class in growth, pruning and `predict`, but not in `predict_proba`.
     {_SHARED_PARAMETERS}
@@ -153,9 +155,19 @@ class C45Classifier(BaseTree):
         """Return the classifier that grows J48's tree for options such as "-C 0.1 -M 5"."""
         return cls(**parse_weka_options(options))
 
+    def _read_targets(self, y: Any, sample_weight: Any) -> Targets:
+        targets = read_targets(y, sample_weight)
+        if targets.weights is None:
+            return targets
+        # The tree counts copies, but amounts given as weights must not flip the positive class.
+        sizes = np.bincount(targets.codes)
+        return replace(
+            targets, positive=rarest(np.where(sizes > sizes.min(), np.inf, targets.totals))
+        )
+
     def _own_rules(
         self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
-    ) -> tuple[Rules, np.ndarray, np.ndarray]:
+    ) -> tuple[Rules, Classes]:
         pruning = {
             "error_based": Pruning.PESSIMISTIC,
             "reduced_error": Pruning.HELD_OUT,
@@ -177,7 +189,7 @@ class C45Classifier(BaseTree):
             if schema.types and schema.n_levels.min() < many_levels:
                 rules["many_levels"] = many_levels
         costs = np.ones(len(targets.classes)) if class_weights is None else class_weights
-        return rules, costs, costs
+        return rules, Classes(costs, np.ones(len(costs)), costs, targets.tie_order)
 
 
 class ImbTreeClassifier(BaseTree):
@@ -202,25 +214,39 @@ class ImbTreeClassifier(BaseTree):
     boundary_shift : float, default=1.5
         How far a threshold moves into the common class's side; 0 leaves it at the best cut.
         Two classes only.
-    smoothing : float, default=4.0
+    smoothing : float, default=12.0
         Extra rows of each class that divide at a test as all rows do, which draws a leaf's
         probabilities toward its parent's.
-    missing : {{"fractional", "majority"}}, default="fractional"
-        A missing value goes down both branches in part, or down the heavier one whole.
+    missing : {{"learned", "fractional", "majority"}}, default="learned"
+        "learned" sends gaps down the branch that suits their classes, or tests only whether the
+        value is missing. Where gaps say nothing they go down both branches in part, as they always
+        do under "fractional", or with random cuts down the heavier one, as under "majority".
+    weight_kind : {{"relative", "frequency"}}, default="relative"
+        Relative weights say how much a row matters: their unit changes nothing, and evidence is
+        counted in rows. Under "frequency", weight k equals k copies of the row.
+    pos_label : label, optional
+        The class that `objective` and the exports are about. By default it has the fewest rows.
+    criterion : {{"auto", "gain_ratio", "entropy", "log_loss", "gini"}}, default="auto"
+        "auto" takes the greatest decrease in Gini impurity, or with more than two classes in
+        entropy, less a charge for the column's number of cuts. "gain_ratio" is C4.5's rule on Gini
+        impurity. The others take the greatest decrease with no charge.
     class_weight : dict or "balanced", optional
         Sets the costs directly, in place of `objective`.
     {_SHARED_PARAMETERS}
     """
 
     _allowed: ClassVar = BaseTree._allowed | {
+        "criterion": params.one_of("auto") | BaseTree._allowed["criterion"],
         "objective": params.one_of(*OBJECTIVES),
         "pruning": params.one_of("error_based", None),
         "balance": params.real(0, 1, "[]"),
         "coverage": params.real(0),
         "boundary_shift": params.real(0),
         "smoothing": params.real(0),
-        "missing": params.one_of("fractional", "majority"),
+        "missing": params.one_of("learned", "fractional", "majority"),
+        "weight_kind": params.WEIGHT_KIND,
     }
+    _pools_one_offs: ClassVar = True
 
     def __init__(
         self,
@@ -232,10 +258,12 @@ class ImbTreeClassifier(BaseTree):
         balance: float = 0.75,
         coverage: float = 0.35,
         boundary_shift: float = 1.5,
-        smoothing: float = 4.0,
-        missing: str = "fractional",
+        smoothing: float = 12.0,
+        missing: str = "learned",
+        weight_kind: str = "relative",
+        pos_label: Any = None,
         class_weight: dict | str | None = None,
-        criterion: str = "gain_ratio",
+        criterion: str = "auto",
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
@@ -254,6 +282,8 @@ class ImbTreeClassifier(BaseTree):
         self.boundary_shift = boundary_shift
         self.smoothing = smoothing
         self.missing = missing
+        self.weight_kind = weight_kind
+        self.pos_label = pos_label
         self.confidence = confidence
         self.min_samples_leaf = min_samples_leaf
         self.pruning = pruning
@@ -271,41 +301,89 @@ class ImbTreeClassifier(BaseTree):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def _read_targets(self, y: Any, sample_weight: Any) -> Targets:
+        return read_targets(y, sample_weight, self.weight_kind, self.pos_label)
+
+    def _learnable(self, X: Any, targets: Targets) -> Targets:
+        return without_strays(self, X, targets, lambda: stray_probe(self.categorical_features))
+
     def _own_rules(
         self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
-    ) -> tuple[Rules, np.ndarray, np.ndarray]:
-        totals, objective = targets.totals, OBJECTIVES[self.objective]
-        costs = objective.costs(totals) if class_weights is None else class_weights
-        relative = unit_costs(costs)
-        by_ratio = self.criterion == "gain_ratio"
-        # docs/method.md gives the reason for each constant, and docs/quality.md what it is worth.
-        rules = Rules(
+    ) -> tuple[Rules, Classes]:
+        objective, costs = OBJECTIVES[self.objective], class_weights
+        if costs is None:
+            costs = objective.costs(targets.masses, targets.positive)
+        totals = targets.totals
+        scales = np.ones(len(totals)) if targets.class_scales is None else targets.class_scales
+        rules = self._growth_rules(targets)
+        exponent = objective.exponent if class_weights is None else 1
+        rules |= self._rules_by_class(totals, unit_costs(costs) * scales, exponent)
+        # A node that tells the classes apart no better than chance flags nothing.
+        tie_order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
+        return rules, Classes(scales, scales, costs, tie_order)
+
+    def _growth_rules(self, targets: Targets) -> Rules:
+        """docs/method.md gives the reason for each constant, and docs/quality.md its worth."""
+        n_rows, is_pair = float(targets.totals.sum()), len(targets.totals) <= 2
+        min_rows = count_rows(self.min_samples_leaf, n_rows)
+        min_weight = self.min_weight_fraction_leaf * n_rows
+        learns = self.missing == "learned"
+        return Rules(
             nominal_test=Kind.SUBSET,
-            gini=by_ratio or self.criterion == "gini",
-            mdl=0.25 * by_ratio,
+            gini=self.criterion in ("gini", "gain_ratio") or (self.criterion == "auto" and is_pair),
+            mdl={"auto": 0.5, "gain_ratio": 0.25}.get(self.criterion, 0),
             # Its class factors change from node to node, so this minimum is one on plain rows.
-            min_leaf=max(
-                count_rows(self.min_samples_leaf, totals.sum()),
-                self.min_weight_fraction_leaf * totals.sum(),
-            ),
+            min_leaf=max(min_rows, min_weight),
             min_leaf_weight=0,
-            whole_missing=self.missing == "majority",
-            balance=self.balance,
+            min_leaf_rows=min_rows,
+            min_leaf_mass=0 if targets.class_scales is None else min_weight,
+            max_unfavoured=64 if self.coverage else 0,
+            relative=targets.is_relative,
+            design_effect=targets.design_effect(),
+            learn_gaps=learns,
+            gap_bits=3,
+            whole_missing=self.missing == "majority" or (learns and self.splitter == "random"),
             level_bits=1,
             pruning=Pruning.COVERAGE if self.pruning else Pruning.NONE,
-            cost_bits=4.3 / relative.max(),
-            leaf_bits=0.39 * math.sqrt(totals.min()) * math.log(self.confidence, 0.25),
             tidy=True,
-            smoothing=self.smoothing,
+            seen_only=bool(self.pruning or self.coverage),
         )
-        if len(costs) == 2:
-            exponent = objective.exponent if class_weights is None else 1
-            # The shift follows the table's imbalance for G-mean, and the node's own for F1.
-            locality = 2 - 2 * exponent
-            rules |= Rules(
-                coverage=self.coverage,
-                shift=self.boundary_shift,
-                shift_ratio=relative[rarest(totals)] ** (0.75 * (1 - locality) / exponent),
-                shift_locality=locality,
+
+    def _rules_by_class(self, totals: np.ndarray, costs: np.ndarray, exponent: float) -> Rules:
+        """Return the rules that differ between two classes and more. `costs` are those of a row."""
+        # Of many classes the rarest may be tiny, so the second largest sets the scale.
+        second = np.argsort(totals, kind="stable")[-2:][0]
+        price = 0.3 * math.sqrt(totals[second]) * math.log(self.confidence, 0.25)
+        if len(totals) != 2:
+            return Rules(
+                balance=min(self.balance * 4 / 3, 1),
+                top_cost=max(costs[second], costs[totals.argmax()]) or costs.max(),
+                cost_bits=1,
+                leaf_bits=price,
+                smoothing=self.smoothing / max(len(totals) - 1, 1) ** 2,
             )
-        return rules, np.ones(len(costs)), costs
+        # The shift follows the table's imbalance for G-mean, and the node's own for F1.
+        locality = 2 - 2 * exponent
+        return Rules(
+            balance=self.balance,
+            top_cost=costs.max(),
+            cost_bits=4.3,
+            leaf_bits=price,
+            smoothing=self.smoothing,
+            coverage=self.coverage,
+            shift=self.boundary_shift,
+            shift_ratio=unit_costs(costs)[rarest(totals)] ** (0.75 * (1 - locality) / exponent),
+            shift_locality=locality,
+        )
+
+
+def stray_probe(categorical_features: Any = "auto") -> ImbTreeClassifier:
+    """Return a tree that fences tiny classes in as tightly as it can."""
+    return ImbTreeClassifier(
+        criterion="entropy",
+        balance=1,
+        coverage=0,
+        boundary_shift=0,
+        weight_kind="frequency",
+        categorical_features=categorical_features,
+    )

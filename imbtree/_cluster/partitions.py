@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from imbtree._cluster.census import Roles, Tally
+from imbtree._holdout.folds import rows_by_class
 from imbtree._input.columns import read_column
 from imbtree._input.encoding import encode_levels
 from imbtree._input.schema import Schema
 from imbtree._input.targets import Targets, rarest, read_targets, unless_ones
 from imbtree._voting.distribution import Search
-from imbtree._voting.folds import Fold, group_rows
+from imbtree._voting.folds import Fold
 from imbtree._voting.members import Trainer, is_own_tree
 from imbtree.ensemble import FoldVotingClassifier
 
@@ -66,7 +67,7 @@ class Layout:
         if len(frame):
             targets = read_targets(frame[self.roles.target])
             codes = map(self.labels.index, targets.classes.tolist())
-            class_rows = dict(zip(codes, group_rows(targets.codes), strict=True))
+            class_rows = dict(zip(codes, rows_by_class(targets.codes), strict=True))
         expected = {c: n for c, n in enumerate(self.counts[i].tolist()) if n}
         found = {c: len(rows) for c, rows in class_rows.items()}
         if len(partition) != stop - start or found != expected:
@@ -152,11 +153,12 @@ def search_sample(
     targets = layout.targets_of(sample).subset(np.arange(len(sample)))
     trainer = model._trainer(layout.roles.features(sample), targets)
     rng = np.random.default_rng(seed)
-    return model._search(trainer, group_rows(targets.codes), rng)
+    return model._search(trainer, rows_by_class(targets.codes), rng)
 
 
 def fit_member(
     model: FoldVotingClassifier,
+    search: Search,
     layout: Layout,
     shared: pd.DataFrame,
     dealt: pd.DataFrame | None,
@@ -171,7 +173,7 @@ def fit_member(
     # The specimen's other rows give the table its levels, and are not fitted to.
     frames.append(layout.specimen[~layout.specimen.index.isin(positions)])
     trainer = layout.trainer(model, pd.concat(frames, ignore_index=True))
-    (member,) = trainer.fit([Fold(order.astype(np.int32), seed)])
+    (member,) = search.settle(trainer).fit([Fold(order.astype(np.int32), seed)])
     if is_own_tree(member):
         del member.schema_  # all get one copy back, as in a local fit
     return member, positions[order].astype(np.int32 if layout.starts[-1] < 2**31 else np.int64)

@@ -33,6 +33,9 @@ cdef cppclass Bud:
     int rare_slot  # its place in `present`
     double weight  # with factors
     double floor  # the least weight in a branch
+    int favoured_slot  # the class that the node would predict
+    double min_unfavoured  # the least raw weight in a branch that has none of it
+    double min_leaf  # and the least raw weight
     const double* row_weights  # NULL if all are 1
 
 
@@ -51,8 +54,16 @@ cdef enum Verdict:
     NO_TEST
     CANDIDATE
 
+cdef enum:  # besides a branch
+    SHARED = -1  # gaps take every branch in part
+    ONLY_GAPS = 2  # the test asks only whether the value is missing
+
 cdef struct Offer:
     int verdict
+    int gap_branch
+    Py_ssize_t n_cuts  # that it was the best of
+    double level_bits  # what choosing among levels saves by chance
+    double least_rows  # nominal levels with fewer are pooled
     double gain
     double rows[2]  # the known rows in the branches of a binary test
     double sides[2]  # and their weight

@@ -5,6 +5,7 @@ from libc.string cimport memcpy
 
 cdef extern from *:
     const double EPSILON "1e-6"  # C4.5's absolute tolerance on weights and errors
+    const double CLASS_BITS "0.72"  # what any split saves on noise, for each class after the first
 
 cdef enum Kind:  # mirrored by imbtree._nodes.Kind
     LEAF
@@ -85,6 +86,13 @@ cdef inline double between(double low, double high, double fraction) noexcept no
     return point if low <= point < high else low
 
 
+cdef inline double random_cut(double low, double high, double fraction) noexcept nogil:
+    """The same, half-way between two float32 values, so that a reading's copies stay together."""
+    cdef double point = between(low, high, fraction)
+    cdef double edge = from_bits(bits_of(point) >> 29 << 29 | 1 << 28)
+    return edge if low <= edge < high else point
+
+
 cdef inline double information(const double* counts, Py_ssize_t n) noexcept nogil:
     """The bits that it takes to name the class of every row: rows x entropy."""
     cdef double bits = x_log_x(total(counts, n))
@@ -92,6 +100,20 @@ cdef inline double information(const double* counts, Py_ssize_t n) noexcept nogi
     for c in range(n):
         bits -= x_log_x(counts[c])
     return bits
+
+
+cdef inline double bits_saved(
+    const double* counts, const double* part, double* rest, Py_ssize_t n
+) noexcept nogil:
+    """By setting a part of the rows aside. `rest` gets the counts of the others."""
+    cdef Py_ssize_t c
+    for c in range(n):
+        rest[c] = counts[c] - part[c]
+    return information(counts, n) - information(part, n) - information(rest, n)
+
+
+cdef inline double log_2(double x) noexcept nogil:
+    return x_log_x(x) / x
 
 
 cdef inline double x_log_x(double x) noexcept nogil:

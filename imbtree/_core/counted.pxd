@@ -1,8 +1,10 @@
 cimport cython
-from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from .bud cimport Bud, Offer
+from .draft cimport Test
+from .gaps cimport GapSearch
+from .levels cimport LevelOrder
 from .problem cimport Problem
 from .ranks cimport Ranks
 from .score cimport Scorer
@@ -13,25 +15,31 @@ cdef class CountedSearch:
     cdef Problem problem
     cdef Ranks ranks
     cdef Scorer scorer
+    cdef GapSearch gaps
+    cdef LevelOrder order
     cdef Bud* bud
     cdef vector[int] bins  # the occupied bins of the column in hand, in the order to be cut
     cdef Py_ssize_t n_bins
-    cdef vector[double] sums
-    cdef vector[pair[int, int]] rates
+    cdef int gap_bin  # a nominal column's bin of other levels comes before it
+    cdef vector[double] sums, rest
+    cdef vector[double] unpooled  # that bin's own cells, while it holds a pool
 
     cdef int search(self, Bud* bud, int column, Offer* offer) except -1 nogil
-    cdef int list_levels(self, Bud* bud, int column, Offer* offer, vector[int]& out) except -1 nogil
+    cdef int list_levels(self, Bud* bud, Offer* offer, Test* test, vector[int]& out) except -1 nogil
     cdef int load(self, Bud* bud, int column) except -1 nogil
     cdef void put_bins(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil
-    cdef void sweep(
+    cdef Py_ssize_t sweep(
         self, Py_ssize_t first, Py_ssize_t stop, double min_gap, Offer* offer
     ) noexcept nogil
     cdef void accumulate(
         self, const int* bins, Py_ssize_t n, Py_ssize_t c, Py_ssize_t d
     ) noexcept nogil
-    cdef void cut_at_random(self, int column, Offer* offer) noexcept nogil
+    cdef Py_ssize_t cut_at_random(self, int column, Offer* offer) noexcept nogil
     cdef void split_all(self, Offer* offer) noexcept nogil
     cdef void single_out(self, Offer* offer) noexcept nogil
-    cdef Py_ssize_t draw_levels(self, int column) noexcept nogil
-    cdef int order_levels(self) except -1 nogil
+    cdef int search_subsets(self, Offer* offer) except -1 nogil
+    cdef int cut_levels(self, Offer* offer) except -1 nogil
+    cdef bint is_frequent(self, int bin, double least_rows) noexcept nogil
+    cdef void pool(self, double least_rows) noexcept nogil
+    cdef double* pool_cells(self) noexcept nogil
     cdef void discount_levels(self, Offer* offer) noexcept nogil

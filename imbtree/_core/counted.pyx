@@ -2,81 +2,103 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport copy_n, sort
 
 from .bud cimport CANDIDATE, CONSTANT, NO_TEST
 from .common cimport (
-    EPSILON, EQUALS, MULTIWAY, between, derive_seed, exceeds, information, total, uniform, x_log_x
+    EPSILON, EQUALS, MULTIWAY, PRESENCE, bits_saved, derive_seed, exceeds, random_cut, total,
+    uniform, x_log_x,
 )
+from .levels cimport draw_subset
 from .score cimport MAX_CUTS, Field, gain_ratio
 from .tally cimport list_occupied
 
-cdef double RATE_STEPS = 1e8
+cdef enum:
+    MAX_UNPOOLED = 8  # levels; so few cost little to tell apart
 
 
 @cython.final
 cdef class CountedSearch:
     """One thread's scratch."""
 
-    def __cinit__(self, Ranks ranks not None, Scorer scorer not None):
-        self.problem, self.ranks, self.scorer = ranks.problem, ranks, scorer
+    def __cinit__(self, Ranks ranks not None, GapSearch gaps not None):
+        self.problem, self.ranks, self.scorer, self.gaps = ranks.problem, ranks, gaps.column, gaps
+        self.order = LevelOrder()
         self.sums.resize(self.problem.n_classes)
+        self.rest.resize(self.problem.n_classes)
+        self.unpooled.resize(self.problem.n_classes)
 
     cdef int search(self, Bud* bud, int column, Offer* offer) except -1 nogil:
-        cdef Py_ssize_t n_first
+        cdef Py_ssize_t n_first, n_cuts = 0
         self.load(bud, column)
         self.scorer.open_offer(offer)
-        if self.n_bins < 2:
+        if self.n_bins + self.scorer.learns_gaps < 2:
             offer.verdict = CONSTANT
         elif self.problem.table.n_levels[column] < 0:
-            if self.problem.rules.random_cuts:
-                self.cut_at_random(column, offer)
-            else:
-                self.sweep(0, self.n_bins - 1, self.problem.rules.min_gap, offer)
+            if not self.problem.rules.random_cuts:
+                n_cuts = self.sweep(0, self.n_bins - 1, self.problem.rules.min_gap, offer)
+            elif self.n_bins > 1:
+                n_cuts = self.cut_at_random(column, offer)
+            self.gaps.close_offer(offer, n_cuts)
         elif self.problem.rules.nominal_test == MULTIWAY:
             if not 0 < self.problem.rules.max_leaves < self.problem.table.n_levels[column]:
                 self.split_all(offer)
         elif self.problem.rules.nominal_test == EQUALS:
             self.single_out(offer)
-        elif self.problem.rules.random_cuts:
-            n_first = self.draw_levels(column)
-            self.sweep(n_first - 1, n_first, 0, offer)
-        else:
-            self.order_levels()
-            self.sweep(0, self.n_bins - 1, 0, offer)
-            if offer.verdict == CANDIDATE and self.problem.rules.level_bits:
-                self.discount_levels(offer)
+        elif not self.problem.rules.random_cuts:
+            self.search_subsets(offer)
+        elif self.n_bins > 1:
+            n_first = draw_subset(derive_seed(bud.seed, column), self.bins.data(), self.n_bins)
+            self.scorer.close_offer(offer, self.sweep(n_first - 1, n_first, 0, offer))
         return 0
 
     cdef int list_levels(
-        self, Bud* bud, int column, Offer* offer, vector[int]& out
+        self, Bud* bud, Offer* offer, Test* test, vector[int]& out
     ) except -1 nogil:
-        """The levels of a SUBSET offer, as the draft lists them."""
-        cdef int i, branch = 0
-        self.load(bud, column)
+        """Fill in a SUBSET offer's test, and its levels as the draft lists them."""
+        cdef int bin, branch = 0
+        self.load(bud, test.column)
+        copy_n(self.pool_cells(), self.unpooled.size(), self.unpooled.data())
+        if offer.least_rows:
+            self.pool(offer.least_rows)
         if self.problem.rules.random_cuts:
-            self.draw_levels(column)
+            draw_subset(derive_seed(bud.seed, test.column), self.bins.data(), self.n_bins)
         else:
-            self.order_levels()
+            self.order.arrange(bud, self.bins.data(), self.n_bins)
+        copy_n(self.unpooled.data(), self.unpooled.size(), self.pool_cells())
         out.clear()
-        for i in range(self.n_bins):
-            out.push_back(2 * <int>self.ranks.bin_values[self.bins[i]] + branch)
-            branch |= self.bins[i] == offer.below
+        if self.gap_bin == offer.below == self.bins[0] or (
+            self.gap_bin == offer.above == self.bins[self.n_bins - 1]
+        ):
+            test.kind = PRESENCE
+            return 0
+        for bin in self.bins.data()[:self.n_bins]:
+            if bin == self.gap_bin:
+                test.gap_branch = branch
+            elif bin == self.gap_bin - 1:
+                test.unlisted_branch = branch
+            else:
+                out.push_back(2 * <int>self.ranks.bin_values[bin] + branch)
+            branch |= bin == offer.below
         sort(out.begin(), out.end())
+        test.n_listed = out.size()
         return 0
 
     cdef int load(self, Bud* bud, int column) except -1 nogil:
+        """List a column's occupied bins. Informative gaps are one more level for a subset."""
         cdef Py_ssize_t first = self.ranks.first_bins[self.ranks.places[column]]
-        cdef Py_ssize_t missing = self.ranks.first_bins[self.ranks.places[column] + 1] - 1
-        if <Py_ssize_t>self.bins.size() < missing - first:
-            self.bins.resize(missing - first)
-        self.bud = bud
-        self.n_bins = list_occupied(bud.tally.get(), first, missing, self.bins.data())
+        cdef bint is_numeric = self.problem.table.n_levels[column] < 0
+        self.bud, self.gap_bin = bud, self.ranks.first_bins[self.ranks.places[column] + 1] - 1
+        if <Py_ssize_t>self.bins.size() <= self.gap_bin - first:
+            self.bins.resize(self.gap_bin - first + 1)
+        self.n_bins = list_occupied(bud.tally.get(), first, self.gap_bin, self.bins.data())
         self.scorer.begin_column(
-            &bud.tally.get().cells[missing * self.problem.n_classes],
-            self.problem.table.n_levels[column] < 0,
+            &bud.tally.get().cells[<Py_ssize_t>self.gap_bin * self.problem.n_classes], is_numeric
         )
+        if not is_numeric and self.gaps.are_informative():
+            self.bins[self.n_bins] = self.gap_bin
+            self.n_bins += 1
+            self.scorer.begin_column(NULL, False)
         return 0
 
     cdef void put_bins(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
@@ -91,10 +113,13 @@ cdef class CountedSearch:
             for i in range(n):
                 groups[i] = cells[bins[i] * k]
 
-    cdef void sweep(
+    cdef Py_ssize_t sweep(
         self, Py_ssize_t first, Py_ssize_t stop, double min_gap, Offer* offer
     ) noexcept nogil:
-        """The earliest best of the cuts that follow the bins at `first` to `stop`."""
+        """The earliest best of the cuts that follow the bins at `first` to `stop`.
+
+        Returns how many were admissible.
+        """
         cdef Py_ssize_t start = first, n, c, i, best, n_cuts = 0, k = self.problem.n_classes
         cdef const double* values = self.ranks.bin_values.data()
         cdef const int* bins = self.bins.data()
@@ -125,7 +150,7 @@ cdef class CountedSearch:
                 self.scorer.take(best, n, offer)
                 offer.below, offer.above = bins[best], bins[best + 1]
             start += n
-        self.scorer.close_offer(offer, n_cuts)
+        return n_cuts
 
     cdef void accumulate(
         self, const int* bins, Py_ssize_t n, Py_ssize_t c, Py_ssize_t d
@@ -142,15 +167,15 @@ cdef class CountedSearch:
             c_groups[i], d_groups[i] = c_sum, d_sum
         self.sums[c], self.sums[d] = c_sum, d_sum
 
-    cdef void cut_at_random(self, int column, Offer* offer) noexcept nogil:
+    cdef Py_ssize_t cut_at_random(self, int column, Offer* offer) noexcept nogil:
         cdef const double* values = self.ranks.bin_values.data()
         cdef Py_ssize_t i = 0
-        offer.threshold = between(
+        offer.threshold = random_cut(
             values[self.bins[0]], values[self.bins[self.n_bins - 1]], uniform(self.bud.seed, column)
         )
         while values[self.bins[i + 1]] <= offer.threshold:
             i += 1
-        self.sweep(i, i + 1, 0, offer)
+        return self.sweep(i, i + 1, 0, offer)
 
     cdef void split_all(self, Offer* offer) noexcept nogil:
         """A branch for each level."""
@@ -177,7 +202,7 @@ cdef class CountedSearch:
         """One level against the rest. Unlike a cut, C4.5 picks the level by gain ratio."""
         cdef Py_ssize_t start, i, n
         cdef double score, standing = offer.gain
-        cdef Offer level
+        cdef Offer level = offer[0]
         for start from 0 <= start < self.n_bins by MAX_CUTS:
             n = min(<Py_ssize_t>MAX_CUTS, self.n_bins - start)
             self.put_bins(start, n)
@@ -202,36 +227,61 @@ cdef class CountedSearch:
                     offer[0] = level
                     offer.gain = 0
 
-    cdef Py_ssize_t draw_levels(self, int column) noexcept nogil:
-        """Move a random proper subset of the bins to the front. Returns its size."""
-        cdef uint64_t coins = 0, seed = derive_seed(self.bud.seed, column)
-        cdef Py_ssize_t i, n_first = 0
-        cdef int* bins = self.bins.data()
-        cdef int drawn
-        while n_first == 0 or n_first == self.n_bins:
-            n_first = 0
-            for i in range(self.n_bins):
-                if i % 64 == 0:
-                    coins = seed = derive_seed(seed, 0)
-                drawn = bins[i]
-                bins[i], bins[n_first] = bins[n_first], drawn
-                n_first += coins >> i % 64 & 1
-        return n_first
+    cdef int search_subsets(self, Offer* offer) except -1 nogil:
+        """The best cut of the levels, or of the frequent ones and a pool of the rest.
 
-    cdef int order_levels(self) except -1 nogil:
-        """Order the bins by their rate of the rare class."""
-        cdef Py_ssize_t i, k = self.problem.n_classes
-        cdef const double* cells
-        self.rates.resize(self.n_bins)
-        for i in range(self.n_bins):
-            cells = &self.bud.tally.get().cells[self.bins[i] * k]
-            # Rounded, so that the residue of a subtraction cannot reorder equal rates.
-            self.rates[i].first = <int>(cells[self.bud.rare] / total(cells, k) * RATE_STEPS + 0.5)
-            self.rates[i].second = self.bins[i]
-        sort(self.rates.begin(), self.rates.end())
-        for i in range(self.n_bins):
-            self.bins[i] = self.rates[i].second
+        Each level is charged for, so a long tail would hide what the frequent levels say.
+        """
+        cdef double least_rows = 2
+        cdef Py_ssize_t n_frequent = 1
+        cdef Offer pooled
+        cdef int bin
+        self.cut_levels(offer)
+        copy_n(self.pool_cells(), self.unpooled.size(), self.unpooled.data())
+        while self.n_bins > MAX_UNPOOLED and n_frequent:
+            n_frequent = 0
+            for bin in self.bins.data()[:self.n_bins]:
+                n_frequent += self.is_frequent(bin, least_rows)
+            if 0 < 2 * n_frequent <= self.n_bins:
+                self.pool(least_rows)
+                self.scorer.open_offer(&pooled)
+                self.cut_levels(&pooled)
+                pooled.least_rows = least_rows
+                if self.scorer.outbids(&pooled, offer):
+                    offer[0] = pooled
+            least_rows *= 4
+        copy_n(self.unpooled.data(), self.unpooled.size(), self.pool_cells())
         return 0
+
+    cdef int cut_levels(self, Offer* offer) except -1 nogil:
+        self.order.arrange(self.bud, self.bins.data(), self.n_bins)
+        self.scorer.close_offer(offer, self.sweep(0, self.n_bins - 1, 0, offer))
+        if offer.verdict == CANDIDATE and self.problem.rules.level_bits:
+            self.discount_levels(offer)
+        return 0
+
+    cdef bint is_frequent(self, int bin, double least_rows) noexcept nogil:
+        cdef Py_ssize_t k = self.problem.n_classes
+        return bin < self.gap_bin - 1 and not exceeds(
+            least_rows, total(&self.bud.tally.get().cells[bin * k], k)
+        )
+
+    cdef void pool(self, double least_rows) noexcept nogil:
+        """Add the levels that have too few rows to the bin of other levels."""
+        cdef Py_ssize_t c, n = 0, k = self.problem.n_classes
+        cdef double* pool = self.pool_cells()
+        cdef int bin
+        for bin in self.bins.data()[:self.n_bins]:
+            if bin == self.gap_bin or self.is_frequent(bin, least_rows):
+                self.bins[n] = bin
+                n += 1
+            elif bin != self.gap_bin - 1:
+                for c in range(k):
+                    pool[c] += self.bud.tally.get().cells[bin * k + c]
+        self.bins[n], self.n_bins = self.gap_bin - 1, n + 1
+
+    cdef double* pool_cells(self) noexcept nogil:
+        return &self.bud.tally.get().cells[<Py_ssize_t>(self.gap_bin - 1) * self.problem.n_classes]
 
     cdef void discount_levels(self, Offer* offer) noexcept nogil:
         """Take off the part of the gain that ordering so many levels finds in pure noise.
@@ -248,14 +298,14 @@ cdef class CountedSearch:
                 side[c] += cells[self.bins[i] * k + self.bud.present[c]]
             if self.bins[i] == offer.below:
                 break
-        cdef double bits = information(self.scorer.known.data(), n_present)
-        bits -= information(side, n_present)
-        for c in range(n_present):
-            side[c] = self.scorer.known[c] - side[c]
-        bits -= information(side, n_present)
+        cdef double bits = bits_saved(self.scorer.known.data(), side, self.rest.data(), n_present)
+        bits /= self.problem.rules.design_effect
         cdef double real_bits = bits - self.problem.rules.level_bits * (self.n_bins - 2)
         cdef double rows_per_level = total(self.scorer.known.data(), n_present) / self.n_bins
-        if real_bits < EPSILON or (self.n_bins > 2 and exceeds(2, rows_per_level)):
+        if self.n_bins == 2:
+            return
+        if real_bits < EPSILON or exceeds(2, rows_per_level):
             offer.verdict = NO_TEST
         else:
             offer.gain *= real_bits / bits
+            offer.level_bits = bits - real_bits

@@ -15,6 +15,7 @@ cdef struct Test:
     Py_ssize_t first_listed
     double threshold  # EQUALS: the level
     double ceiling  # THRESHOLD: no training row of the second branch lies below it
+    double chance_bits  # what the best of so many tests would save on noise
     int gap_branch  # of a missing value; -1 for all branches in part
     int unlisted_branch  # the same for a level that a SUBSET does not list
 
@@ -34,6 +35,7 @@ cdef class Draft:
     cdef int n_classes
     cdef vector[Node] nodes
     cdef vector[double] all_counts
+    cdef vector[double] all_rows  # the same in rows, if the problem has uneven rows
     cdef vector[int] listed  # the levels of SUBSET tests, ascending, as 2 * level + branch
     # For subtree raising, each row is held by the first node that cannot send it on whole:
     # its leaf, or a test whose value it lacks.
@@ -44,7 +46,7 @@ cdef class Draft:
     cdef mutex lock
 
     cdef int split(
-        self, int node, Test test, const int* listed, const double* counts
+        self, int node, Test test, const int* listed, const double* counts, const double* rows
     ) except -1 nogil
     cdef int hold(self, int node, vector[int]& rows, bint any_split) except -1 nogil
     cdef int add_held(self, int node, vector[int]& rows) except -1 nogil
@@ -54,6 +56,9 @@ cdef class Draft:
 
     cdef inline double* counts(self, Py_ssize_t node) noexcept nogil:
         return &self.all_counts[node * self.n_classes]
+
+    cdef inline double* rows(self, Py_ssize_t node) noexcept nogil:
+        return self.counts(node) if self.all_rows.empty() else &self.all_rows[node * self.n_classes]
 
     cdef inline bint is_leaf(self, Py_ssize_t node) noexcept nogil:
         return self.nodes[node].test.kind == LEAF

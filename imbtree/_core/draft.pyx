@@ -6,7 +6,7 @@ from libcpp.algorithm cimport copy_n
 from .common cimport MAX_CELLS
 from .vectors cimport copy_into
 
-cdef Node NEW_LEAF = Node(Test(LEAF, -1, 0, 0, 0, 0, 0, -1, -1), 0)
+cdef Node NEW_LEAF = Node(Test(LEAF, -1, 0, 0, 0, 0, 0, 0, -1, -1), 0)
 
 
 @cython.final
@@ -17,13 +17,18 @@ cdef class Draft:
         self.problem, self.n_classes = problem, problem.n_classes
         self.nodes.push_back(NEW_LEAF)
         copy_into(self.all_counts, problem.totals)
+        cdef Py_ssize_t row
+        if problem.has_uneven_rows():
+            self.all_rows.resize(self.n_classes)
+            for row in range(problem.table.n_rows):
+                self.all_rows[problem.labels[row]] += 1
         if problem.rules.raising:
             self.held.reserve(problem.table.n_rows)
             self.holdings.resize(1)
             self.is_split.resize(problem.table.n_rows)
 
     cdef int split(
-        self, int node, Test test, const int* listed, const double* counts
+        self, int node, Test test, const int* listed, const double* counts, const double* rows
     ) except -1 nogil:
         """Give a leaf a test and children. Returns the first child. Safe between threads."""
         cdef Py_ssize_t first
@@ -39,6 +44,10 @@ cdef class Draft:
             self.all_counts.insert(
                 self.all_counts.end(), counts, counts + test.n_branches * self.n_classes
             )
+            if not self.all_rows.empty():
+                self.all_rows.insert(
+                    self.all_rows.end(), rows, rows + test.n_branches * self.n_classes
+                )
             if self.problem.rules.raising:
                 self.holdings.resize(self.nodes.size())
         finally:

@@ -4,10 +4,10 @@ with their thresholds at once, straight from the table."""
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
-from .bud cimport CONSTANT, Bud
-from .common cimport EPSILON, between, bits_of, from_bits, uniform
+from .bud cimport CANDIDATE, CONSTANT, NO_TEST, Bud
+from .common cimport EPSILON, bits_of, from_bits, random_cut, uniform
 from .route cimport weights_of
-from .score cimport GROUPS
+from .score cimport GROUPS, Scorer
 from .simd cimport LANES, prefetch, vectorised
 
 cdef enum:
@@ -16,15 +16,15 @@ cdef enum:
 
 
 cdef void draw_cuts(
-    Ranks ranks, Scorer scorer, const int* columns, Py_ssize_t n, Offer* offers
+    Ranks ranks, GapSearch gaps, const int* columns, Py_ssize_t n, Offer* offers
 ) noexcept nogil:
     """Fill in the offers, which are indexed by column, of `n` ascending columns."""
     cdef Py_ssize_t start, size
     for start from 0 <= start < n by BATCH:
         size = min(<Py_ssize_t>BATCH, n - start)
-        vectorised(ranks.problem.tuning.simd, weigh_sides(ranks, scorer, columns + start, size,
-                   offers))
-        score_sides(scorer, columns + start, size, offers)
+        vectorised(ranks.problem.tuning.simd, weigh_sides(ranks, gaps.column, columns + start,
+                   size, offers))
+        score_sides(gaps.column, gaps, columns + start, size, offers)
 
 
 cdef inline int weigh_sides(
@@ -38,24 +38,24 @@ cdef inline int weigh_sides(
     cdef double[LANES] lows, highs, cuts, firsts, seconds
     cdef Py_ssize_t first = 0, stop, i, c, lane, index
     cdef const int* starts
-    cdef bint any_varies
+    cdef bint is_needed
     cdef Offer* offer
     while first < n:
         index = ranks.places[columns[first]] // LANES
         panel = ranks.problem.table.panels + index * ranks.problem.table.n_rows * LANES
         find_ranges(panel, rows, bud.items.rows.size(), lows, highs)
-        cuts, stop, any_varies = lows, first, False
+        cuts, stop, is_needed = lows, first, ranks.problem.rules.learn_gaps
         while stop < n and ranks.places[columns[stop]] // LANES == index:
             lane, offer = ranks.places[columns[stop]] % LANES, &offers[columns[stop]]
             scorer.open_offer(offer)
             offer.verdict = offer.verdict if lows[lane] < highs[lane] else CONSTANT
-            any_varies |= lows[lane] < highs[lane]
-            cuts[lane] = between(lows[lane], highs[lane], uniform(bud.seed, columns[stop]))
+            is_needed |= lows[lane] < highs[lane]
+            cuts[lane] = random_cut(lows[lane], highs[lane], uniform(bud.seed, columns[stop]))
             offer.threshold = cuts[lane]
             stop += 1
         for c in range(scorer.k):
             starts = &bud.items.starts[bud.present[c]]
-            add_sides(panel, rows, weights, starts[0], starts[any_varies], cuts, firsts, seconds)
+            add_sides(panel, rows, weights, starts[0], starts[is_needed], cuts, firsts, seconds)
             for i in range(first, stop):
                 lane = ranks.places[columns[i]] % LANES
                 scorer.of_class(c)[i], scorer.of_class(c)[n + i] = firsts[lane], seconds[lane]
@@ -102,17 +102,18 @@ cdef inline void add_sides(
 
 
 cdef void score_sides(
-    Scorer scorer, const int* columns, Py_ssize_t n, Offer* offers
+    Scorer scorer, GapSearch gaps, const int* columns, Py_ssize_t n, Offer* offers
 ) noexcept nogil:
     cdef Py_ssize_t c, i, known
     cdef double* groups
-    cdef double gain, count
-    cdef bint is_allowed, any_missing = False
+    cdef double gain, count, missing
+    cdef bint is_allowed, any_missing = False, learns_gaps = scorer.problem.rules.learn_gaps
     cdef Offer* offer
     for c in range(scorer.k):
         groups, count = scorer.of_class(c), scorer.bud.counts[scorer.bud.present[c]]
         for i in range(n):
-            groups[i] = count if offers[columns[i]].verdict == CONSTANT else groups[i]
+            if offers[columns[i]].verdict == CONSTANT and not learns_gaps:
+                groups[i], groups[n + i] = count, 0
             groups[2 * n + i] = groups[i] + groups[n + i]
             any_missing |= count - groups[2 * n + i] >= EPSILON
     scorer.measure(3 * n if any_missing else 2 * n + 1)  # else the first known group serves all
@@ -123,6 +124,15 @@ cdef void score_sides(
         scorer.gains[i] = gain / scorer.bud.weight
         scorer.min_side_weight = scorer.side_minimum(scorer.weights[known])
         is_allowed = scorer.is_large_enough(i) & scorer.is_large_enough(n + i)
+        missing = 0
+        for c in range(scorer.k if any_missing and learns_gaps else 0):
+            scorer.known[c] = scorer.of_class(c)[known]
+            missing += scorer.bud.counts[scorer.bud.present[c]] - scorer.known[c]
+        scorer.learns_gaps = missing >= EPSILON and scorer.rows[known] > 0
         if is_allowed & (offer.verdict != CONSTANT) & scorer.beats(i, offer):
             scorer.take(i, n, offer)
+        if scorer.learns_gaps:
+            offer.verdict = NO_TEST if offer.verdict == CONSTANT else offer.verdict
+            gaps.close_offer(offer, 1)
+        elif offer.verdict == CANDIDATE:
             scorer.close_offer(offer, 1)

@@ -5,7 +5,7 @@ from libcpp.memory cimport make_shared, shared_ptr
 from libcpp.vector cimport vector
 
 from .bud cimport Bud, list_at
-from .common cimport EPSILON, derive_seed, exceeds, total
+from .common cimport EPSILON, THRESHOLD, derive_seed, exceeds, total
 from .crew cimport Crew, Worker
 from .draft cimport Test
 from .lists cimport ListDealer
@@ -41,7 +41,7 @@ cdef Draft grow(Ranks ranks, int n_threads):
         bud.lightest = 1
         for weight in bud.items.weights:
             bud.lightest = min(bud.lightest, weight)
-    if may_split(problem, problem.totals.data(), 0):
+    if may_split(problem, draft.counts(0), draft.rows(0), 0):
         crew.offer(root)
         root.reset()
         growers = [Grower(ranks, draft, crew) for _ in range(n_threads)]
@@ -53,10 +53,12 @@ cdef Draft grow(Ranks ranks, int n_threads):
     return draft
 
 
-cdef bint may_split(Problem problem, const double* counts, int depth) noexcept nogil:
+cdef bint may_split(
+    Problem problem, const double* counts, const double* rows, int depth
+) noexcept nogil:
     return not (
         depth >= problem.rules.max_depth
-        or exceeds(problem.rules.min_split, total(counts, problem.n_classes))
+        or exceeds(problem.rules.min_split, total(rows, problem.n_classes))
         or problem.error(counts) < EPSILON
         # Two leaves risk at least their price, so pruning would undo any split of this node.
         or problem.rules.pruning == COVERAGE
@@ -107,20 +109,14 @@ cdef class Grower:
 
     cdef int expand(self, Bud* bud) except -1 nogil:
         cdef Test test
-        if not self.splitter.choose(bud, &test):
+        if not self.find_test(bud, &test) or (
+            self.problem.rules.min_decrease and self.decrease(bud) < self.problem.rules.min_decrease
+        ):
             return self.retire(bud)
-        cdef const int* listed = self.splitter.listed.data()
-        if self.ranks.methods[test.column] == SORTED:
-            self.router.divide_listed(
-                list_at(bud, self.ranks.places[test.column]),
-                self.splitter.offers[test.column].above, &bud.items,
-            )
-        else:
-            self.router.divide(&test, listed, &bud.items)
-        self.router.share_missing()
-        if self.problem.rules.min_decrease and self.decrease(bud) < self.problem.rules.min_decrease:
-            return self.retire(bud)
-        cdef int first_child = self.draft.split(bud.node, test, listed, self.router.counts.data())
+        cdef int first_child = self.draft.split(
+            bud.node, test, self.splitter.listed.data(), self.router.counts.data(),
+            self.router.row_counts.data(),
+        )
         cdef int branch, heir = self.make_children(bud, first_child)
         if self.problem.rules.raising and self.router.sizes[test.n_branches]:
             self.hold_missing(bud)
@@ -148,6 +144,48 @@ cdef class Grower:
         self.born.clear()
         return 0
 
+    cdef int find_test(self, Bud* bud, Test* test) except -1 nogil:
+        """Choose a test and route the node's rows by it. Returns 0 if there is none.
+
+        The search sees only weights. If heavy rows made a branch look larger than it is, the
+        search is repeated with a higher minimum.
+        """
+        cdef double shortfall
+        bud.min_leaf = self.problem.rules.min_leaf
+        while self.splitter.choose(bud, test):
+            if test.kind == THRESHOLD and self.ranks.methods[test.column] == SORTED:
+                self.router.divide_listed(
+                    list_at(bud, self.ranks.places[test.column]),
+                    self.splitter.offers[test.column].above, &bud.items,
+                )
+            else:
+                self.router.divide(test, self.splitter.listed.data(), &bud.items)
+            self.router.share_missing(test)
+            if self.problem.has_uneven_rows():
+                self.router.count_rows(&bud.items)
+            shortfall = max(self.weight_needed(0), self.weight_needed(1))
+            if shortfall == 0:
+                return 1
+            bud.min_leaf = max(shortfall, 1.25 * bud.min_leaf)
+            self.counter.release(&bud.tally)
+        return 0
+
+    cdef double weight_needed(self, int branch) noexcept nogil:
+        """What a branch of such rows must weigh to be large enough, or 0 if it is already."""
+        cdef Py_ssize_t c, k = self.problem.n_classes
+        cdef const double* counts = &self.router.counts[branch * k]
+        cdef double rows, mass = 0, factor = 0
+        if self.problem.has_uneven_rows():
+            rows = total(&self.router.row_counts[branch * k], k)
+            if exceeds(self.problem.rules.min_leaf_rows, rows):
+                factor = self.problem.rules.min_leaf_rows / rows
+        if self.problem.rules.min_leaf_mass:
+            for c in range(k):
+                mass += self.problem.scales[c] * counts[c]
+            if exceeds(self.problem.rules.min_leaf_mass, mass):
+                factor = max(factor, self.problem.rules.min_leaf_mass / mass)
+        return factor * total(counts, k)
+
     cdef double decrease(self, Bud* bud) noexcept nogil:
         """By how much the test just routed lowers weight x impurity."""
         cdef double decrease = self.problem.impurity(bud.counts.data())
@@ -161,6 +199,7 @@ cdef class Grower:
         cdef int branch, heir = 0, n_branches = self.router.n_branches, k = self.problem.n_classes
         cdef Py_ssize_t rank, heir_rank = 0
         cdef const double* counts
+        cdef const double* rows
         cdef Bud* child
         self.born.resize(n_branches)
         refill(self.growing, n_branches, NULL)
@@ -183,7 +222,10 @@ cdef class Grower:
             child.counts.assign(counts, counts + k)
             self.filled.push_back(child)
             self.bundles[branch] = &child.items
-            if may_split(self.problem, counts, child.depth):
+            rows = counts
+            if self.problem.has_uneven_rows():
+                rows = &self.router.row_counts[<Py_ssize_t>branch * k]
+            if may_split(self.problem, counts, rows, child.depth):
                 copy_into(child.live, parent.live)
                 self.growing[branch] = child
                 rank += self.problem.table.n_rows
@@ -206,8 +248,6 @@ cdef class Grower:
         """Keep a small bud's vectors for another node: allocating costs as much as a search."""
         cdef Bud* bud = used.get()
         if bud.items.rows.capacity() + bud.live.capacity() <= MAX_RECYCLED:
-            bud.present.clear()
-            bud.factors.clear()
             bud.own_lists.reset()
             bud.lists = NULL
             self.spare.push_back(used)

@@ -37,9 +37,9 @@ cdef int count_errors(Draft draft, Problem whole, rows, vector[double]& errors) 
     cdef vector[double] counts
     cdef int node, child
     cdef double weight
-    refill(errors, draft.nodes.size(), 0)
     if held_out.shape[0] == 0:
         return 0
+    refill(errors, draft.nodes.size(), 0)
     counts.resize(whole.n_classes)
     labels.resize(draft.nodes.size())
     arrivals.resize(draft.nodes.size())

@@ -12,7 +12,14 @@ cdef struct Rules:  # documented in imbtree._rules.Rules
     bint random_cuts
     int nominal_test
     double mdl
+    bint learn_gaps
+    double gap_bits
     bint whole_missing
+    bint relative
+    double design_effect
+    double min_leaf_rows
+    double min_leaf_mass
+    double max_unfavoured
     double tie
     double min_gap
     double many_levels
@@ -37,12 +44,14 @@ cdef struct Rules:  # documented in imbtree._rules.Rules
     double confidence
     double deviate
     double cost_bits
+    double top_cost
     double leaf_bits
     double ccp_alpha
     bint snap
     bint tidy
     double smoothing
     bint laplace
+    bint seen_only
     uint64_t seed
 
 cdef enum Pruning:  # mirrored by imbtree._rules.Pruning
@@ -71,6 +80,7 @@ cdef class Problem:
     cdef int commonest
     cdef vector[double] totals  # raw weight of each class
     cdef vector[double] factors  # what growth multiplies each class's weight by
+    cdef vector[double] scales  # and what probabilities multiply it by
     cdef vector[double] costs
     cdef vector[int] tie_order
 
@@ -78,6 +88,10 @@ cdef class Problem:
 
     cdef inline double weight_of(self, Py_ssize_t row) noexcept nogil:
         return self.weights[row] if self.weights != NULL else 1
+
+    cdef inline bint has_uneven_rows(self) noexcept nogil:
+        """Whether a node's weight can differ from its number of rows."""
+        return self.rules.relative and self.weights != NULL
 
     cdef inline double weigh(self, const double* counts) noexcept nogil:
         cdef double weight = 0

@@ -29,6 +29,8 @@ cdef class Problem:
         self.tuning.simd = min(tuning.simd, simd_level())
         self.factors, self.costs = classes.factors.tolist(), classes.costs.tolist()
         self.n_classes = self.factors.size()
+        self.scales = classes.scales.tolist()
+        self.scales.resize(self.n_classes)
         self.tie_order = checked_order(classes.tie_order, self.costs.size(), self.n_classes)
         if not 0 < n_rows == labels.shape[0] or (weights is not None and len(weights) != n_rows):
             raise ValueError(

@@ -1,15 +1,15 @@
-"""Cuts a grown tree back: to a number of leaves, by collapsing, by risk, and by cost-complexity."""
+"""Cuts a grown tree back: by collapsing, by risk, to a number of leaves, and by cost-complexity."""
 
 cimport cython
+from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
-from libcpp.queue cimport priority_queue
-from libcpp.utility cimport pair
 
+from .chance cimport leaves_earned
 from .common cimport EPSILON, reaches
-from .problem cimport HELD_OUT, UNPRUNED, Problem
+from .leaf_limit cimport keep_best_splits, keep_least_risk
+from .problem cimport COVERAGE, HELD_OUT, UNPRUNED, Problem
 from .raising cimport Raiser
 from .risk cimport leaf_risk
-from .vectors cimport enqueue
 
 cdef double COLLAPSE_SLACK = 0.001
 cdef double PRUNING_SLACK = 0.1  # C4.5 prefers the smaller tree by a tenth of a row
@@ -21,47 +21,25 @@ cdef int prune(Draft draft, vector[double]& held_out_errors) except -1:
     cdef size_t node
     cdef double price
     with nogil:
-        if problem.rules.max_leaves > 0:
-            keep_best_splits(draft, problem.rules.max_leaves)
         if problem.rules.collapse:
             collapse(draft)
     if problem.rules.pruning == HELD_OUT:
         walk.given_risks.swap(held_out_errors)
-        walk.run(0, None)
+        if not walk.given_risks.empty():  # with too few rows to hold one out, every test stands
+            walk.run(0, None)
     elif problem.rules.pruning != UNPRUNED:
         walk.run(PRUNING_SLACK, Raiser(draft) if problem.rules.raising else None)
+    with nogil:
+        if problem.rules.pruning == COVERAGE:
+            keep_least_risk(draft, min(leaves_earned(draft), problem.rules.max_leaves or INT_MAX))
+        elif problem.rules.max_leaves > 0:
+            keep_best_splits(draft, problem.rules.max_leaves)
     if problem.rules.ccp_alpha > 0:
         price = problem.rules.ccp_alpha * problem.weigh(draft.counts(0))
         walk.given_risks.resize(draft.nodes.size())
         for node in range(draft.nodes.size()):
             walk.given_risks[node] = price + problem.impurity(draft.counts(node))
         walk.run(0, None)
-    return 0
-
-
-cdef int keep_best_splits(Draft draft, Py_ssize_t max_leaves) except -1 nogil:
-    """Keep what best-first growth would make. A node's test does not depend on that order."""
-    cdef priority_queue[pair[double, int]] frontier
-    cdef Py_ssize_t n_leaves = 1
-    cdef int node, child, grandchild, place
-    cdef double decrease
-    # The place in a breadth-first listing settles ties: node numbers depend on the threads.
-    cdef vector[int] nodes
-    nodes.push_back(0)
-    enqueue(frontier, pair[double, int](0, 0))
-    while not frontier.empty():
-        node = nodes[-frontier.top().second]
-        frontier.pop()
-        if draft.is_leaf(node) or n_leaves + draft.nodes[node].test.n_branches - 1 > max_leaves:
-            draft.cut_back(node)
-            continue
-        n_leaves += draft.nodes[node].test.n_branches - 1
-        for child in range(draft.first_child(node), draft.end_child(node)):
-            decrease, place = draft.problem.impurity(draft.counts(child)), nodes.size()
-            for grandchild in range(draft.first_child(child), draft.end_child(child)):
-                decrease -= draft.problem.impurity(draft.counts(grandchild))
-            nodes.push_back(child)
-            enqueue(frontier, pair[double, int](decrease, -place))
     return 0
 
 

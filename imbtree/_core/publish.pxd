@@ -1,3 +1,3 @@
 from .draft cimport Draft
 
-cdef dict publish(Draft draft)
+cdef dict publish(Draft draft, smoothings)

@@ -1,20 +1,33 @@
 """Turns a pruned draft into the arrays of a fitted tree."""
 
 from libc.math cimport INFINITY, fabs, nextafter, nextafterf, rint
+from libcpp.algorithm cimport copy_n
 from libcpp.vector cimport vector
 
-from .common cimport EPSILON, THRESHOLD, exceeds, total
+from .common cimport EPSILON, PRESENCE, SUBSET, THRESHOLD, total
 from .draft cimport Test
+from .estimates cimport estimate
 from .problem cimport Problem
 
 import numpy as np
 
 
-cdef dict publish(Draft draft):
-    """Number the nodes breadth first, which does not depend on the order of growth."""
+cdef dict publish(Draft draft, smoothings):
+    """Number the nodes breadth first, which does not depend on the order of growth.
+
+    Given `smoothings`, the scores have the classes' columns once for each of them.
+    """
     cdef vector[int] nodes, parents
     draft.list_subtree(0, nodes)
-    return describe_tests(draft, nodes, parents) | describe_counts(draft, nodes, parents)
+    arrays = describe_tests(draft, nodes, parents) | describe_counts(draft, nodes, parents)
+    scores = estimate(draft, nodes, parents, smoothings or [draft.problem.rules.smoothing])
+    arrays["scores"] = arrays["probabilities"] = scores
+    if draft.problem.rules.laplace:
+        counts = arrays["counts"]
+        is_empty = counts.sum(axis=1, keepdims=True) < EPSILON
+        counts = np.where(is_empty, counts[list(parents)], counts) + 1
+        arrays["probabilities"] = counts / counts.sum(axis=1, keepdims=True)
+    return arrays
 
 
 cdef dict describe_tests(Draft draft, vector[int]& nodes, vector[int]& parents):
@@ -68,59 +81,33 @@ cdef double cutoff(const Test* test) noexcept nogil:
 
 cdef dict describe_counts(Draft draft, vector[int]& nodes, vector[int]& parents):
     cdef Problem problem = draft.problem
-    cdef Py_ssize_t i, c, n = nodes.size(), k = problem.n_classes
-    fields, tables = np.zeros((3, n)), np.empty((2 + problem.rules.laplace, n, k))
-    cdef double[:, ::1] measures = fields
-    cdef double[:, :, ::1] by_class = tables
-    cdef const double* counts
-    cdef const double* above
-    cdef double weight, size
+    cdef Py_ssize_t i, n = nodes.size(), k = problem.n_classes
+    fields, table, weighted = np.empty((4, n)), np.empty((n, k)), np.empty((n, k))
+    cdef double[:, ::1] measures = fields, rows = table, weights = weighted
+    cdef const Test* test
+    cdef double weight, impurity
+    cdef int node, parent
     with nogil:
         for i in range(n):
-            counts, above = draft.counts(nodes[i]), draft.counts(nodes[parents[i]])
-            measures[0, i] = weight = problem.weigh(counts)
-            measures[1, i] = share_of_missing(draft, nodes[i], nodes[parents[i]])
-            measures[2, i] = problem.impurity(counts) / weight if weight >= EPSILON else 0
-            for c in range(k):
-                by_class[0, i, c] = by_class[1, i, c] = counts[c]
-            if total(counts, k) < EPSILON:  # an empty leaf answers as its parent does
-                counts = above
-            if i and (counts == above or problem.rules.smoothing):
-                pass_masses(problem, above, counts, &by_class[1, parents[i], 0], &by_class[1, i, 0])
-            for c in range(k if problem.rules.laplace else 0):
-                by_class[2, i, c] = (counts[c] + 1) / (total(counts, k) + k)
-        for i in range(n):
-            size = total(&by_class[1, i, 0], k)
-            for c in range(k):
-                by_class[1, i, c] /= size
-    scores = tables[1]
+            node, parent = nodes[i], nodes[parents[i]]
+            test = &draft.nodes[parent].test
+            measures[0, i] = weight = problem.weigh(draft.counts(node))
+            impurity = problem.impurity(draft.counts(node))
+            measures[1, i] = impurity / weight if weight >= EPSILON else 0
+            measures[2, i] = measures[3, i] = share_of(draft, node, parent, test.gap_branch)
+            if test.kind == SUBSET or test.kind == PRESENCE:
+                measures[3, i] = share_of(draft, node, parent, test.unlisted_branch)
+            copy_n(draft.rows(node), k, &rows[i, 0])
+            copy_n(draft.counts(node), k, &weights[i, 0])
     return dict(
-        weighted_n_node_samples=fields[0], share=fields[1], unlisted_share=fields[1],
-        impurity=fields[2], counts=tables[0],
-        scores=scores, probabilities=tables[2] if problem.rules.laplace else scores,
+        weighted_n_node_samples=fields[0], impurity=fields[1], share=fields[2],
+        unlisted_share=fields[3], counts=table, weights=weighted,
     )
 
 
-cdef double share_of_missing(Draft draft, int node, int parent) noexcept nogil:
-    cdef double size = total(draft.counts(node), draft.n_classes), first_size, second_size
-    cdef int first = draft.first_child(parent)
-    if draft.problem.rules.whole_missing and node != parent:
-        first_size = total(draft.counts(first), draft.n_classes)
-        second_size = total(draft.counts(first + 1), draft.n_classes)
-        return node == first + exceeds(second_size, first_size)
+cdef double share_of(Draft draft, int node, int parent, int branch) noexcept nogil:
+    """A node's part of a row that takes one branch of its parent or, if that is negative, all."""
+    cdef double size = total(draft.counts(node), draft.n_classes)
+    if branch >= 0 and node != parent:
+        return node == draft.first_child(parent) + branch
     return size / total(draft.counts(parent), draft.n_classes) if size >= EPSILON else 0
-
-
-cdef void pass_masses(
-    Problem problem, const double* above, const double* counts, const double* masses, double* out
-) noexcept nogil:
-    """Give a node its part of each class's mass at its parent.
-
-    Each class has `smoothing` extra rows that divide as all rows do. So a class with few rows at
-    the parent is trusted little, and no class's total mass changes.
-    """
-    cdef double extra = problem.rules.smoothing
-    cdef double share = total(counts, problem.n_classes) / total(above, problem.n_classes)
-    cdef int c
-    for c in range(problem.n_classes):
-        out[c] = masses[c] * (counts[c] + extra * share) / (above[c] + extra) if masses[c] else 0

@@ -159,7 +159,7 @@ cdef class Raiser:
         cdef double* counts = self.router.counts.data()
         for i in range(<Py_ssize_t>self.router.n_branches * self.problem.n_classes):
             counts[i] += self.whole[first + i]
-        self.router.share_missing()
+        self.router.share_missing(&self.draft.nodes[node].test)
         return self.deal(node, items, False)
 
     cdef int divide(self, int node, Bundle* items) except -1 nogil:

@@ -13,16 +13,24 @@ cdef double leaf_risk(Problem problem, const double* counts) noexcept nogil:
 
 
 cdef double coverage_risk(Problem problem, const double* counts) noexcept nogil:
-    """The least, over the leaf's possible classes, of the cost of the rows it may be hiding."""
-    cdef double hidden, all_hidden = 0, most = 0, n = total(counts, problem.n_classes)
+    """The bits of a leaf's labels, its price, and the cost of the rows that it may get wrong.
+
+    Those are the rows of the other classes, and as many more as it may hide of the dearest one.
+    """
+    cdef double cost, bound, excess, n = total(counts, problem.n_classes)
+    cdef double dearest = -1, errors = 0, own_errors = 0, own_excess = 0, hidden = 0
     cdef int c
     for c in range(problem.n_classes):
-        hidden = problem.costs[c] * pessimistic_errors(problem, n, counts[c])
-        all_hidden += hidden
-        most = max(most, hidden)
+        cost = min(problem.costs[c] * problem.scales[c] / problem.rules.top_cost, 1)
+        bound = cost * pessimistic_errors(problem, n, counts[c])
+        errors += cost * counts[c]
+        excess = bound - cost * counts[c]
+        if bound > dearest:
+            dearest, own_errors, own_excess, excess = bound, cost * counts[c], excess, own_excess
+        hidden = max(hidden, excess)
     return (
         information(counts, problem.n_classes)
-        + problem.rules.cost_bits * (all_hidden - most)
+        + problem.rules.cost_bits * (errors - own_errors + hidden)
         + problem.rules.leaf_bits
     )
 

@@ -27,6 +27,7 @@ cdef class Router:
     # Branch number `n_branches` stands for "missing" in all of these.
     cdef vector[int] branches  # of each item
     cdef vector[double] counts  # [branch][class]
+    cdef vector[double] row_counts  # the same in rows, whatever they weigh
     cdef vector[Py_ssize_t] sizes  # items in each branch
     cdef vector[double] shares
     cdef vector[int] level_branches
@@ -42,7 +43,8 @@ cdef class Router:
     cdef int add_up(self, Bundle* items) except -1 nogil
     cdef int divide(self, const Test* test, const int* listed, Bundle* items) except -1 nogil
     cdef int list_missing(self, Bundle* items, vector[int]& rows) except -1 nogil
-    cdef int share_missing(self) except -1 nogil
+    cdef int share_missing(self, Test* test) except -1 nogil
+    cdef int count_rows(self, Bundle* items) except -1 nogil
     cdef void join_missing(self, int branch) noexcept nogil
     cdef Py_ssize_t size_of(self, int branch) noexcept nogil
     cdef int deal(self, Bundle* items, Bundle** children) except -1 nogil

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from .common cimport EPSILON, EQUALS, MULTIWAY, SUBSET, THRESHOLD, exceeds, total
+from .common cimport EPSILON, EQUALS, MULTIWAY, PRESENCE, SUBSET, THRESHOLD, exceeds, total
 from .masks cimport first_bits, flagged, pick
 from .ranks cimport MISSING, row_of
 from .simd cimport LANES, WIDEST, count_bits, vectorised
@@ -11,6 +11,7 @@ from .vectors cimport refill
 
 cdef enum:
     BLOCK = 512
+    UNLISTED = 3  # in place of a level's branch
     MAX_FRAGMENTS = 200_000_000  # made by one test: 2.4 GB of rows and weights
 
 
@@ -87,7 +88,8 @@ cdef class Router:
             self.branches.resize(n)
         if test.kind == SUBSET:
             if <int>self.level_branches.size() < self.problem.table.n_levels[test.column] + 2:
-                self.level_branches.resize(self.problem.table.n_levels[test.column] + 2, 2)
+                self.level_branches.resize(self.problem.table.n_levels[test.column] + 2, UNLISTED)
+                self.level_branches[0] = 2
             for i in range(test.n_listed):
                 self.level_branches[1 + (listed[i] >> 1)] = listed[i] & 1
         for start from 0 <= start < n by BLOCK:
@@ -96,7 +98,7 @@ cdef class Router:
             vectorised(self.problem.tuning.simd, answer(test[0], self.level_branches.data(),
                        values, size, self.branches.data() + start))
         for i in range(test.n_listed):
-            self.level_branches[1 + (listed[i] >> 1)] = 2
+            self.level_branches[1 + (listed[i] >> 1)] = UNLISTED
         return 0
 
     cdef int divide(self, const Test* test, const int* listed, Bundle* items) except -1 nogil:
@@ -160,24 +162,42 @@ cdef class Router:
         rows.pop_back()
         return 0
 
-    cdef int share_missing(self) except -1 nogil:
+    cdef int share_missing(self, Test* test) except -1 nogil:
         """Set each branch's share of the known weight, and add its part of the missing weight.
 
         Shares ignore class factors, which would bias the probabilities of rows with gaps.
+        Under `whole_missing`, a test that has no branch for them is given the heavier one.
         """
         cdef Py_ssize_t branch, c, k = self.problem.n_classes
         cdef const double* missing = &self.counts[self.n_branches * k]
         self.shares.resize(self.n_branches)
         for branch in range(self.n_branches):
             self.shares[branch] = total(&self.counts[branch * k], k)
-        if self.problem.rules.whole_missing and self.sizes[self.n_branches]:
-            self.join_missing(exceeds(self.shares[1], self.shares[0]))
+        if self.problem.rules.whole_missing and test.gap_branch < 0:
+            test.gap_branch = exceeds(self.shares[1], self.shares[0])
+        if self.problem.rules.whole_missing and test.unlisted_branch < 0:
+            test.unlisted_branch = exceeds(self.shares[1], self.shares[0])
+        if test.gap_branch >= 0 and self.sizes[2]:
+            self.join_missing(test.gap_branch)
         cdef double share, known = total(self.shares.data(), self.n_branches)
         for branch in range(self.n_branches):
             share = self.shares[branch] / known if known >= EPSILON else 1.0 / self.n_branches
             self.shares[branch] = share = share if exceeds(share, 0) else 0
             for c in range(k):
                 self.counts[branch * k + c] += share * missing[c]
+        return 0
+
+    cdef int count_rows(self, Bundle* items) except -1 nogil:
+        """Set `row_counts`, once the missing weight is shared. A fragment is a part of a row."""
+        cdef Py_ssize_t branch, c, i, k = self.problem.n_classes
+        cdef const double* weights = self.problem.weights
+        refill(self.row_counts, (self.n_branches + 1) * k, 0)
+        cdef double* counts = self.row_counts.data()
+        for c in range(k):
+            for i in range(items.starts[c], items.starts[c + 1]):
+                counts[self.branches[i] * k + c] += items.weights[i] / weights[items.rows[i]]
+            for branch in range(self.n_branches):
+                counts[branch * k + c] += self.shares[branch] * counts[self.n_branches * k + c]
         return 0
 
     cdef void join_missing(self, int branch) noexcept nogil:
@@ -298,6 +318,7 @@ cdef inline int answer(
     Test test, const int* level_branches, const double* values, Py_ssize_t n, int* branches
 ) noexcept nogil:
     cdef double missing = test.n_branches
+    cdef int unlisted = test.unlisted_branch if test.unlisted_branch >= 0 else 2
     cdef Py_ssize_t i
     if test.kind == THRESHOLD:
         for i in range(n):
@@ -305,6 +326,9 @@ cdef inline int answer(
     elif test.kind == EQUALS:
         for i in range(n):
             branches[i] = (values[i] != test.threshold) + (values[i] != values[i])
+    elif test.kind == PRESENCE:
+        for i in range(n):
+            branches[i] = values[i] != values[i]
     elif test.kind == MULTIWAY:
         for i in range(n):
             branches[i] = <int>(values[i] if values[i] == values[i] else missing)
@@ -313,6 +337,8 @@ cdef inline int answer(
             branches[i] = <int>(values[i] + 1 if values[i] == values[i] else 0)
         for i in range(n):
             branches[i] = level_branches[branches[i]]
+        for i in range(n):
+            branches[i] = unlisted if branches[i] == UNLISTED else branches[i]
 
 
 cdef inline int add_up_sides(

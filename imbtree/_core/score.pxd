@@ -10,6 +10,9 @@ cdef struct Field:  # the rated cuts, as challengers of an offer
     Py_ssize_t first, stop  # those outside this range cannot change the outcome
     Py_ssize_t n_allowed
 
+cdef struct Minima:  # of a branch
+    double rows, weight, rows_without_rare
+
 cdef enum:
     MAX_CUTS = 256  # rated at a time: the scratch stays in the first-level cache
     GROUPS = 2 * MAX_CUTS + 8
@@ -23,6 +26,9 @@ cdef class Scorer:
     cdef double node_term
     cdef vector[double] known  # raw weight of each present class where the column is known
     cdef double min_side_weight
+    cdef bint learns_gaps  # the column has gaps here, which may be sent down one branch
+    cdef double* best_side  # if so, the first side of the offer
+    cdef vector[double] side_memory
 
     # A group is a set of rows: a side of a cut, a branch, the known or the missing rows.
     cdef vector[double] table  # [present class][GROUPS], raw; one spare row
@@ -46,11 +52,20 @@ cdef class Scorer:
 
     cdef inline bint is_large_enough(self, Py_ssize_t group) noexcept nogil:
         return large_enough(
-            self.rows[group], self.weights[group], self.problem.rules.min_leaf, self.min_side_weight
+            self.rows[group], self.weights[group], self.of_class(self.bud.favoured_slot)[group],
+            self.minima(),
         )
+
+    cdef inline Minima minima(self) noexcept nogil:
+        return Minima(self.bud.min_leaf, self.min_side_weight, self.bud.min_unfavoured)
 
     cdef inline bint beats(self, Py_ssize_t cut, Offer* offer) noexcept nogil:
         return self.gains[cut] - offer.gain > self.problem.rules.tie
+
+    cdef inline bint outbids(self, const Offer* challenger, const Offer* offer) noexcept nogil:
+        return challenger.verdict == CANDIDATE and (
+            offer.verdict != CANDIDATE or challenger.gain - offer.gain > self.problem.rules.tie
+        )
 
     cdef inline void take(self, Py_ssize_t cut, Py_ssize_t n, Offer* offer) noexcept nogil:
         """Make one of the `n` cuts just rated the offer."""
@@ -59,12 +74,17 @@ cdef class Scorer:
         offer.sides[0], offer.sides[1] = self.weights[cut], self.weights[n + cut]
         cdef const double* rare = self.of_class(self.bud.rare_slot)
         offer.rare_rows[0], offer.rare_rows[1] = rare[cut], rare[n + cut]
+        cdef int c
+        for c in range(self.k if self.learns_gaps else 0):
+            self.best_side[c] = self.of_class(c)[cut]
 
 
 cdef inline bint large_enough(
-    double rows, double weight, double min_rows, double min_weight
+    double rows, double weight, double rare_rows, Minima least
 ) noexcept nogil:
-    return reaches(rows, min_rows) & reaches(weight, min_weight)
+    return reaches(rows, least.rows) & reaches(weight, least.weight) & (
+        reaches(rare_rows, 0.5) | reaches(rows, least.rows_without_rare)
+    )
 
 
 cdef inline double gain_ratio(const Offer* offer, double weight) noexcept nogil:

@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY
 
-from .bud cimport NO_TEST
+from .bud cimport NO_TEST, SHARED
 from .common cimport x_log_x
 from .simd cimport vectorised
 
@@ -16,6 +16,8 @@ cdef class Scorer:
 
     def __cinit__(self, Problem problem not None):
         self.problem = problem
+        self.side_memory.resize(problem.n_classes)
+        self.best_side = self.side_memory.data()
 
     cdef int begin_node(self, Bud* bud) except -1 nogil:
         self.bud, self.k = bud, bud.present.size()
@@ -27,12 +29,14 @@ cdef class Scorer:
 
     cdef void begin_column(self, const double* missing, bint numeric) noexcept nogil:
         """`missing` is the raw weight of each class that lacks the column, or NULL for none."""
-        cdef double known_weight = 0
+        cdef double known_weight = 0, gaps = 0
         cdef int c, label
         for c in range(self.k):
             label = self.bud.present[c]
             self.known[c] = self.bud.counts[label] - (missing[label] if missing != NULL else 0)
             known_weight += self.bud.factors[c] * self.known[c]
+            gaps += self.bud.counts[label] - self.known[c]
+        self.learns_gaps = self.problem.rules.learn_gaps and gaps >= EPSILON
         self.min_side_weight = self.side_minimum(known_weight) if numeric else self.bud.floor
 
     cdef double side_minimum(self, double known_weight) noexcept nogil:
@@ -69,19 +73,24 @@ cdef class Scorer:
     cdef void open_offer(self, Offer* offer) noexcept nogil:
         # C4.5 wants some gain. Like scikit-learn, the plain criteria also take a cut with none.
         offer.verdict, offer.gain = NO_TEST, 0 if self.problem.rules.gain_ratio else -1
+        offer.gap_branch, offer.least_rows, offer.level_bits = SHARED, 0, 0
 
     cdef void close_offer(self, Offer* offer, Py_ssize_t n_cuts) noexcept nogil:
         """Find a binary offer's split information, and deduct the bits that name it in `n_cuts`."""
-        if offer.verdict != CANDIDATE or not self.problem.rules.gain_ratio:
+        offer.n_cuts = n_cuts
+        if offer.verdict != CANDIDATE:
+            return
+        cdef bint is_charged = self.problem.rules.mdl and n_cuts > 1
+        if is_charged:
+            offer.gain -= self.problem.rules.mdl * x_log_x(n_cuts) / n_cuts / self.bud.weight
+        if not self.problem.rules.gain_ratio:  # a cut that does not pay may lead to one that does
             return
         offer.split_information = (
             self.node_term - x_log_x(offer.sides[0]) - x_log_x(offer.sides[1])
             - x_log_x(self.bud.weight - offer.sides[0] - offer.sides[1])
         )
-        if self.problem.rules.mdl and n_cuts > 1:
-            offer.gain -= self.problem.rules.mdl * x_log_x(n_cuts) / n_cuts / self.bud.weight
-            if offer.gain < self.problem.rules.tie:
-                offer.verdict = NO_TEST
+        if is_charged and offer.gain < self.problem.rules.tie:
+            offer.verdict = NO_TEST
 
 
 cdef inline int rate(Scorer scorer, Py_ssize_t n) noexcept nogil:
@@ -95,13 +104,14 @@ cdef inline int rate(Scorer scorer, Py_ssize_t n) noexcept nogil:
     measure_groups(scorer, 2 * n + 1)
 
     cdef double before = scorer.impurities[2 * n], scale = 1 / scorer.bud.weight
-    cdef double min_rows = scorer.problem.rules.min_leaf, min_weight = scorer.min_side_weight
-    cdef double rows, weight
+    cdef const double* rare = scorer.of_class(scorer.bud.favoured_slot)
+    cdef Minima least = scorer.minima()
+    cdef bint is_allowed
     for i in range(n):
         gain = (before - scorer.impurities[i] - scorer.impurities[n + i]) * scale
-        rows = min(scorer.rows[i], scorer.rows[n + i])
-        weight = min(scorer.weights[i], scorer.weights[n + i])
-        scorer.gains[i] = gain if large_enough(rows, weight, min_rows, min_weight) else -INFINITY
+        is_allowed = large_enough(scorer.rows[i], scorer.weights[i], rare[i], least)
+        is_allowed &= large_enough(scorer.rows[n + i], scorer.weights[n + i], rare[n + i], least)
+        scorer.gains[i] = gain if is_allowed else -INFINITY
 
 
 cdef inline int survey(

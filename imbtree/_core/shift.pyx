@@ -4,7 +4,8 @@ The best cut hugs the outermost rare training row, and so loses the next rare ro
 The threshold therefore moves on past some rows of the common class, but never past a rare one.
 """
 
-from libc.math cimport fabs, pow
+from libc.limits cimport INT_MAX
+from libc.math cimport INFINITY, fabs, pow
 from libc.stdint cimport uint32_t
 
 from .bud cimport list_at, weight_of
@@ -12,6 +13,8 @@ from .common cimport EPSILON
 from .problem cimport Problem
 from .ranks cimport COUNTED, MISSING, TIED, row_of
 
+cdef int NEAR_VALUES = 12
+cdef double CLEAN_RATE = 0.9  # of rare rows, in a side that counts as rare
 cdef double WIDE_GAP = 4.5  # off the whole numbers, at which evenly spaced values would tie
 
 
@@ -26,14 +29,32 @@ cdef void find_gap(Ranks ranks, Bud* bud, Offer* offer, int column, double* gap)
     cdef double drop = offer.rare_rows[0] / offer.rows[0] - offer.rare_rows[1] / offer.rows[1]
     cdef int poorer = drop > ranks.problem.rules.tie
     cdef double limit = most_passed(ranks.problem, bud, offer.rows[poorer])
-    if ranks.methods[column] == COUNTED:
-        pass_bins(ranks, bud, column, poorer, limit, ends)
-    else:
-        pass_entries(ranks, bud, column, poorer, limit, ends)
+    # A gap wider than the next dozen values together parts two classes that are far apart.
+    cdef Py_ssize_t[2] near = ends
+    if move(ranks, bud, column, poorer, INFINITY, NEAR_VALUES, near) == NEAR_VALUES:
+        read_values(ranks, bud, column, near, moved)
+        if gap[1] - gap[0] > fabs(moved[poorer] - gap[poorer]):
+            return
+    cdef int n_passed = move(ranks, bud, column, poorer, limit, INT_MAX, ends)
     read_values(ranks, bud, column, ends, moved)
-    # A gap much wider than the rows to be passed already leaves the rare class room enough.
-    if fabs(moved[poorer] - gap[poorer]) > (gap[1] - gap[0]) / WIDE_GAP:
+    # So does a gap much wider than the whole move or, beside a rare side, than its mean step.
+    cdef double span = fabs(moved[poorer] - gap[poorer])
+    if offer.rare_rows[1 - poorer] > CLEAN_RATE * offer.rows[1 - poorer]:
+        span /= max(n_passed, 1)
+    if span > (gap[1] - gap[0]) / WIDE_GAP:
         gap[0], gap[1], offer.below, offer.above = moved[0], moved[1], ends[0], ends[1]
+
+
+cdef int move(
+    Ranks ranks, Bud* bud, int column, int side, double limit, int n_values, Py_ssize_t* ends
+) noexcept nogil:
+    """Move a cut's `ends` into one side, past up to `n_values` values and `limit` common rows.
+
+    Returns how many values it passed.
+    """
+    if ranks.methods[column] == COUNTED:
+        return n_values - pass_bins(ranks, bud, column, side, limit, n_values, ends)
+    return n_values - pass_entries(ranks, bud, column, side, limit, n_values, ends)
 
 
 cdef double most_passed(Problem problem, Bud* bud, double side_rows) noexcept nogil:
@@ -41,7 +62,7 @@ cdef double most_passed(Problem problem, Bud* bud, double side_rows) noexcept no
         bud.factors[bud.rare] / bud.factors[1 - bud.rare], problem.rules.shift_locality
     )
     cdef double limit = problem.rules.shift * max(ratio - 1, 0)
-    return min(limit, side_rows - problem.rules.min_leaf) + EPSILON
+    return min(limit, side_rows - bud.min_leaf) + EPSILON
 
 
 cdef void read_values(
@@ -54,35 +75,36 @@ cdef void read_values(
     ranks.read_pair(column, entries[ends[0]], entries[ends[1]], values)
 
 
-cdef void pass_bins(
-    Ranks ranks, Bud* bud, int column, int side, double limit, Py_ssize_t* ends
+cdef int pass_bins(
+    Ranks ranks, Bud* bud, int column, int side, double limit, int n_values, Py_ssize_t* ends
 ) noexcept nogil:
-    """Move a cut's `ends` into one side, past values whose rows are all common."""
     cdef const double* cells = bud.tally.get().cells.data()
     cdef Py_ssize_t i = ends[side], step = 2 * side - 1, place = ranks.places[column]
     cdef Py_ssize_t first = ranks.first_bins[place], missing = ranks.first_bins[place + 1] - 1
+    cdef double residue = bud.lightest / 2
     while first <= i < missing:
         if bud.tally.get().occupied[i >> 6] >> (i & 63) & 1:
             if i != ends[side]:
-                ends[1 - side], ends[side] = ends[side], i
+                ends[1 - side], ends[side], n_values = ends[side], i, n_values - 1
             limit -= cells[2 * i + 1 - bud.rare]
-            if limit < 0 or cells[2 * i + bud.rare] > bud.lightest / 2:  # less is only residue
-                return
+            if limit < 0 or n_values == 0 or cells[2 * i + bud.rare] > residue:
+                break
         i += step
+    return n_values
 
 
-cdef void pass_entries(
-    Ranks ranks, Bud* bud, int column, int side, double limit, Py_ssize_t* ends
+cdef int pass_entries(
+    Ranks ranks, Bud* bud, int column, int side, double limit, int n_values, Py_ssize_t* ends
 ) noexcept nogil:
-    """The same, along a sorted list."""
     cdef const uint32_t* entries = list_at(bud, ranks.places[column])
-    cdef Py_ssize_t i = ends[side], step = 2 * side - 1, n = bud.items.rows.size()
+    cdef Py_ssize_t start = ends[side], i = start, step = 2 * side - 1, n = bud.items.rows.size()
     cdef int row
     while 0 <= i < n and not entries[i] & MISSING:
-        if not entries[i + 1 - side] & TIED:
-            ends[1 - side], ends[side] = i - step, i
+        if i != start and not entries[i + 1 - side] & TIED:
+            ends[1 - side], ends[side], n_values = i - step, i, n_values - 1
         row = row_of(entries[i])
         limit -= weight_of(bud, row)
-        if limit < 0 or ranks.problem.labels[row] == bud.rare:
-            return
+        if limit < 0 or n_values == 0 or ranks.problem.labels[row] == bud.rare:
+            break
         i += step
+    return n_values

@@ -5,6 +5,7 @@ from .bud cimport Bud, Offer
 from .counted cimport CountedSearch
 from .crew cimport Crew, Worker
 from .draft cimport Test
+from .gaps cimport GapSearch
 from .problem cimport Problem
 from .ranks cimport Ranks
 from .score cimport Scorer
@@ -20,6 +21,7 @@ cdef class Splitter:
     cdef Worker* worker
     cdef Counter counter
     cdef Scorer scorer
+    cdef GapSearch gaps
     cdef CountedSearch counted
     cdef SortedSearch sorted
     cdef int scored_node  # the node that the scratch is set up for
@@ -33,10 +35,12 @@ cdef class Splitter:
     cdef int choose(self, Bud* bud, Test* test) except -1 nogil
     cdef int summarise(self) except -1 nogil
     cdef int weigh_classes(self) except -1 nogil
+    cdef void find_favoured(self) noexcept nogil
     cdef int begin_node(self, Bud* bud) except -1 nogil
     cdef int search(self, vector[int]& columns) except -1 nogil
     cdef int search_sample(self) except -2 nogil
     cdef int select(self, vector[int]& columns, int verdict, vector[int]& out) except -1 nogil
     cdef int winner(self) noexcept nogil
+    cdef double chance_bits(self, int best) noexcept nogil
     cdef int describe(self, int column, Test* test) except -1 nogil
     cdef int search_part(self, Splitter owner, Py_ssize_t index) except -1 nogil

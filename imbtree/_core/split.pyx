@@ -1,19 +1,25 @@
 """Chooses a node's test: each column makes one offer, and C4.5's rules pick among them."""
 
 cimport cython
-from libc.math cimport fabs, pow, rint, sqrt
+from libc.math cimport INFINITY, fabs, pow, rint, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
-from .bud cimport CANDIDATE, CONSTANT, UNTRIED, WANTED
-from .common cimport EQUALS, MULTIWAY, SUBSET, THRESHOLD, between, total, uniform
+from .bud cimport CANDIDATE, CONSTANT, ONLY_GAPS, SHARED, UNTRIED, WANTED
+from .common cimport (
+    CLASS_BITS, EQUALS, MULTIWAY, PRESENCE, SUBSET, THRESHOLD, between, exceeds, log_2, reaches,
+    total, uniform,
+)
 from .drawn cimport draw_cuts
+from .problem cimport COVERAGE
 from .ranks cimport COUNTED, DRAWN, SORTED
 from .score cimport gain_ratio
 from .shift cimport find_gap
+from .simd cimport leading_zeros
 from .vectors cimport copy_into
 
 cdef double MEAN_GAIN_SLACK = 0.001
+cdef double TESTS_PER_DOUBLING = 3  # of a column's cuts; measured on shuffled labels
 cdef uint64_t SHUFFLE_KEYS = 1ULL << 32  # apart from the columns' keys
 
 
@@ -24,8 +30,9 @@ cdef class Splitter:
     def __cinit__(self, Ranks ranks not None, Crew crew not None, Counter counter not None):
         self.problem, self.ranks, self.crew, self.counter = ranks.problem, ranks, crew, counter
         self.scorer = Scorer(self.problem)
-        self.counted = CountedSearch(ranks, self.scorer)
-        self.sorted = SortedSearch(ranks, self.scorer)
+        self.gaps = GapSearch(self.scorer)
+        self.counted = CountedSearch(ranks, self.gaps)
+        self.sorted = SortedSearch(ranks, self.gaps)
         self.offers.resize(self.problem.table.n_columns)
         self.scored_node = -1
 
@@ -47,12 +54,15 @@ cdef class Splitter:
         if best < 0:
             return 0
         self.describe(best, test)
+        if self.problem.rules.pruning == COVERAGE:
+            test.chance_bits = self.chance_bits(best)
         return 1
 
     cdef int summarise(self) except -1 nogil:
         cdef Bud* bud = self.bud
         cdef Py_ssize_t i
         self.weigh_classes()
+        self.find_favoured()
         bud.row_weights = NULL
         if bud.lists != NULL and not bud.items.weights.empty():
             self.row_weights.resize(self.problem.table.n_rows)
@@ -68,6 +78,8 @@ cdef class Splitter:
         cdef double factor, rare_factor = 1, evened = 0, balance = self.problem.rules.balance
         cdef int c
         bud.rare = -1
+        bud.present.clear()
+        bud.factors.clear()
         for c in range(self.problem.n_classes):
             if bud.items.starts[c] == bud.items.starts[c + 1]:
                 continue
@@ -87,10 +99,35 @@ cdef class Splitter:
         )
         return 0
 
+    cdef void find_favoured(self) noexcept nogil:
+        """A branch with no row of the class that the node predicts must outweigh one such row.
+
+        A smaller one is too small to show that the class is absent there.
+        """
+        cdef Bud* bud = self.bud
+        cdef double cost, stake, top_cost = 0, top_stake = 0, stakes = 0, rows = 0
+        cdef int slot, c
+        bud.favoured_slot, bud.min_unfavoured = 0, 0
+        if not self.problem.rules.max_unfavoured:
+            return
+        for slot in range(<int>bud.present.size()):
+            c = bud.present[slot]
+            cost = self.problem.costs[c] * self.problem.scales[c]
+            stake = cost * bud.counts[c]
+            if exceeds(stake, top_stake) or reaches(stake, top_stake) and cost > top_cost:
+                bud.favoured_slot, top_cost, top_stake = slot, cost, stake
+            stakes, rows = stakes + stake, rows + bud.counts[c]
+        rows -= bud.counts[bud.present[bud.favoured_slot]]
+        if exceeds(stakes, top_stake):
+            bud.min_unfavoured = min(
+                top_cost * rows / (stakes - top_stake), self.problem.rules.max_unfavoured
+            )
+
     cdef int begin_node(self, Bud* bud) except -1 nogil:
         if self.scored_node != bud.node:
             self.scored_node = bud.node
             self.scorer.begin_node(bud)
+            self.gaps.begin_node(bud)
             if bud.lists != NULL:
                 self.sorted.begin_node(bud)
         return 0
@@ -109,7 +146,7 @@ cdef class Splitter:
                 self.searched.push_back(column)
         self.counter.count(self.bud, self.searched)
         self.begin_node(self.bud)
-        draw_cuts(self.ranks, self.scorer, self.drawn.data(), self.drawn.size(), self.offers.data())
+        draw_cuts(self.ranks, self.gaps, self.drawn.data(), self.drawn.size(), self.offers.data())
         self.crew.share(
             self.worker, search_part, <void*>self, self.searched.size(),
             n_sorted * self.bud.items.rows.size(),
@@ -189,26 +226,45 @@ cdef class Splitter:
                 best, standing = column, score
         return best
 
+    cdef double chance_bits(self, int best) noexcept nogil:
+        """About what the best of the node's offers would save if the labels were noise.
+
+        Neighbouring cuts are much alike, so a column's cuts count only as their logarithm.
+        """
+        cdef Py_ssize_t n_cuts
+        cdef double n_tests = 0
+        cdef int column
+        for column in self.candidates:
+            n_cuts = max(self.offers[column].n_cuts, 1)
+            n_tests += 1 + TESTS_PER_DOUBLING * (63 - leading_zeros(n_cuts))
+        # Laurent and Massart's bound on chi-squared, for the classes after the first two.
+        cdef double bits = log_2(n_tests), n_more = max(<int>self.bud.present.size() - 2, 0)
+        bits += CLASS_BITS * n_more + 1.2 * sqrt(n_more * bits)
+        return bits + self.offers[best].level_bits
+
     cdef int describe(self, int column, Test* test) except -1 nogil:
         cdef Offer* offer = &self.offers[column]
         cdef double[2] values
-        test[0] = Test(THRESHOLD, column, 2, 0, 0, 0, 0, -1, -1)
-        if self.problem.table.n_levels[column] >= 0:
+        test[0] = Test(THRESHOLD, column, 2, 0, 0, 0, 0, 0, offer.gap_branch, SHARED)
+        if offer.gap_branch == ONLY_GAPS:
+            test.kind = PRESENCE
+        elif self.problem.table.n_levels[column] >= 0:
             test.kind = self.problem.rules.nominal_test
         if test.kind == MULTIWAY:
             test.n_branches = self.problem.table.n_levels[column]
         elif test.kind == EQUALS:
             test.threshold = self.ranks.bin_values[offer.below]
         elif test.kind == SUBSET:
-            self.counted.list_levels(self.bud, column, offer, self.listed)
-            test.n_listed = self.listed.size()
-        elif self.problem.rules.random_cuts:
+            self.counted.list_levels(self.bud, offer, test, self.listed)
+        elif test.kind == THRESHOLD and self.problem.rules.random_cuts:
             test.threshold = test.ceiling = offer.threshold
-        else:
+        elif test.kind == THRESHOLD:
             find_gap(self.ranks, self.bud, offer, column, values)
             test.threshold, test.ceiling = between(values[0], values[1], 0.5), values[1]
             if self.problem.rules.tidy:
                 test.threshold = tidied(test.threshold, values[0], values[1])
+        if test.kind == PRESENCE:
+            test.threshold, test.gap_branch, test.unlisted_branch = INFINITY, 1, 0
         return 0
 
 

@@ -3,6 +3,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from .bud cimport Bud, Offer
+from .gaps cimport GapSearch
 from .problem cimport Problem
 from .ranks cimport Ranks
 from .score cimport MAX_CUTS, Scorer
@@ -22,6 +23,7 @@ cdef class SortedSearch:
     cdef Problem problem
     cdef Ranks ranks
     cdef Scorer scorer, fine_scorer
+    cdef GapSearch gaps
     cdef Bud* bud
     cdef int column
     cdef const uint32_t* entries

@@ -10,7 +10,7 @@ cimport cython
 from .bud cimport CONSTANT, list_at, weight_of
 from .masks cimport first_bits, flagged, prefetch_word
 from .ranks cimport MARKED, MISSING, TIED, row_of
-from .score cimport GROUPS, Field, large_enough
+from .score cimport GROUPS, Field, Minima, large_enough
 from .simd cimport WIDEST, count_bits, leading_zeros, lowest_bit, vectorised
 
 cdef enum:
@@ -27,9 +27,10 @@ cdef struct Word:  # a bit for each of up to 64 entries
 cdef class SortedSearch:
     """One thread's scratch."""
 
-    def __cinit__(self, Ranks ranks not None, Scorer scorer not None):
-        self.problem, self.ranks, self.scorer = ranks.problem, ranks, scorer
+    def __cinit__(self, Ranks ranks not None, GapSearch gaps not None):
+        self.problem, self.ranks, self.scorer, self.gaps = ranks.problem, ranks, gaps.column, gaps
         self.fine_scorer = Scorer(self.problem)
+        self.fine_scorer.best_side = self.scorer.best_side
         self.slots.resize(self.problem.n_classes)
         self.sums.resize(self.problem.n_classes + 1)
         self.fine_sums.resize(self.problem.n_classes + 1)
@@ -52,10 +53,13 @@ cdef class SortedSearch:
         self.is_crowded = self.ranks.is_crowded[place]
         cdef Py_ssize_t n = self.drop_missing()
         self.scorer.open_offer(offer)
-        if n < 2 or self.is_constant(n):
-            offer.verdict = CONSTANT
-            return
         self.scorer.begin_column(self.missing.data(), True)
+        if n < 2 or self.is_constant(n):
+            if n and self.scorer.learns_gaps:
+                self.gaps.close_offer(offer, 0)
+            else:
+                offer.verdict = CONSTANT
+            return
 
         cdef Stretch stretch
         stretch.first_cut = self.smallest_side(0, 1, n) - 1
@@ -69,7 +73,7 @@ cdef class SortedSearch:
                        False))
             if stretch.n_listed:
                 self.choose(&stretch, offer)
-        self.scorer.close_offer(offer, stretch.n_cuts)
+        self.gaps.close_offer(offer, stretch.n_cuts)
 
     cdef Py_ssize_t drop_missing(self) noexcept nogil:
         """Add up the entries that lack a value, which are last. Returns the number of others."""
@@ -117,10 +121,10 @@ cdef class SortedSearch:
         self, Py_ssize_t end, Py_ssize_t step, Py_ssize_t n
     ) noexcept nogil:
         """How many entries from one end make a side that is large enough."""
-        cdef double min_rows = self.problem.rules.min_leaf, min_weight = self.scorer.min_side_weight
+        cdef Minima least = self.scorer.minima()
         cdef const double* factors = self.bud.factors.data()
-        cdef double weight, side_rows = 0, side_weight = 0
-        cdef Py_ssize_t i, n_marked, n_skipped = 0, common = self.common_slot
+        cdef double weight, rare, side_rows = 0, side_weight = 0, side_rare = 0
+        cdef Py_ssize_t i, n_marked, slot, n_skipped = 0, common = self.common_slot
         cdef const uint32_t* entries
         cdef int row
         # Where the marks alone give the weight, pass over whole groups that are not enough.
@@ -130,18 +134,22 @@ cdef class SortedSearch:
                 n_marked += entries[i] & MARKED
             weight = side_weight + n_marked * factors[1 - common]
             weight += (SKIP - n_marked) * factors[common]
-            if large_enough(side_rows + SKIP, weight, min_rows, min_weight):
+            rare = side_rare + (SKIP - n_marked if self.bud.favoured_slot == common else n_marked)
+            if large_enough(side_rows + SKIP, weight, rare, least):
                 break
             n_skipped, side_rows, side_weight = n_skipped + SKIP, side_rows + SKIP, weight
+            side_rare = rare
         for i in range(n_skipped, n):
             row = row_of(self.entries[end + i * step])
+            if self.is_marked_pair:
+                slot = common ^ (self.entries[end + i * step] & MARKED)
+            else:
+                slot = self.slots[self.problem.labels[row]]
             weight = weight_of(self.bud, row)
             side_rows += weight
-            if self.is_marked_pair:
-                side_weight += weight * factors[common ^ (self.entries[end + i * step] & MARKED)]
-            else:
-                side_weight += weight * factors[self.slots[self.problem.labels[row]]]
-            if large_enough(side_rows, side_weight, min_rows, min_weight):
+            side_weight += weight * factors[slot]
+            side_rare += weight * (slot == self.bud.favoured_slot)
+            if large_enough(side_rows, side_weight, side_rare, least):
                 return i + 1
         return n
 

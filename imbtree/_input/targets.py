@@ -85,6 +85,17 @@ class Targets:
             return self.weights
         return self.class_scales[self.codes] * (1 if self.weights is None else self.weights)
 
+    def design_effect(self) -> float:
+        """Return the weight that is worth one row of evidence, which uneven weights raise (Kish).
+
+        A rare class counts most, since its rows decide how sure a rate is.
+        """
+        if self.weights is None or not self.is_relative:
+            return 1.0
+        effects = np.bincount(self.codes, self.weights**2) / self.totals
+        others = self.totals.sum() - self.totals
+        return max(float(np.average(effects, weights=others)), 1.0) if others.any() else 1.0
+
     def in_pieces(self) -> tuple["Targets", np.ndarray | None]:
         """Cut each row into as many equal pieces as it has copies, or fewer if they would be many.
 

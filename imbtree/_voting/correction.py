@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._objectives import OBJECTIVES
-
 # The exponent is chosen from this grid, under a log-normal prior. The prior leans above 1 because
 # the few members that vote on held-out rows are noisier than the whole ensemble.
 _EXPONENTS = np.geomspace(1 / 8, 4, 21)
@@ -37,8 +35,8 @@ class Correction(NamedTuple):
 
     def fit(
         self, votes: np.ndarray, codes: np.ndarray, weights: np.ndarray, with_offsets: bool
-    ) -> "Correction":
-        """Return the correction that best explains some held-out rows' classes."""
+    ) -> tuple["Correction", float]:
+        """Return the correction that best explains some held-out rows' classes, and its loss."""
         truth = np.arange(len(codes)), codes
         logs = np.log(votes + _LEAST_VOTE / len(self.totals))
         rates = self.totals / self.totals.sum()
@@ -55,7 +53,8 @@ class Correction(NamedTuple):
             candidates.append(candidate)
             losses.append(-np.einsum("i,i", weights, np.log(likelihoods)))
         doubts = np.log(_EXPONENTS / _PRIOR_EXPONENT) ** 2 / (2 * _PRIOR_SPREAD**2)
-        return candidates[np.argmin(losses + doubts)]
+        best = np.argmin(losses + doubts)
+        return candidates[best], losses[best]
 
 
 def correct(votes: np.ndarray, exponent: float, factors: np.ndarray) -> np.ndarray:
@@ -64,37 +63,36 @@ def correct(votes: np.ndarray, exponent: float, factors: np.ndarray) -> np.ndarr
     return odds / np.einsum("ij->i", odds)[:, None]
 
 
-def best_costs(rare: np.ndarray, weights: np.ndarray, ratio: float) -> dict[str, float]:
-    """Return, for each objective, the cost of the rare class that maximises it.
+def best_cost(
+    positive: np.ndarray, weights: np.ndarray, ratio: float, beta: float | None
+) -> float | None:
+    """Return the cost of the positive class that maximises F-beta, or without a beta the G-mean.
 
-    `rare` are held-out probabilities of that class, and `ratio` is the imbalance ratio. The score
-    that the probabilities expect is far steadier than one counted on a few rare rows.
+    `positive` are held-out probabilities of that class, and `ratio` is the other's weight over its
+    own. The score that the probabilities expect is far steadier than one counted on a few rows.
     """
-    order = np.argsort(-rare, kind="stable")
+    order = np.argsort(-positive, kind="stable")
     flagged = np.cumsum(weights[order])
-    found = np.cumsum((rare * weights)[order])
+    found = np.cumsum((positive * weights)[order])
     if not 0 < found[-1] < flagged[-1]:
-        return {}
-    passed = flagged[-1] - found[-1] - (flagged - found)
-    threshold = rare[order[np.argmax(found * passed)]]
+        return None
     # Where the classes are far apart any threshold between them is best, so stay near the ratio.
-    # Classes of equal size always cost the same.
-    leeway = min(ratio, 2)
-    costs = {"gmean": float(np.clip(1 / threshold - 1, ratio / leeway, ratio * leeway))}
-    for name, (_, beta) in OBJECTIVES.items():
-        if beta:  # the best threshold for F-beta is the best score over 1 + beta squared
-            threshold = np.max(found / (flagged + beta**2 * found[-1]))
-            costs[name] = float(np.clip(1 / threshold - 1, 1, ratio * leeway))
-    return costs
+    # For the G-mean, classes of equal size always cost the same.
+    leeway = min(max(ratio, 1 / ratio), 2)
+    if beta:  # the best threshold for F-beta is the best score over 1 + beta squared
+        threshold = np.max(found / (flagged + beta**2 * found[-1]))
+        return float(np.clip(1 / threshold - 1, 1, max(ratio * leeway, beta**2)))
+    passed = flagged[-1] - found[-1] - (flagged - found)
+    threshold = positive[order[np.argmax(found * passed)]]
+    return float(np.clip(1 / threshold - 1, ratio / leeway, ratio * leeway))
 
 
-def least_costs(rare: np.ndarray, is_rare: np.ndarray, ratio: float) -> dict[str, float]:
-    """Return the usual costs, raised as far as it takes to flag the rare training rows with ease.
+def least_cost(positive: np.ndarray, is_positive: np.ndarray, ratio: float) -> float:
+    """Return the cost that it takes to flag the positive training rows with ease.
 
-    `rare` are probabilities of that class. Folds of a few rows cap them, whatever the data, and
-    a new rare row will score below those that the members saw.
+    `positive` are probabilities of that class. Folds of a few rows cap them, whatever the data,
+    and a new positive row will score below those that the members saw.
     """
-    typical, highest_common = np.median(rare[is_rare]), rare[~is_rare].max()
-    threshold = float(min(typical / 2, np.sqrt(typical * highest_common)))
-    needed = 1 / max(threshold, 1 / (1 + ratio)) - 1
-    return {name: max(ratio**exponent, needed) for name, (exponent, _) in OBJECTIVES.items()}
+    typical, highest_other = np.median(positive[is_positive]), positive[~is_positive].max()
+    threshold = float(min(typical / 2, np.sqrt(typical * highest_other)))
+    return 1 / max(threshold, 1 / (1 + ratio)) - 1

@@ -1,7 +1,7 @@
 """What the ensemble learns from rows held out inside its training data.
 
-That is the best class distribution (Weiss and Provost, 2003), how far to trust the vote, and the
-threshold that suits each objective.
+That is the best class distribution (Weiss and Provost, 2003), how much the members smooth, how far
+to trust the vote, and the threshold that suits the objective.
 """
 
 from collections.abc import Callable
@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._input.targets import rarest
+from imbtree._input.targets import Targets
+from imbtree._objectives import Objective
 from imbtree._scoring.scorer import has_scores
-from imbtree._voting.correction import best_costs, least_costs
+from imbtree._voting.correction import best_cost, correct, least_cost
 from imbtree._voting.folds import count_parts
 from imbtree._voting.members import Trainer, is_own_tree
 from imbtree._voting.trial import LEAST_ROWS, Trial
@@ -19,6 +20,8 @@ from imbtree._voting.trial import LEAST_ROWS, Trial
 SHARES = (0.05, 0.1, 0.25, 0.5, 2 / 3)
 PRIOR_SHARE = 0.5
 PRIOR_MARGIN = 0.002  # of average precision, by which another share must beat the prior
+# Of log likelihood, for each step up: the trial's few members need more smoothing than all will.
+SMOOTHING_MARGIN = 1
 MEMBERS_PER_SHARE = 4
 MEMBERS_TO_CALIBRATE, MOST_TO_CALIBRATE = 16, 100
 # Folds with over three majority rows to each rare one gain little once they are this large.
@@ -36,20 +39,28 @@ class Search(NamedTuple):
     results: dict[str, np.ndarray]
     exponent: float  # these two are as in `Correction`
     offsets: np.ndarray | float
-    # By objective, the rare class's best cost over the imbalance ratio. Two classes only.
-    relative_costs: dict[str, float]
+    smoothing: float | None = None  # of the members, if there was a choice
+    cost: float | None = None  # of the positive class, if the other costs 1
+
+    def settle(self, trainer: Trainer) -> Trainer:
+        """Give a trainer's members the smoothing that was chosen."""
+        if self.smoothing is not None:
+            trainer.template.smoothing = self.smoothing
+        return trainer
 
 
 def no_search(share: float | str) -> Search:
     results = {"minority_share": np.empty(0), "average_precision": np.empty(0)}
-    return Search(PRIOR_SHARE if isinstance(share, str) else share, results, 1.0, 1.0, {})
+    return Search(PRIOR_SHARE if isinstance(share, str) else share, results, 1.0, 1.0)
 
 
 def search_shares(
     trainer: Trainer,
     class_rows: list[np.ndarray],
+    groups: np.ndarray | None,
     share: float | str,
     voting: str,
+    objective: Objective,
     count_members: MemberCount,
     rng: np.random.Generator,
 ) -> Search:
@@ -59,9 +70,9 @@ def search_shares(
     if len(sizes) < 2 or max(sizes) < LEAST_ROWS:
         return plain
     hard = voting == "hard" or not has_scores(trainer.template)
-    trial = Trial(trainer, class_rows, hard, rng)
+    trial = Trial(trainer, class_rows, groups, hard, rng)
     try:
-        return _search(trial, sizes, plain, share == "auto", count_members)
+        return _search(trial, sizes, plain, share == "auto", objective, count_members)
     except ValueError:
         # A member may need more rows than the search can spare. Any other fault will recur.
         if is_own_tree(trainer.template):
@@ -70,10 +81,16 @@ def search_shares(
 
 
 def _search(
-    trial: Trial, sizes: list[int], search: Search, chooses_share: bool, count_members: MemberCount
+    trial: Trial,
+    sizes: list[int],
+    search: Search,
+    chooses_share: bool,
+    objective: Objective,
+    count_members: MemberCount,
 ) -> Search:
-    totals, votes, n_members = trial.totals, np.zeros(1), 0
-    has_evidence = sorted(sizes)[-2] >= LEAST_ROWS
+    totals, n_members = trial.totals, 0
+    votes: np.ndarray = np.zeros((1, 1, 1))
+    has_evidence = trial.n_held_out_classes >= 2
     if chooses_share and has_evidence:
         shares = _candidates(totals, sizes, search.share)
         counts = [count_members(totals, trial.correction(share).n_parts) for share in shares]
@@ -82,7 +99,7 @@ def _search(
         if min(counts) == MEMBERS_TO_CALIBRATE:
             counts = [MEMBERS_PER_SHARE] * len(shares)
         polls = list(map(trial.vote, shares, counts))
-        scores = np.array(list(map(trial.average_precision, shares, polls)))
+        scores = np.array(list(map(trial.average_precision, shares, (poll[0] for poll in polls))))
         # The scores are noisy, so each is averaged with its neighbours.
         padded = np.pad(scores, 1, "edge")
         smoothed = (padded[:-2] + 2 * scores + padded[2:]) / 4
@@ -97,22 +114,40 @@ def _search(
     n_wanted = min(count_members(totals, correction.n_parts), most)
     if (n_more := n_wanted - n_members) > 0:
         votes = (votes * n_members + trial.vote(search.share, n_more) * n_more) / n_wanted
+    chosen, smoothings = 0, trial.trainer.smoothings
     if has_evidence:
         # Only our own trees' probabilities are known to follow their fold's class distribution.
         is_biased = trial.hard or not is_own_tree(trial.trainer.template)
-        correction = correction.fit(votes, trial.codes, trial.weights, is_biased)
-    costs, ratio = {}, float(totals.max() / totals.min())
+        fits = [correction.fit(poll, trial.codes, trial.weights, is_biased) for poll in votes]
+        chosen = int(np.argmin([loss + SMOOTHING_MARGIN * i for i, (_, loss) in enumerate(fits)]))
+        correction = fits[chosen][0]
+    cost = None
     if len(totals) == 2:
-        rare = correction.apply(votes)[:, rarest(totals)]
-        if has_evidence:
-            costs = best_costs(rare, trial.weights, ratio)
-        else:
-            costs = least_costs(rare, trial.codes == rarest(totals), ratio)
+        probabilities = correction.apply(votes[chosen])
+        cost = _find_cost(trial, trial.trainer.targets, probabilities, objective, has_evidence)
     return search._replace(
         exponent=correction.exponent,
         offsets=correction.offsets,
-        relative_costs={objective: cost / ratio for objective, cost in costs.items()},
+        smoothing=smoothings[chosen] if smoothings else None,
+        cost=cost,
     )
+
+
+def _find_cost(
+    trial: Trial, targets: Targets, unscaled: np.ndarray, objective: Objective, has_evidence: bool
+) -> float | None:
+    positive, other = targets.positive, 1 - targets.positive
+    scales = np.ones(2) if targets.class_scales is None else targets.class_scales
+    ratio = float(targets.masses[other] / targets.masses[positive])
+    if has_evidence and not objective.beta:  # the G-mean is blind to the classes' scales
+        step = float(scales[other] / scales[positive])
+        cost = best_cost(unscaled[:, positive], trial.weights, ratio / step, None)
+        return cost and cost * step
+    scores = correct(unscaled, 1, scales)[:, positive]
+    if has_evidence:
+        return best_cost(scores, trial.weights * scales[trial.codes], ratio, objective.beta)
+    usual = objective.costs(targets.masses, positive)
+    return max(usual[positive] / usual[other], least_cost(scores, trial.codes == positive, ratio))
 
 
 def _candidates(totals: np.ndarray, sizes: list[int], prior: float) -> np.ndarray:

@@ -46,9 +46,3 @@ def _deal_parts(rows: np.ndarray, n_parts: int, rng: np.random.Generator) -> Ite
         shuffled = rng.permutation(rows) if n_parts > 1 else rows
         for part in range(n_parts):
             yield shuffled[part::n_parts]
-
-
-def group_rows(codes: np.ndarray) -> list[np.ndarray]:
-    """Return the rows of each class."""
-    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-    return np.split(order.astype(np.int32), np.cumsum(np.bincount(codes))[:-1])

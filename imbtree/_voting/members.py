@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -25,6 +26,8 @@ from imbtree._wrapping import seed_names
 class TreeTrainer:
     """Trains imbtree's own trees. The table is encoded once, and threads work without the GIL."""
 
+    smoothings: tuple[float, ...] = ()  # to choose among; with none the template's stands
+
     def __init__(self, template: BaseTree, X: Any, targets: Targets, n_jobs: int | None) -> None:
         check_params(template, template._allowed)
         self.template, self.targets, self.n_jobs = clone(template), targets, n_jobs
@@ -34,25 +37,28 @@ class TreeTrainer:
         if template.splitter == "random":  # folds are copied fastest from the layout of a copy
             self.table = _tree.take_rows(self.table, np.arange(self.table.n_rows, dtype=np.int32))
 
-    def fit(self, folds: Sequence[Fold]) -> list[Any]:
+    def fit(self, folds: Sequence[Fold], smoothings: Sequence[float] = ()) -> list[Any]:
         watch = _tree.new_watch()
 
         def fit_one(fold: Fold) -> BaseTree:
             member = copy.copy(self.template)
             member.random_state = fold.seed
-            return member._fit_table(
-                self.table, fold.rows, self.targets.subset(fold.rows), 1, watch
-            )
+            targets = _fold_targets(self.targets, fold.rows)
+            return member._fit_table(self.table, fold.rows, targets, 1, watch, smoothings)
 
         return map_threads(fit_one, folds, count_threads(self.n_jobs), watch)
 
-    def vote(self, members: list[Any], rows: np.ndarray, hard: bool) -> np.ndarray:
-        """Return the members' mean vote on some of the training rows."""
-        return TreeJury(members, hard).poll(_tree.take_rows(self.table, rows), self.n_jobs)
+    def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
+        """Fit members, and return their mean vote on some rows under each of `smoothings`."""
+        jury = TreeJury(self.fit(folds, self.smoothings), hard)
+        votes = jury.poll(_tree.take_rows(self.table, rows), self.n_jobs)
+        return votes.reshape(len(rows), -1, len(self.targets.classes)).swapaxes(0, 1)
 
 
 class OtherTrainer:
     """Trains any scikit-learn classifier, on rows of the table as the user passed it."""
+
+    smoothings: tuple[float, ...] = ()
 
     def __init__(self, template: Any, X: Any, targets: Targets, n_jobs: int | None) -> None:
         self.template, self.targets, self.n_jobs = template, targets, n_jobs
@@ -61,14 +67,15 @@ class OtherTrainer:
 
     def fit(self, folds: Sequence[Fold]) -> list[Any]:
         jobs = (
-            (self.template, select_rows(self.table, rows), self.targets.subset(rows), seed)
+            (self.template, select_rows(self.table, rows), _fold_targets(self.targets, rows), seed)
             for rows, seed in folds
         )
         return list(map_jobs(_fit_other, jobs, self.n_jobs))
 
-    def vote(self, members: list[Any], rows: np.ndarray, hard: bool) -> np.ndarray:
-        """Return the members' mean vote on some of the training rows."""
-        return OtherJury(members, hard).poll(select_rows(self.table, rows), self.n_jobs)
+    def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
+        """Fit members, and return their mean vote on some rows, under a first axis of one."""
+        jury = OtherJury(self.fit(folds), hard)
+        return jury.poll(select_rows(self.table, rows), self.n_jobs)[None]
 
 
 class TreeJury:
@@ -85,7 +92,7 @@ class TreeJury:
         return open_rows(X, model, self.forest)
 
     def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
-        return _tree.average(self.forest, table, count_threads(n_jobs), self.tie_order)
+        return _tree.average(self.forest, table, n_jobs, self.tie_order)
 
 
 class OtherJury:
@@ -137,6 +144,15 @@ def is_random(estimator: Any) -> bool:
     if is_own_tree(estimator):
         return estimator.splitter == "random" or estimator.max_features is not None
     return bool(seed_names(estimator))
+
+
+def _fold_targets(targets: Targets, rows: np.ndarray) -> Targets:
+    """A member sees the evidence alone. The classes' scales come in after the vote."""
+    fold = targets.subset(rows)
+    if fold.is_relative and fold.weights is not None:  # or a few heavy rows would tilt each fold
+        sizes = np.bincount(fold.codes).astype(float)
+        fold = replace(fold, weights=fold.weights * (sizes / fold.totals)[fold.codes], totals=sizes)
+    return fold if fold.class_scales is None else replace(fold, class_scales=None)
 
 
 def _fit_other(template: Any, table: Any, targets: Targets, seed: int) -> Any:

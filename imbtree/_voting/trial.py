@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._input.targets import rarest
+from imbtree._holdout.folds import NO_FOLD, assign_folds
 from imbtree._voting.correction import Correction
 from imbtree._voting.folds import count_parts, deal_folds
 from imbtree._voting.members import Trainer
@@ -19,57 +19,79 @@ MAX_SCORED_ROWS = 1500  # of a class in a split; they stand in for the rest by w
 
 class _Split(NamedTuple):
     training: list[np.ndarray]  # rows by class
-    held_out: np.ndarray
-    weights: np.ndarray  # of the held-out rows
+    scored: np.ndarray
 
 
 class Trial:
-    """The splits of one fit. `codes` and `weights` describe their held-out rows, pooled."""
+    """The splits of one fit. `codes` and `weights` describe their scored rows, pooled.
+
+    `class_rows` may list a row once for each of its pieces, if `groups` keep those together.
+    """
 
     def __init__(
-        self, trainer: Trainer, class_rows: list[np.ndarray], hard: bool, rng: np.random.Generator
+        self,
+        trainer: Trainer,
+        class_rows: list[np.ndarray],
+        groups: np.ndarray | None,
+        hard: bool,
+        rng: np.random.Generator,
     ) -> None:
         self.trainer, self.hard, self.rng = trainer, hard, rng
         self.totals = trainer.targets.totals
-        self.splits = splits = list(self._split(class_rows))
-        self.codes = trainer.targets.codes[np.concatenate([split.held_out for split in splits])]
-        self.weights = np.concatenate([split.weights for split in splits])
-        self.sizes = np.min([list(map(len, split.training)) for split in splits], axis=0).tolist()
-
-    def _split(self, class_rows: list[np.ndarray]) -> Iterator[_Split]:
         n_rare = min(map(len, class_rows))
         kept = min(MAX_RARE_ROWS / n_rare, 1)
-        samples = [self.rng.choice(r, round(kept * len(r)), replace=False) for r in class_rows]
-        for split in range(min(N_SPLITS, -(-N_SPLITS * ENOUGH_HELD_OUT // n_rare))):
-            held = slice(split, None, N_SPLITS)
-            parts = [
-                (np.delete(r, held), r[held]) if len(r) >= LEAST_ROWS else (r, r) for r in samples
-            ]
-            held_out = np.sort(np.concatenate([rows[:MAX_SCORED_ROWS] for _, rows in parts]))
-            scored = self.trainer.targets.subset(held_out)
-            weights = (self.totals * kept / N_SPLITS / scored.totals)[scored.codes]
-            if scored.weights is not None:
-                weights *= scored.weights
-            yield _Split([rows for rows, _ in parts], held_out, weights)
+        samples = [rng.choice(rows, round(kept * len(rows)), replace=False) for rows in class_rows]
+        rows = np.concatenate(samples)
+        own_groups = None if groups is None else groups[rows]
+        folds = assign_folds(trainer.targets.codes[rows], N_SPLITS, rng, own_groups, LEAST_ROWS)
+        class_folds = np.split(folds, np.cumsum(list(map(len, samples)))[:-1])
+        n_splits = min(N_SPLITS, -(-N_SPLITS * ENOUGH_HELD_OUT // n_rare))
+        is_held = [((own != NO_FOLD) & (own < n_splits)).any() for own in class_folds]
+        self.n_held_out_classes = sum(is_held)
+        self.splits = list(_split(samples, class_folds, is_held, n_splits))
+
+        scored = trainer.targets.subset(np.concatenate([split.scored for split in self.splits]))
+        self.codes = scored.codes
+        self.weights = (self.totals * kept * n_splits / N_SPLITS / scored.totals)[scored.codes]
+        if scored.weights is not None:
+            self.weights *= scored.weights / scored.design_effect()
+        self.sizes = np.min([list(map(len, s.training)) for s in self.splits], axis=0).tolist()
 
     def correction(self, share: float) -> Correction:
         return Correction(self.totals, count_parts(self.totals, self.sizes, share))
 
     def vote(self, share: float, n_members: int) -> np.ndarray:
-        """Fit so many members to each split, and return their votes on its held-out rows."""
+        """Fit so many members to each split, and return their votes on its scored rows.
+
+        The first axis follows the trainer's `smoothings`.
+        """
         n_parts = self.correction(share).n_parts
         votes = []
         for split in self.splits:
-            members = self.trainer.fit(deal_folds(split.training, n_parts, n_members, self.rng))
-            votes.append(self.trainer.vote(members, split.held_out, self.hard))
-        return np.concatenate(votes)
+            folds = deal_folds(split.training, n_parts, n_members, self.rng)
+            votes.append(self.trainer.vote(folds, split.scored, self.hard))
+        return np.concatenate(votes, axis=1)
 
     def average_precision(self, share: float, votes: np.ndarray) -> float:
-        """Return it for the rare class or, with several, its mean over all but the largest."""
+        """Return it for the positive class or, with several, its mean over all but the largest."""
         scores = self.correction(share).apply(votes)
-        labels = [rarest(self.totals)] if len(self.totals) == 2 else np.argsort(self.totals)[:-1]
+        labels = np.argsort(self.totals)[:-1]
+        if len(self.totals) == 2:
+            labels = np.array([self.trainer.targets.positive])
         each = [_average_precision(self.codes == c, scores[:, c], self.weights) for c in labels]
         return float(np.mean(each))
+
+
+def _split(
+    samples: list[np.ndarray], class_folds: list[np.ndarray], is_held: list[bool], n_splits: int
+) -> Iterator[_Split]:
+    for split in range(n_splits):
+        training, scored = [], []
+        for rows, folds, held in zip(samples, class_folds, is_held, strict=True):
+            training.append(rows[folds != split])
+            scored.append((rows[folds == split] if held else rows)[:MAX_SCORED_ROWS])
+        if any(map(len, scored)):
+            yield _Split(training, np.sort(np.concatenate(scored)))
 
 
 def _average_precision(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:

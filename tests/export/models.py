@@ -122,7 +122,7 @@ def _rerouted(seed):
     kind, threshold, cutoff, share, unlisted, n_listed = (getattr(tree, x).copy() for x in names)
     listers = np.repeat(np.arange(tree.node_count), n_listed)
     is_listed = rng.random(len(listers)) < 0.8
-    for node in np.flatnonzero(kind != Kind.LEAF):
+    for node in np.flatnonzero(~np.isin(kind, [Kind.LEAF, Kind.MISSING])):
         children = tree.children(node)
         ways = [tree.cover[children], np.eye(len(children))[rng.integers(len(children))]]
         share[children] = unlisted[children] = ways[rng.integers(2)]
@@ -140,6 +140,16 @@ def _rerouted(seed):
         listed_branches=tree.listed_branches[is_listed],
     )
     return model, spoiled(X, seed)
+
+
+def _learned(model, weighted=False):
+    """Gaps in both columns tell the class, and a third of the levels occur once."""
+    rng, n = np.random.default_rng(0), 1500
+    X, y = routed_table(0, n)
+    y = np.where(X["a"].isna() | X["b"].isna(), rng.random(n) < 0.8, y & (rng.random(n) < 0.6))
+    X["b"] = X["b"].mask(rng.random(n) < 0.3, [f"v{i + 10}" for i in range(n)])
+    weights = rng.lognormal(size=n) if weighted else None
+    return model.fit(X, y, sample_weight=weights), spoiled(X[:300])
 
 
 def _ensemble(seed, member, voting):
@@ -175,15 +185,20 @@ CASES = {f"random {seed}": lambda seed=seed: _random(seed) for seed in range(16)
     "awkward multiway": lambda: _awkward(TREES[0]()),
     "awkward subsets": lambda: _awkward(ImbTreeClassifier(pruning=None, max_depth=6)),
     "typed multiway": lambda: _typed(TREES[0](), [False, True]),
-    "typed subsets": lambda: _typed(TREES[2](), [-1.0, 2.0]),
+    "typed subsets": lambda: _typed(TREES[2]().set_params(missing="fractional"), [-1.0, 2.0]),
     "deep": _deep,
     "leaf": _leaf,
     "near ties": _near_ties,
 }
 REROUTED = {f"rerouted {seed}": lambda seed=seed: _rerouted(seed) for seed in range(8)}
+REROUTED["learned"] = lambda: _learned(ImbTreeClassifier(missing="learned"))
+REROUTED["learned, weighted"] = lambda: _learned(
+    ImbTreeClassifier(missing="learned", pruning=None, max_depth=6), weighted=True
+)
 CASES |= REROUTED
 
 ENSEMBLES = {
+    "learned gaps": lambda: _learned(FoldVotingClassifier(n_rounds=2, random_state=0)),
     "default members": lambda: _ensemble(5, None, "soft"),
     "hard votes": lambda: _ensemble(7, ImbTreeClassifier(), "hard"),
     "smoothed members": lambda: _ensemble(10, TREES[1](), "soft"),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from imbtree import C45Classifier
+from imbtree import C45Classifier, ImbTreeClassifier
 from imbtree.export import explain, rules
 from tests.export.models import CASES, REROUTED, TREES, case
 
@@ -70,6 +70,11 @@ def test_the_positive_class_is_the_rarest_unless_named():
     assert rules(model, pos_label=1)["rule"].tolist() == ["x0 > 0", "x0 <= 0"]
     with pytest.raises(ValueError, match="not one of the classes"):
         rules(model, pos_label=2)
+
+
+def test_rules_are_about_the_models_positive_class():
+    X, y = np.repeat([[0], [1]], [20, 30], axis=0), np.repeat([0, 1], [20, 30])
+    assert rules(ImbTreeClassifier(pos_label=1).fit(X, y))["positives"].tolist() == [30, 0]
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -16,14 +16,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from imbtree import C45Classifier, FoldVotingClassifier
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree._nodes import Kind
 from imbtree.export import shap_values
 from imbtree.export._shap import add_shapley_values
-from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, case, chain
+from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, case, chain, spoiled
+from tests.tables import random_table
 
 GAP = "a gap"
-SMALL = [name for name in CASES if name.startswith(("random", "typed", "deep", "leaf"))]
 
 
 def brute_force(answer, X):
@@ -69,9 +69,20 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-11)
 
 
-@pytest.mark.parametrize("name", [*SMALL, "smoothed members"])
+def dividing_gaps(seed):
+    """A tree for which a gap is the same as an absent column."""
+    X, y, _ = random_table(seed)
+    model = TREES[seed % len(TREES)]()
+    if isinstance(model, ImbTreeClassifier):
+        model.set_params(missing="fractional")
+    return model.fit(X, y), spoiled(X, seed)
+
+
+@pytest.mark.parametrize(
+    "name", [*range(16), "typed multiway", "typed subsets", "deep", "leaf", "smoothed members"]
+)
 def test_values_are_shapleys(name):
-    model, X = case(name)
+    model, X = case(name) if isinstance(name, str) else dividing_gaps(name)
     X = X.iloc[np.linspace(0, len(X) - 1, 37).astype(int)]
     expected = brute_force(getattr(model, "vote", model.predict_proba), X)
     for actual, wanted in zip(shap_values(model, X), expected, strict=True):
@@ -94,6 +105,17 @@ def test_values_are_shapleys_where_a_gap_is_a_value(name):
     expected = brute_force(lambda rows: answer_without(model, rows), X.astype(object).fillna(GAP))
     for actual, wanted in zip(shap_values(model, X), expected, strict=True):
         assert_close(actual, wanted)
+
+
+@pytest.mark.parametrize("kind", [float, str])
+@pytest.mark.parametrize("model", [ImbTreeClassifier(), FoldVotingClassifier(random_state=0)])
+def test_a_gap_that_decides_gets_the_credit(model, kind):
+    X = pd.DataFrame(np.random.default_rng(0).integers(5, size=(600, 2)), columns=["a", "b"])
+    y = np.arange(600) % 10 == 0
+    X["a"] = X["a"].astype(kind).mask(y)
+    values, base = shap_values(model.fit(X, y), X)
+    assert_close(base + values.sum(axis=1), getattr(model, "vote", model.predict_proba)(X))
+    assert values[y, 0, 1].min() > max(0.1, np.abs(values[y, 1, 1]).max())
 
 
 def test_default_members_divide_an_absent_column_as_their_rows_did():

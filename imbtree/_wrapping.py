@@ -64,10 +64,3 @@ def with_input_of(estimators: Iterable[Any], tags: Tags) -> Tags:
             tags.input_tags.allow_nan &= accepted.allow_nan
             tags.input_tags.sparse &= accepted.sparse
     return tags
-
-
-def log_margins(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Return a `decision_function` from each class's cost x probability and the chosen class."""
-    logs = np.log(np.maximum(values, np.finfo(float).tiny))
-    logs[np.arange(len(logs)), chosen] = np.nextafter(logs.max(axis=1), np.inf)  # it wins a tie
-    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree import _params as params
 from imbtree import _tree
 from imbtree._base import TableClassifier
+from imbtree._decisions import decision_scores
 from imbtree._holdout.predictions import run_splits
 from imbtree._holdout.sample import Sample, fit_sample, read_sample
 from imbtree._holdout.scaling import fit_scaling, log_scores, unscaled
@@ -23,7 +24,6 @@ from imbtree._threads import map_jobs
 from imbtree._tuning.thresholds import class_costs
 from imbtree._wrapping import (
     draw_small_seed,
-    log_margins,
     seeded,
     weight_kind_of,
     with_input_of,
@@ -172,7 +172,7 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log of cost x probability, or for two classes its lead for `classes_[1]`."""
         probabilities = self.predict_proba(X)
-        return log_margins(probabilities * self.class_costs_, self._decide(probabilities))
+        return decision_scores(probabilities, self.class_costs_, self._decide(probabilities))
 
     def _decide(self, probabilities: np.ndarray) -> np.ndarray:
         return _tree.decide(np.ascontiguousarray(probabilities), self.class_costs_, self.tie_order_)

@@ -1,6 +1,7 @@
 """Weights as people give them, stray labels and gaps, in the estimators that wrap others."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -9,7 +10,10 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from imbtree import AutoImbalanceClassifier, IASelector, PerClassClassifier
+from imbtree import AutoImbalanceClassifier, IASelector, ImbTreeClassifier, PerClassClassifier
+from imbtree._experiments.dataset import Dataset
+from imbtree._experiments.evaluation import evaluate
+from imbtree.study import ir_sweep
 from tests.test_meta_estimators import risks
 
 TUNER = AutoImbalanceClassifier(estimators=[], samplers=["none"], cv=2, random_state=0)
@@ -40,6 +44,21 @@ def recalls(model):
 
 
 @each_classifier
+def test_ordinary_weights_keep_the_recall_and_the_positive_class(model):
+    plain = recalls(clone(model).fit(X, y))
+    for weights in WEIGHTS.values():
+        weighted = clone(model).fit(X, y, weights)
+        assert (recalls(weighted) > plain - 0.1).all()
+        assert weighted.pos_label_ == 1
+        rate = np.average(weighted.predict_proba(X_test)[:, 1], weights=scales(weights)[y_test])
+        assert rate == pytest.approx(np.average(y, weights=weights), rel=0.25)
+
+
+def scales(weights):
+    return np.bincount(y, weights) / np.bincount(y)
+
+
+@each_classifier
 def test_the_unit_of_the_weights_changes_nothing(model):
     euros, cents = (clone(model).fit(X, y, WEIGHTS["money"] * unit) for unit in (1, 100))
     np.testing.assert_array_equal(euros.predict_proba(X), cents.predict_proba(X))
@@ -53,6 +72,16 @@ def test_the_selector_counts_rows_whatever_they_weigh(estimator):
         np.testing.assert_array_equal(first.curve_["score"], second.curve_["score"])
         assert set(np.argsort(first.scores_)[-2:]) == {0, 1}
         assert first.ia_ == len(y) / first.n_features_
+
+
+def test_weights_are_frequencies_if_the_wrapped_estimator_says_so():
+    tree, weights = ImbTreeClassifier(weight_kind="frequency"), np.full(len(y), 2)
+    assert IASelector(tree, target_ia=len(y)).fit(X, y, weights).n_features_ == 2
+    assert IASelector(target_ia=len(y)).fit(X, y, weights).n_features_ == 1
+    per_class = PerClassClassifier(tree, cv=2).fit(X, y, weights)
+    tuner = clone(TUNER).set_params(baseline=tree, param_grids={"baseline": {}}).fit(X, y, weights)
+    for fitted in per_class.estimators_[1], tuner.best_estimator_.estimator_:
+        assert fitted.tree_.n_node_samples[0] == 2 * len(y)
 
 
 @each_classifier
@@ -72,6 +101,37 @@ def test_a_stray_label_does_not_flatten_the_selectors_curve(cv, scoring):
     selector = IASelector(scoring=scoring, cv=cv, random_state=0).fit(X, labels)
     assert selector.curve_["score"].min() > 0.1
     assert selector.support_[0]
+
+
+@pytest.mark.filterwarnings("ignore:cross-validation cannot find")
+@pytest.mark.parametrize("n_stray", [1, 2])
+def test_a_stray_label_does_not_take_over_a_comparison(n_stray):
+    labels = np.where(np.arange(len(y)) < n_stray, 2, y)
+    models = {"tree": ImbTreeClassifier()}
+    assert ir_sweep(models, X, labels, ratios=[20], n_folds=2, random_state=0)["tpr"].min() > 0.4
+    found = evaluate(models, Dataset(pd.DataFrame(X), pd.Series(labels)))
+    assert (found.pos_label, found.n_folds) == (1, 10)
+    assert found.results["tree"].metrics["gmean"] > 0.6
+
+
+def test_an_evaluation_does_not_depend_on_the_unit_of_the_weights():
+    models = {"tree": ImbTreeClassifier(), "linear": LogisticRegression()}
+    first, second = (
+        evaluate(models, Dataset(pd.DataFrame(X), pd.Series(y), WEIGHTS["money"] * unit), n_folds=2)
+        for unit in (1, 1e-6)
+    )
+    assert first.pos_label == 1
+    for name in models:
+        assert first.results[name].metrics == pytest.approx(second.results[name].metrics)
+
+
+def test_the_selector_keeps_a_column_whose_gaps_are_the_signal():
+    rng = np.random.default_rng(0)
+    table, labels = rng.normal(size=(3000, 5)), rng.random(3000) < 0.03
+    table[rng.random(3000) < np.where(labels, 0.95, 0.02), 3] = np.nan
+    selector = IASelector(cv=2, random_state=0).fit(table, labels)
+    assert selector.scores_.argmax() == 3
+    assert selector.support_[3]
 
 
 @each_classifier

@@ -7,6 +7,7 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree._base import TableClassifier
+from imbtree._decisions import decision_scores
 from imbtree._holdout.folds import rows_by_class
 from imbtree._holdout.sample import Sample, fit_sample, read_sample, take_columns
 from imbtree._holdout.scaling import Scaling, log_scores, unscaled
@@ -14,7 +15,7 @@ from imbtree._holdout.splits import find_strays
 from imbtree._input.columns import align_table
 from imbtree._input.targets import Targets
 from imbtree._tuning.ranking import best_columns, score_columns
-from imbtree._wrapping import log_margins, narrowed, seeded, with_weight_kind
+from imbtree._wrapping import narrowed, seeded, with_weight_kind
 from imbtree.ensemble import FoldVotingClassifier
 
 SAMPLINGS = ("none", "under", "over", "folds")
@@ -154,10 +155,11 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`."""
         probabilities = self.predict_proba(X)
         if self.payoffs is None:
-            values = probabilities * getattr(self.estimator_, "class_costs_", 1)
-            return log_margins(values, np.searchsorted(self.classes_, self.predict(X)))
+            costs = getattr(self.estimator_, "class_costs_", np.ones(self.n_classes_))
+            chosen = np.searchsorted(self.classes_, self.predict(X))
+            return decision_scores(probabilities, costs, chosen)
         values = probabilities @ self.payoffs
-        return log_margins(values, self._decide(values))
+        return decision_scores(values, np.ones(self.n_classes_), self._decide(values))
 
     def _decide(self, values: np.ndarray) -> np.ndarray:
         return self.tie_order_[values[:, self.tie_order_].argmax(axis=1)]

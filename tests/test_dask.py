@@ -368,11 +368,12 @@ def test_objects_that_were_worked_on_as_text_are_refused(objects):
     assert fit_folds(ensemble(), frame[["text", "y"]], target="y").schema_.names == ["text"]
 
 
-@pytest.mark.parametrize("kind", ["frequency"])
-def test_weights_mean_what_they_do_in_a_local_fit(frame, kind):
+@pytest.mark.parametrize("pos_label", [None, "good"])
+@pytest.mark.parametrize("kind", ["relative", "frequency"])
+def test_weights_mean_what_they_do_in_a_local_fit(frame, kind, pos_label):
     weights = np.arange(1200) % 4 * np.where(frame["y"] == "bad", 2, 1)
     member, X, y = ImbTreeClassifier(), frame.drop(columns="y"), frame["y"]
-    estimator = ensemble(member)
+    estimator = ensemble(member, weight_kind=kind, pos_label=pos_label)
     model = fit_folds(estimator, cut(frame.assign(w=weights)), target="y", sample_weight="w")
     local = clone(estimator).fit(X, y, weights)
     assert model.schema_ == local.schema_
@@ -381,7 +382,7 @@ def test_weights_mean_what_they_do_in_a_local_fit(frame, kind):
     np.testing.assert_allclose(model.vote_factors_, local.vote_factors_)
     assert set(np.concatenate(model.estimators_samples_)) == set(np.flatnonzero(weights))
     ours, theirs = (sum(m.tree_.counts[0] for m in fit.estimators_) for fit in (model, local))
-    np.testing.assert_allclose(ours, theirs)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -391,6 +392,14 @@ def test_weights_mean_what_they_do_in_a_local_fit(frame, kind):
 def test_bad_weights_are_named(frame, weight, message):
     source = cut(frame.assign(w=np.where(frame.index == 7, weight, 1)))
     with pytest.raises(ValueError, match=message):
-        fit_folds(ensemble(), source, target="y", sample_weight="w")
+        fit_folds(ensemble(weight_kind="frequency"), source, target="y", sample_weight="w")
     with pytest.raises(ValueError, match="sample_weight='y' must name one of"):
         fit_folds(ensemble(), source, target="y", sample_weight="y")
+
+
+def test_one_off_levels_are_those_of_the_whole_frame(frame):
+    rows = np.arange(1200)
+    frame = frame.assign(shop=[f"s{i}" for i in np.where(rows % 600 < 40, rows % 600, rows)])
+    model = fit_folds(ensemble(ImbTreeClassifier()), cut(frame, 11), target="y")
+    assert model.schema_ == ensemble().fit(frame.drop(columns="y"), frame["y"]).schema_
+    assert {member.tree_.n_levels[-1] for member in model.estimators_} == {40}

@@ -72,6 +72,32 @@ def test_a_value_of_another_kind_or_of_two_levels_is_refused(levels, value, mess
         match(levels, value)
 
 
+def long_tail(n_one_offs, first=0):
+    shop = ["risky", "safe", "safe", None] * 50 + [f"s{first + i}" for i in range(n_one_offs)]
+    return pd.DataFrame({"shop": shop}), np.array([name == "risky" for name in shop])
+
+
+@pytest.mark.parametrize("dtype", [object, "str", "category"])
+def test_many_one_off_levels_are_left_out_except_by_c45(dtype):
+    def levels(model, n_one_offs):
+        X, y = long_tail(n_one_offs)
+        return model.fit(X.astype(dtype), y).schema_[0].levels
+
+    for model in ImbTreeClassifier(), FoldVotingClassifier(n_rounds=1):
+        assert levels(model, 10) == ("risky", "safe")
+        assert len(levels(model, 9)) == 11
+    for model in C45Classifier(), FoldVotingClassifier(C45Classifier(), n_rounds=1):
+        assert len(levels(model, 10)) == 12
+
+
+@pytest.mark.parametrize("learner", [ImbTreeClassifier, FoldVotingClassifier])
+@pytest.mark.parametrize(("kind", "kept"), [("frequency", ("s19",)), ("relative", ())])
+def test_a_heavy_row_is_no_one_off_if_weights_count_rows(learner, kind, kept):
+    X, y = long_tail(20)
+    model = learner(weight_kind=kind).fit(X, y, np.append(np.ones(219), 30))
+    assert model.schema_[0].levels == ("risky", *kept, "safe")
+
+
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, np.column_stack])
 @pytest.mark.parametrize("learner", [C45Classifier, ImbTreeClassifier, FoldVotingClassifier])
 def test_a_tested_column_of_unseen_levels_warns(learner, container):
@@ -91,6 +117,15 @@ def test_a_tested_column_of_unseen_levels_warns(learner, container):
     with pytest.warns(UserWarning, match="column 'x0'.*such as 7"):
         batch = model.predict_proba(table(np.where(np.arange(3000) < 99, 0, 7), 1))
     assert_array_equal(batch[-1:], alone)
+
+
+def test_a_long_tail_warns_only_if_its_frequent_levels_are_gone_too():
+    model = ImbTreeClassifier().fit(*long_tail(3000))
+    fresh, _ = long_tail(3000, first=3000)
+    model.predict(fresh)
+    model.predict(fresh[200:])
+    with pytest.warns(UserWarning, match="'shop'.*'SAFE'"):
+        model.predict(fresh.assign(shop=fresh["shop"].str.upper()))
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,15 @@ def test_a_level_that_no_test_lists_is_left_out_and_raises_no_warning(store):
         loaded.predict(X.assign(town=X["town"].str.upper()))
 
 
+@pytest.mark.parametrize("learner", [ImbTreeClassifier, C45Classifier, FoldVotingClassifier])
+def test_assigned_costs_are_stored(store, learner):
+    X, y = np.arange(200.0)[:, None] % 2, np.arange(200) % 10 < 3
+    model = learner().fit(X, y)
+    for costs, label in ([1.0, 1e3], True), ([1e3, 1.0], False):
+        model.class_costs_ = np.array(costs)
+        assert (store(model)[1].predict(X) == label).all()
+
+
 def test_a_tree_pickled_before_it_had_cutoffs_opens():
     tree = C45Classifier().fit(*shops()).tree_
     former = Tree.__new__(Tree)

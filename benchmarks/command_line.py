@@ -17,7 +17,7 @@ import pandas as pd
 from benchmarks import data
 from benchmarks.reading import MEMORY_GROWTH, best_times, repeated_files, report
 from imbtree import FoldVotingClassifier, ImbTreeClassifier, cli
-from imbtree.io._model import load, save
+from imbtree.persistence._model import load, save
 
 HELP_SHARE = 1 / 3
 TIME_GROWTH = 12

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.data import WORKLOADS, load
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree._input.columns import learn_columns
+from imbtree._data.columns import learn_columns
 
 UNPRUNED = {"pruning": None, "collapse": False, "snap_thresholds": False}
 FITS = {

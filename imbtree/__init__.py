@@ -4,12 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from imbtree.ensemble import FoldVotingClassifier
-    from imbtree.io._model import load, save
-    from imbtree.per_class import PerClassClassifier
-    from imbtree.selection import IASelector
+    from imbtree.ensemble import FoldVotingClassifier, PerClassClassifier
+    from imbtree.model_selection import AutoImbalanceClassifier, IASelector
+    from imbtree.persistence import load, save
     from imbtree.tree import C45Classifier, ImbTreeClassifier
-    from imbtree.tuning import AutoImbalanceClassifier
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,14 +23,14 @@ __all__ = [
 
 # Loaded on first use: importing scikit-learn takes longer than most commands do.
 _HOMES = {
-    "AutoImbalanceClassifier": "tuning",
+    "AutoImbalanceClassifier": "model_selection",
     "C45Classifier": "tree",
     "FoldVotingClassifier": "ensemble",
-    "IASelector": "selection",
+    "IASelector": "model_selection",
     "ImbTreeClassifier": "tree",
-    "PerClassClassifier": "per_class",
-    "load": "io._model",
-    "save": "io._model",
+    "PerClassClassifier": "ensemble",
+    "load": "persistence",
+    "save": "persistence",
 }
 _SUBMODULES = {"dask", "export", "io", "metrics", "study"}
 

@@ -3,9 +3,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from imbtree._input.schema import Schema
-from imbtree._nodes import Tree
-from imbtree._rules import Classes, Rules, Tuning
+from imbtree._data.schema import Schema
+from imbtree.tree._nodes import Tree
+from imbtree.tree._rules import Classes, Rules, Tuning
 
 class _Table(Protocol):
     @property

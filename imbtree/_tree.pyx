@@ -18,7 +18,7 @@ from ._core.watch cimport Watch
 
 import numpy as np
 
-from imbtree._threads import count_threads, map_ranges
+from imbtree._utils.threads import count_threads, map_ranges
 
 # Tree-rows that repay the start of a thread.
 cdef Py_ssize_t MIN_THREAD_WORK = 20_000
@@ -50,7 +50,7 @@ def build_tree(
 ):
     """Grow and prune a tree on some rows of a table, or on all if `rows` is None.
 
-    `labels` and `weights` describe those rows. Returns the arrays of an `imbtree._nodes.Tree`,
+    `labels` and `weights` describe those rows. Returns the arrays of an `imbtree.tree.Tree`,
     and each node's `weights` by class.
     Given `smoothings`, its scores have the classes' columns once for each, in place of the rules'.
     """

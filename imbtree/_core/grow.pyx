@@ -17,7 +17,7 @@ from .split cimport Splitter
 from .tally cimport Counter
 from .vectors cimport copy_into, refill
 
-from imbtree._threads import map_threads
+from imbtree._utils.threads import map_threads
 
 cdef enum:
     MAX_RECYCLED = 2048  # rows and columns; a larger bud's memory is given back

@@ -11,7 +11,7 @@ from .table cimport Table
 
 import numpy as np
 
-from imbtree._threads import map_ranges
+from imbtree._utils.threads import map_ranges
 
 cdef enum:
     BLOCK = 256

@@ -13,7 +13,7 @@ from .simd cimport vectorised
 
 import numpy as np
 
-from imbtree._threads import map_ranges
+from imbtree._utils.threads import map_ranges
 
 cdef enum:
     BLOCK = 256

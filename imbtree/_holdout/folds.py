@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._input.containers import as_array, read_series
-from imbtree._input.targets import Targets
-from imbtree._input.values import factorize, is_missing, take_rows
+from imbtree._data.containers import as_array, read_series
+from imbtree._data.targets import Targets
+from imbtree._data.values import factorize, is_missing, take_rows
 
 NO_FOLD = -1  # of a row that is never held out
 LARGE_GROUPS = 4  # for each fold and class; these are placed one by one, and the rest in bulk

@@ -7,12 +7,12 @@ from sklearn import config_context, get_config
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from imbtree._data.checks import warn_if_reordered
+from imbtree._data.columns import describe_table
+from imbtree._data.containers import as_frame, select_columns, select_rows
+from imbtree._data.schema import Schema
+from imbtree._data.targets import Targets, read_targets
 from imbtree._holdout.folds import read_groups
-from imbtree._input.checks import warn_if_reordered
-from imbtree._input.columns import describe_table
-from imbtree._input.containers import as_frame, select_columns, select_rows
-from imbtree._input.schema import Schema
-from imbtree._input.targets import Targets, read_targets
 
 MAX_MEAN_COPIES = 20  # heavier weights are scaled down before they become copies of rows
 MAX_STRETCH = 4  # the mean number of copies to which light weights are scaled up, at most

@@ -16,23 +16,24 @@ from sklearn import metrics as standard_metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import UndefinedMetricWarning
 
-from imbtree import _params as params
 from imbtree import metrics
+from imbtree._data.targets import Targets, rarest
 from imbtree._holdout.predictions import Predictions
 from imbtree._holdout.sample import Sample
 from imbtree._holdout.splits import scored_positive
-from imbtree._input.targets import Targets, rarest
-from imbtree._scoring import formulas
+from imbtree._utils import params
+from imbtree.metrics import _formulas as formulas
+from imbtree.metrics._scores import ALIASES, METRICS
 
 N_BLOCKS = 10
 ROWS_IN_DOUBT = 0.5
-_OWN_NAMES = [*metrics.METRICS, *metrics.ALIASES]
+_OWN_NAMES = [*METRICS, *ALIASES]
 SCORING = params.Allowed(
     lambda value: (
         callable(value)
         or (isinstance(value, str) and value in _OWN_NAMES + standard_metrics.get_scorer_names())
     ),
-    f"a scorer, one of {', '.join(metrics.METRICS)}, or the name of a scikit-learn scorer",
+    f"a scorer, one of {', '.join(METRICS)}, or the name of a scikit-learn scorer",
 )
 
 

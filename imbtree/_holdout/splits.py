@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from imbtree import _params as params
+from imbtree._data.targets import Targets, rarest
 from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups
-from imbtree._input.targets import Targets, rarest
+from imbtree._utils import params
 
 CV = params.integer(2) | params.Allowed(
     lambda value: not isinstance(value, str) and (hasattr(value, "split") or np.iterable(value)),

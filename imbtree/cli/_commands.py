@@ -12,7 +12,7 @@ from imbtree.cli._options import FILE, LEARNERS, PEER_LEARNERS, SAVED_LEARNERS
 from imbtree.cli._terminal import check_outputs, note, open_output, progress
 
 if TYPE_CHECKING:
-    from imbtree._experiments.dataset import Dataset
+    from imbtree.cli._dataset import Dataset
 
 _DEMO_STORY = """\
 The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), bundled with scikit-learn.
@@ -42,10 +42,10 @@ def demo() -> None:
     from sklearn.tree import DecisionTreeClassifier
 
     from imbtree import C45Classifier, ImbTreeClassifier
-    from imbtree._experiments import evaluation
-    from imbtree._experiments.dataset import load_demo
+    from imbtree.cli._dataset import load_demo
     from imbtree.cli._report import rows_text, scores_text
     from imbtree.export import export_text
+    from imbtree.model_selection import _evaluation as evaluation
 
     data = load_demo()
     models = {
@@ -80,10 +80,10 @@ def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -
     """
     if test and folds:
         raise click.UsageError("--folds is for cross-validation, which --test replaces")
-    from imbtree._experiments import evaluation
-    from imbtree._experiments.dataset import read_test_set
     from imbtree.cli import _report
+    from imbtree.cli._dataset import read_test_set
     from imbtree.export import export_text
+    from imbtree.model_selection import _evaluation as evaluation
 
     data, learners, positive = _prepare(given, SAVED_LEARNERS)
     held_out = read_test_set(test, data, **_reading(given)) if test else None
@@ -119,9 +119,9 @@ def fit(path: str, **given: Any) -> None:
     if len(given["names"]) + (given["j48"] is not None) > 1:
         raise click.UsageError("fit takes one --learner, or --j48")
     check_outputs([path], given["file"])
-    from imbtree._experiments import evaluation
     from imbtree.cli._report import rows_text
-    from imbtree.io._model import save
+    from imbtree.model_selection import _evaluation as evaluation
+    from imbtree.persistence._model import save
 
     data, learners, positive = _prepare(given, ["imbtree"])
     (learner,) = learners.values()
@@ -146,8 +146,8 @@ def predict(path: str, file: str, output: str | None, keep: Sequence[str], **lay
     tests are found in FILE by name, and any others are disregarded. FILE may be larger than memory.
     """
     check_outputs([output], path, file)
-    from imbtree.io._model import load
-    from imbtree.io._predictions import split_names, write_predictions
+    from imbtree.cli._predictions import split_names, write_predictions
+    from imbtree.persistence._model import load
 
     model, keep = load(path), split_names(keep, file, **layout)
     with open_output(output) as out, progress(unit=" rows", hidden=out.isatty()) as bar:
@@ -178,7 +178,7 @@ def show(path: str, form: str | None, output: str | None, member: int | None, **
     check_outputs([output], path)
     form = form or _show.format_of(output)
     settings = _show.check_settings(form, given)
-    from imbtree.io._model import load
+    from imbtree.persistence._model import load
 
     model = _show.pick_member(load(path), member)
     with open_output(output) as out:
@@ -220,10 +220,10 @@ def study(output: str | None, plot: str | None, **given: Any) -> None:
         raise click.UsageError("--plot must end in .png, .svg or .pdf")
     if plot:
         _show.start_drawing()
-    from imbtree._experiments.evaluation import summarize
+    from imbtree.cli._predictions import csv_text
     from imbtree.cli._report import rows_text, sweep_text
-    from imbtree.io._predictions import csv_text
-    from imbtree.study import plot_sweep, pool_folds
+    from imbtree.model_selection._evaluation import summarize
+    from imbtree.model_selection._study import plot_sweep, pool_folds
 
     data, learners, positive = _prepare(given, [*PEER_LEARNERS, *SAVED_LEARNERS])
     results = _sweep(learners, data, positive, given)
@@ -240,7 +240,7 @@ def study(output: str | None, plot: str | None, **given: Any) -> None:
 
 
 def _sweep(learners: dict[str, Any], data: "Dataset", positive: Any, given: dict[str, Any]) -> Any:
-    from imbtree.study import ir_sweep
+    from imbtree.model_selection._study import ir_sweep
 
     if data.weights is not None:
         raise ValueError("a study counts rows and cannot use their weights; drop the weights")
@@ -267,9 +267,9 @@ def _prepare(
     given: dict[str, Any], default: Sequence[str]
 ) -> tuple["Dataset", dict[str, Any], Any]:
     """Return the data, the learners and the positive class that the shared options describe."""
-    from imbtree._experiments.dataset import find_label, read_training_set
-    from imbtree._experiments.short_names import make_learners
-    from imbtree.io._predictions import split_names
+    from imbtree.cli._dataset import find_label, read_training_set
+    from imbtree.cli._learners import make_learners
+    from imbtree.cli._predictions import split_names
 
     file, layout = given["file"], {name: given[name] for name in options.LAYOUT}
     columns = {"ignore": split_names(given["ignore"], file, **layout), "types": given["types"]}

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from imbtree._experiments.evaluation import Evaluation, Summary
 from imbtree.export._words import count_text, name_text
+from imbtree.model_selection._evaluation import Evaluation, Summary
 
 _MAX_COLUMNS, _MAX_LEVELS = 50, 5  # to list
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from imbtree._extras import import_extra
+from imbtree._utils.extras import import_extra
 
 PICTURES = ("png", "svg", "pdf")
 BINARY = ("png", "pdf", "onnx")
@@ -62,7 +62,7 @@ def title(model: Any) -> str:
 def render(model: Any, form: str, settings: dict[str, Any]) -> bytes:
     """Return the content of a file in a format."""
     from imbtree import export
-    from imbtree._experiments.dataset import find_label
+    from imbtree.cli._dataset import find_label
 
     if "positive" in settings:
         settings["pos_label"] = find_label(settings.pop("positive"), model.classes_.tolist())
@@ -96,8 +96,8 @@ def picture(figure: Any, form: str) -> bytes:
 
 def _text(tree: Any, form: str, settings: dict[str, Any]) -> str:
     from imbtree import export
+    from imbtree.cli._predictions import csv_text
     from imbtree.cli._report import rules_text
-    from imbtree.io._predictions import csv_text
 
     if form in ("rules", "csv"):
         return (csv_text if form == "csv" else rules_text)(export.rules(tree, **settings))

@@ -43,7 +43,7 @@ def open_output(path: str | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.flush()  # a closed pipe must be met here, not as the interpreter exits
         return
-    from imbtree.io._atomic import write_atomically
+    from imbtree._utils.atomic import write_atomically
 
     with write_atomically(path) as file:
         yield file

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._nodes import Tree
-from imbtree._threads import count_threads
+from imbtree._utils.threads import count_threads
 from imbtree.export._shap import add_shapley_values
 from imbtree.export._view import ForestView, tested_features
+from imbtree.tree._nodes import Tree
 
 
 def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:

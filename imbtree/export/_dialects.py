@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from imbtree._input.schema import Column
-from imbtree._input.values import Level
+from imbtree._data.schema import Column
+from imbtree._data.values import Level
 from imbtree.export._levels import Lookup
 
 _MICROSECONDS = 10**6

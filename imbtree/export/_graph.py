@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._extras import import_extra
+from imbtree._utils.extras import import_extra
 
 OPSETS = {"": 18, "ai.onnx.ml": 2}
 

@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from imbtree.export._sketch import GREY, INK, RARE, Box, Sketch
+from imbtree.export._diagram import GREY, INK, RARE, Box, Sketch
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 
 _LINE_WIDTH = 36

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._input.schema import Schema
-from imbtree._input.values import Level, kind_of
-from imbtree._nodes import Kind, Tree
+from imbtree._data.schema import Schema
+from imbtree._data.values import Level, kind_of
+from imbtree.tree._nodes import Kind, Tree
 
 
 def needed_codes(trees: Sequence[Tree]) -> defaultdict[int, set[int]]:

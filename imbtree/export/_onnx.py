@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import imbtree
-from imbtree._input.schema import Column, repeated
-from imbtree._input.values import Level
+from imbtree._data.schema import Column, repeated
+from imbtree._data.values import Level
 from imbtree.export._graph import OPSETS, Graph, declare, onnx
 from imbtree.export._levels import Lookup, needed_codes
+from imbtree.export._onnx_traversal import Walk, decide
 from imbtree.export._view import FeatureNames, ForestView, tested_features
-from imbtree.export._walk import Walk, decide
 
 _OUTPUTS = ["label", "probabilities"]
 # onnxruntime reads pandas' NA, NaN and None in an array of objects as the first three.

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from imbtree._extras import import_extra
-from imbtree.export._sketch import COMMON, GREY, INK, RARE, Box, Sketch
+from imbtree._utils.extras import import_extra
+from imbtree.export._diagram import COMMON, GREY, INK, RARE, Box, Sketch
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 from imbtree.export._words import percent_text
 

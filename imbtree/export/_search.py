@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from imbtree._extras import import_extra
+from imbtree._utils.extras import import_extra
 from imbtree.ensemble import FoldVotingClassifier
-from imbtree.export._sketch import COMMON, GREY, RARE
+from imbtree.export._diagram import COMMON, GREY, RARE
 from imbtree.export._view import unwrap
 from imbtree.export._words import percent_text
 

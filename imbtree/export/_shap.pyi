@@ -1,6 +1,6 @@
 import numpy as np
 
-from imbtree._nodes import Tree
+from imbtree.tree._nodes import Tree
 
 def add_shapley_values(
     tree: Tree,

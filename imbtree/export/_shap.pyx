@@ -23,7 +23,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import roots_legendre
 
-from imbtree._threads import map_ranges
+from imbtree._utils.threads import map_ranges
 
 cdef double TINY = 1e-300  # keeps 1 / mix finite for a row that cannot enter a branch
 cdef enum:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 
 import imbtree
-from imbtree._extras import import_extra
+from imbtree._utils.extras import import_extra
 from imbtree.export._graph import OPSETS, Graph, onnx
 from imbtree.export._imputer import add_imputer, imputed_type
 from imbtree.export._onnx import Input, add_model, class_labels

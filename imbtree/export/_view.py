@@ -11,14 +11,14 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._base import BaseTree
-from imbtree._input.columns import encode_columns
-from imbtree._input.schema import Column, repeated
-from imbtree._nodes import Kind, Tree
-from imbtree._params import check_classes
-from imbtree._voting.members import is_own_tree
+from imbtree._data.columns import encode_columns
+from imbtree._data.schema import Column, repeated
+from imbtree._utils.params import check_classes
 from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble._members import is_own_tree
 from imbtree.export._conditions import ANY_LEVEL, Condition, Interval, Levels
+from imbtree.tree._base import BaseTree
+from imbtree.tree._nodes import Kind, Tree
 
 DECISION_MARGIN = 1e-6  # of Tree.decide
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from imbtree._input.schema import Kind
+from imbtree._data.schema import Kind
 
 
 def name_text(value: object) -> str:

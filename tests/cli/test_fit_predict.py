@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree.io import _predictions, _table
-from imbtree.io._model import load, save
+from imbtree.cli import _predictions
+from imbtree.io import _table
+from imbtree.persistence._model import load, save
 
 
 def as_csv(frame, **options):

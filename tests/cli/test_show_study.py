@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from imbtree import C45Classifier, export
-from imbtree.io._model import load
+from imbtree.persistence._model import load
 from imbtree.study import ir_sweep
 
 

@@ -19,7 +19,7 @@ from sklearn.datasets import make_classification
 
 import imbtree
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier, _tree
-from imbtree._threads import map_threads
+from imbtree._utils.threads import map_threads
 from imbtree.export import export_text
 from tests.paths import assert_same_tree
 from tests.tables import random_table

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.data import load
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree._nodes import Kind
+from imbtree.tree._nodes import Kind
 from tests.tables import blank_cells, random_table
 
 AWKWARD = [

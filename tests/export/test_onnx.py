@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree.export import _walk, onnx_inputs, register_skl2onnx, to_onnx
+from imbtree.export import _onnx_traversal as _walk
+from imbtree.export import onnx_inputs, register_skl2onnx, to_onnx
 from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, assert_same_answers, case, chain
 from tests.tables import blank_cells
 

@@ -15,9 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from imbtree import C45Classifier, ImbTreeClassifier
-from imbtree._nodes import Kind
 from imbtree.export import export_graphviz, export_text, plot_tree, rules, to_onnx, to_sql
 from imbtree.export._words import percent_text, value_text
+from imbtree.tree._nodes import Kind
 from tests.export.models import CASES, case, chain
 
 

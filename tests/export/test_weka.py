@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from benchmarks import weka
-from imbtree._nodes import Kind
-from imbtree.export.weka import weka_text
+from imbtree.export._weka import weka_text
+from imbtree.tree._nodes import Kind
 
 # A threshold, as J48 prints it by default and under -B.
 THRESHOLDS = [

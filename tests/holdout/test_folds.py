@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from sklearn.model_selection import StratifiedGroupKFold
 
+from imbtree._data.targets import read_targets
 from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups
-from imbtree._input.targets import read_targets
 
 
 def test_each_class_is_spread_evenly_and_a_small_one_is_not_held_out():

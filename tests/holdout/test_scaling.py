@@ -2,8 +2,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
+from imbtree._data.targets import read_targets
 from imbtree._holdout.scaling import fit_scaling
-from imbtree._input.targets import read_targets
 
 
 def test_true_probabilities_of_fifty_small_classes_stay_nearly_true():

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from imbtree._experiments.dataset import Dataset
-from imbtree._experiments.evaluation import evaluate
 from imbtree._holdout.splits import time_splits
+from imbtree.cli._dataset import Dataset
+from imbtree.model_selection._evaluation import evaluate
 
 
 def test_training_rows_come_before_held_out_rows_and_share_no_group_with_them():

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree.io._model import save
-from imbtree.io._model_file import VERSION
+from imbtree.persistence._file import VERSION
+from imbtree.persistence._model import save
 
 STORED = Path(__file__).with_name("stored")
 

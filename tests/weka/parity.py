@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 import imbtree
-from imbtree._nodes import Kind
-from imbtree._weka_options import parse_weka_options
-from imbtree.export.weka import weka_text
+from imbtree.export._weka import weka_text
+from imbtree.tree._nodes import Kind
+from imbtree.tree._weka_options import parse_weka_options
 from tests import reference
 from tests.tables import blank_cells
 

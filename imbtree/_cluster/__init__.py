@@ -1,1 +1,0 @@
-"""What Dask's workers run."""

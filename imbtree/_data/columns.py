@@ -1,0 +1,303 @@
+"""From any accepted table to the typed columns that the compiled core reads.
+
+Numeric columns have NaN for missing. Nominal columns are codes: -1 for missing, and the number of
+levels for a value that is not among them. Nothing here looks for infinities: the core meets every
+value anyway.
+"""
+
+import numbers
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from imbtree._data.containers import (
+    as_array,
+    as_csr,
+    as_frame,
+    box_if_short,
+    frame_labels,
+    frame_matrix,
+    frame_series,
+    read_series,
+    select_columns,
+)
+from imbtree._data.encoding import (
+    Pooling,
+    encode_cells,
+    encode_levels,
+    encode_numbers,
+    learn_column,
+)
+from imbtree._data.schema import MAX_COLUMNS, Schema, repeated
+from imbtree._data.values import RawColumn, as_core_array, plain_numbers, take_rows
+
+Columns: TypeAlias = np.ndarray | list[np.ndarray | None] | sparse.csr_array
+
+MAX_ROWS = 2_000_000_000
+_NAMES_SHOWN = 5
+
+
+def describe_table(X: Any, n_rows: int | None = None) -> tuple[Schema, Any]:
+    """Return a schema of just the columns' names, and `X` as a frame, array or CSR array.
+
+    `n_rows`, if given, is the number of labels, which `X` must match.
+    """
+    frame = as_frame(X)
+    table = _as_matrix(X) if frame is None else frame
+    _check_shape(table.shape)
+    if n_rows is not None and table.shape[0] != n_rows:
+        raise ValueError(
+            "Found input variables with inconsistent numbers of samples: "
+            f"X has {table.shape[0]} rows and y has {n_rows}."
+        )
+    return Schema(table.shape[1]) if frame is None else _name_columns(frame), table
+
+
+def learn_columns(
+    X: Any,
+    categorical_features: Any = "auto",
+    rows: np.ndarray | None = None,
+    n_rows: int | None = None,
+    pooling: Pooling | None = None,
+) -> tuple[Schema, Columns]:
+    """Infer a training table's schema and encode it.
+
+    Only `rows`, if given, are looked at and returned. `n_rows` is as for `describe_table`.
+    With `pooling`, a column that has many one-off levels lists only the others.
+    """
+    schema, table = describe_table(X, n_rows)
+    nominal = nominal_positions(categorical_features, schema)
+    if not nominal and (matrix := _numeric_matrix(table)) is not None:
+        return schema, matrix if rows is None else matrix[rows]
+
+    columns: list[np.ndarray | None] = []
+    for j, source in enumerate(_column_sources(table)):
+        try:
+            raw = take_rows(_read(source, j in nominal, declared=True), rows)
+            (kind, levels), origin, values = learn_column(raw, j in nominal, pooling)
+        except (TypeError, ValueError) as error:
+            raise _in_column(error, schema, j) from None
+        if kind != "numeric":
+            schema.types[j] = kind, levels
+        if origin is not None:
+            schema.origins[j] = origin
+        columns.append(values)
+    return schema, columns
+
+
+def encode_columns(
+    X: Any, schema: Schema, needed: np.ndarray | None = None, owner: str = "the model"
+) -> Columns:
+    """Encode a table as `schema`'s training table was encoded.
+
+    A nominal column that the mask `needed` leaves out is not read, and is None in the result. The
+    first column is always an array, so that the number of rows can be told.
+    """
+    if type(X) is np.ndarray and not (schema.types or schema.named) and X.ndim == 2:
+        n_rows, n_features = X.shape
+        if n_rows and n_features == schema.n_features and X.dtype.kind in "fiub":
+            return as_core_array(X)
+
+    table = align_table(X, schema, owner)
+    if not schema.types and (matrix := _numeric_matrix(table)) is not None:
+        return matrix
+    # pandas cannot box some Arrow types, and boxes others wrongly. The columns settle any error.
+    with suppress(TypeError, ValueError, NotImplementedError):
+        if (boxed := box_if_short(table, schema.types)) is not None:
+            return _encode_each(boxed, schema, needed, is_boxed=True)
+    return _encode_each(_column_sources(table), schema, needed, is_boxed=False)
+
+
+def _encode_each(
+    sources: Sequence[Any] | np.ndarray, schema: Schema, needed: np.ndarray | None, is_boxed: bool
+) -> Columns:
+    columns: list[np.ndarray | None] = []
+    for j, source in enumerate(sources):
+        kind = schema.type_of(j)[0]
+        try:
+            if kind != "nominal":
+                raw = _read(source, nominal=False, declared=False)
+                columns.append(encode_numbers(raw, kind))
+            elif needed is not None and not needed[j]:
+                columns.append(None if j else np.full(len(source), -1, np.int8))
+            elif is_boxed and isinstance(source, np.ndarray):
+                codes = encode_cells(source.tolist(), schema.codes_of(j))
+                columns.append(np.array(codes, np.int32))
+            else:
+                raw = _read(source, nominal=True, declared=False)
+                columns.append(encode_levels(raw, schema.codes_of(j)))
+        except (TypeError, ValueError) as error:
+            raise _in_column(error, schema, j) from None
+    return columns
+
+
+def read_column(X: Any, schema: Schema, j: int) -> RawColumn:
+    """Return the nominal column `j` of a table that `encode_columns` accepts, as it is."""
+    return _read(_column_sources(_match_columns(X, schema)[0])[j], nominal=True, declared=False)
+
+
+def _as_matrix(X: Any) -> Any:
+    """Return anything but a frame as a 2-D array or a CSR array."""
+    is_sparse = not isinstance(X, np.ndarray) and sparse.issparse(X)
+    matrix = X if is_sparse else as_array(X)
+    if matrix.ndim == 2:
+        return as_csr(matrix) if is_sparse else matrix
+    if matrix.ndim == 0:
+        raise ValueError(f"X must be an array, a sparse matrix or a frame, got {type(X).__name__}.")
+    if matrix.ndim > 2:
+        raise ValueError(f"X must have 2 dimensions, got an array of shape {matrix.shape}.")
+    if matrix.dtype == object and len(matrix) and isinstance(matrix[0], list | tuple):
+        raise ValueError("The rows of X must all be lists of the same length.")
+    if matrix.dtype == object and len(matrix) and isinstance(matrix[0], dict):
+        raise ValueError("The rows of X are dicts. Make a frame of them with pandas.DataFrame(X).")
+    raise ValueError(
+        f"Expected a 2D X, got a 1D one of shape {matrix.shape}. Reshape your data with "
+        "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+    )
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"X may have at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, got {shape}."
+        )
+    if 0 in shape:
+        what = "sample(s)" if shape[0] == 0 else "feature(s)"
+        raise ValueError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")
+
+
+def _numeric_matrix(table: Any) -> Any:
+    """Return a table of nothing but numbers as one matrix, or None to go column by column."""
+    if not isinstance(table, np.ndarray):
+        if isinstance(table, sparse.csr_array):
+            return table
+        if (table := frame_matrix(table)) is None:
+            return None
+    if table.dtype.kind in "fiu":
+        return as_core_array(table)
+    return plain_numbers(table) if table.dtype.kind == "O" else None
+
+
+def _column_sources(table: Any) -> Sequence[Any] | np.ndarray:
+    if isinstance(table, sparse.csr_array):
+        raise ValueError(
+            "A sparse X can hold only numeric columns, not categorical features or dates. "
+            "Pass a dense array or a frame."
+        )
+    return table.T if isinstance(table, np.ndarray) else frame_series(table)
+
+
+def _read(source: Any, nominal: bool, declared: bool) -> RawColumn:
+    raw = None if isinstance(source, np.ndarray) else read_series(source, nominal, declared)
+    return source if raw is None else raw
+
+
+def _in_column(error: Exception, schema: Schema, j: int) -> Exception:
+    error_type = TypeError if isinstance(error, TypeError) else ValueError
+    return error_type(f"Column {schema[j].name!r} of X: {error}")
+
+
+def _frame_names(frame: Any) -> tuple[list[str], list[bool]]:
+    """Return a frame's column names as text, and the distinct answers to "was it a string?"."""
+    labels = frame_labels(frame)
+    types = set(map(type, labels))
+    if types != {str}:
+        labels = [f"x{x}" if isinstance(x, numbers.Integral) else str(x) for x in labels]
+    return labels, [issubclass(label_type, str) for label_type in types]
+
+
+def _name_columns(frame: Any) -> Schema:
+    names, is_string = _frame_names(frame)
+    _check_unique(names)
+    return Schema(len(names), names, named=all(is_string))
+
+
+def _check_unique(names: list[str]) -> None:
+    if duplicates := repeated(names):
+        raise ValueError(f"X has duplicate column names: {duplicates}.")
+
+
+def nominal_positions(selection: Any, schema: Schema) -> set[int]:
+    """Return the positions of the columns that `categorical_features` picks."""
+    if selection is None or (isinstance(selection, str) and selection in ("auto", "from_dtype")):
+        return set()
+    picks: list[Any] = [None]
+    if np.iterable(selection) and not isinstance(selection, str | bytes | dict):
+        picks = [pick.item() if isinstance(pick, np.generic) else pick for pick in selection]
+    types, n_features = set(map(type, picks)), schema.n_features
+    if types == {bool}:
+        if len(picks) != n_features:
+            raise ValueError(
+                f"categorical_features is a mask of {len(picks)} columns, but X has {n_features}."
+            )
+        return {j for j, is_picked in enumerate(picks) if is_picked}
+    if types <= {int}:
+        if outside := [j for j in picks if not -n_features <= j < n_features]:
+            raise ValueError(
+                f"categorical_features has the indices {outside}, but X has {n_features} columns."
+            )
+        return {j % n_features for j in picks}
+    if types == {str}:
+        positions = {name: j for j, name in enumerate(schema.frame_names or ())}
+        if unknown := [name for name in picks if name not in positions]:
+            raise ValueError(f"categorical_features names columns that X does not have: {unknown}.")
+        return {positions[name] for name in picks}
+    raise ValueError(
+        "categorical_features must be 'auto', 'from_dtype', None, a boolean mask, or a list of "
+        f"column indices or of column names, got {selection!r}."
+    )
+
+
+def _match_columns(X: Any, schema: Schema) -> tuple[Any, list[str] | None]:
+    """Return `X` with its columns matched by name if they can be, and any names that it has."""
+    frame = as_frame(X)
+    if frame is None:
+        return _as_matrix(X), None
+    names, is_string = _frame_names(frame)
+    if names != schema.frame_names and (
+        any(is_string) if schema.named else set(names) == set(schema.frame_names or ())
+    ):
+        frame = select_columns(frame, _find_columns(names, schema.names))
+    return frame, names if any(is_string) else None
+
+
+def align_table(X: Any, schema: Schema, owner: str) -> Any:
+    """Return `X` as a table of the schema's columns, in their order."""
+    table, names = _match_columns(X, schema)
+    _check_shape(table.shape)
+    if table.shape[1] != schema.n_features:
+        raise ValueError(
+            f"X has {table.shape[1]} features, but {owner} is expecting {schema.n_features} "
+            "features as input."
+        )
+    # The wording is scikit-learn's, so that users' warning filters keep working.
+    if schema.named and not names:
+        message = f"X does not have valid feature names, but {owner} was fitted with feature names"
+        warnings.warn(message, stacklevel=6)
+    elif names and not schema.named and set(names) != set(schema.names):
+        message = f"X has feature names, but {owner} was fitted without feature names"
+        warnings.warn(message, stacklevel=6)
+    return table
+
+
+def _find_columns(names: list[str], wanted: list[str]) -> list[int]:
+    """Return where each wanted column is. Other columns, such as an id or the label, may stay."""
+    known = set(wanted)
+    _check_unique([name for name in names if name in known])
+    positions = {name: j for j, name in enumerate(names)}
+    if missing := known - positions.keys():
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            + _listing("Feature names unseen at fit time", positions.keys() - known)
+            + _listing("Feature names seen at fit time, yet now missing", missing)
+        )
+    return [positions[name] for name in wanted]
+
+
+def _listing(title: str, names: set[str]) -> str:
+    shown = sorted(names)[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN)
+    return f"{title}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""

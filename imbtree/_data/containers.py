@@ -1,0 +1,283 @@
+"""Reading arrays, sparse matrices, frames and series into NumPy terms.
+
+narwhals recognises the frames, and turns all but pandas' and polars' into Arrow tables. Its
+wrappers cost several times as much as the frames' own methods, which one row cannot afford. pandas
+and polars go straight to NumPy where they can, and hand their other columns over to Arrow.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals import dependencies as libraries
+from scipy import sparse
+
+from imbtree._data.values import Factor, RawColumn, factorize_list
+
+# Up to this many rows, copying a numeric frame into one array beats taking a view of each column.
+_MAX_ROWS_TO_COPY = 4096
+# Up to this many rows, hashing in Python beats the fixed cost of an Arrow call.
+_MAX_ROWS_TO_HASH = 1024
+# Up to this many rows, a pandas frame turns into Python objects faster than into a Series a column.
+_MAX_ROWS_TO_BOX = 16
+
+
+def as_frame(X: Any) -> Any:
+    """Return `X` as a pandas, polars or Arrow table, or None if it is not a frame."""
+    if isinstance(X, np.ndarray | list):
+        return None
+    if libraries.is_pandas_dataframe(X) or libraries.is_polars_dataframe(X):
+        return X
+    if libraries.is_pyarrow_table(X):
+        return X
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect or compute it first.")
+    return frame.to_arrow() if isinstance(frame, nw.DataFrame) else None
+
+
+def frame_labels(frame: Any) -> list[Any]:
+    """Return a frame's column labels, which in pandas need not be strings."""
+    if libraries.is_pandas_dataframe(frame):
+        return frame.columns.tolist()
+    return frame.columns if libraries.is_polars_dataframe(frame) else frame.column_names
+
+
+def select_columns(frame: Any, positions: list[int]) -> Any:
+    """Return the frame of the columns at the given positions."""
+    if libraries.is_pandas_dataframe(frame):
+        return frame.iloc[:, positions]
+    return frame[:, positions] if libraries.is_polars_dataframe(frame) else frame.select(positions)
+
+
+def select_rows(table: Any, rows: np.ndarray | None) -> Any:
+    """Return some rows of a frame, an array or a CSR array, or all of it for None."""
+    if rows is None:
+        return table
+    if libraries.is_pandas_dataframe(table):
+        return _with_plain_arrow(table).iloc[rows]
+    if libraries.is_pyarrow_table(table):
+        return table.from_arrays(list(map(_decode, table.columns)), table.column_names).take(rows)
+    return table[rows]
+
+
+def _with_plain_arrow(frame: Any) -> Any:
+    """Return a pandas frame without the Arrow layouts from which pandas cannot take rows."""
+    pd = libraries.get_pandas()
+    for j, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype):
+            column = libraries.get_pyarrow().array(frame.iloc[:, j].array)
+            frame = frame.copy(deep=False)
+            frame.isetitem(j, pd.arrays.ArrowExtensionArray(_decode(column)))
+    return frame
+
+
+def frame_series(frame: Any) -> Sequence[Any]:
+    """Return a frame's columns, for `read_series`."""
+    if libraries.is_pandas_dataframe(frame):
+        return [series for _, series in frame.items()]
+    return frame.get_columns() if libraries.is_polars_dataframe(frame) else frame.columns
+
+
+def frame_matrix(frame: Any) -> np.ndarray | None:
+    """Return a frame of plain numbers as one array, if that is the quicker way to read it."""
+    if len(frame) > _MAX_ROWS_TO_COPY:
+        return None
+    if libraries.is_pandas_dataframe(frame):
+        dtypes = set(frame.dtypes.to_numpy())
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
+    elif libraries.is_polars_dataframe(frame):
+        is_plain = _polars_numbers().issuperset(map(type, frame.dtypes))
+    else:
+        is_plain = False
+    return frame.to_numpy() if is_plain else None
+
+
+def box_if_short(table: Any, exact: Iterable[int]) -> list[Any] | None:
+    """Return the columns of a pandas frame of a few rows as arrays of objects, or else None.
+
+    A column among `exact` stays a Series if its values might change on the way.
+    """
+    if table.shape[0] > _MAX_ROWS_TO_BOX or not libraries.is_pandas_dataframe(table):
+        return None
+    columns = list(table.to_numpy(dtype=object).T)
+    for j in exact:
+        if any(map(_may_be_changed, set(columns[j]))):
+            columns[j] = table.iloc[:, j]
+    return columns
+
+
+def _may_be_changed(cell: Any) -> bool:
+    """Tell whether a boxed cell could be an integer rounded by a gap, or a UUID's storage."""
+    return abs(cell) >= 2**53 if type(cell) is float else type(cell) is bytes
+
+
+def as_array(data: Any) -> np.ndarray:
+    """Return an array-like as an array, with masked cells missing and each cell's type kept."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        if data.dtype.kind in "fmM":
+            gap = np.array("NaN" if data.dtype.kind == "f" else "NaT", data.dtype)
+            return np.where(data.mask, gap, data.data)
+        objects = np.array(data.data, dtype=object)
+        objects[data.mask] = None
+        return objects
+    if isinstance(data, list | tuple) and data and isinstance(data[0], list | tuple):
+        return np.array(data, dtype=object)
+    return np.asarray(data)
+
+
+def as_csr(X: Any) -> Any:
+    """Return a checked, canonical CSR array of floats with int32 indices, leaving `X` alone."""
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if max(X.nnz, *X.shape) >= 2**31:
+        raise ValueError("A sparse X must have fewer than 2**31 rows, columns and stored values.")
+    # SciPy's conversions trust the structure and its checks edit it, so check a shallow copy.
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+            X.check_format(full_check=True)
+            if (X.indptr[1:] < X.indptr[:-1]).any():
+                raise ValueError("indptr must not decrease")
+        elif X.format == "coo":
+            X = type(X)((X.data, X.coords), shape=X.shape)
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}.") from None
+    X = X.tocsr()
+    if not _is_canonical(X):
+        X = X.copy()
+        X.sum_duplicates()
+    data = np.require(X.data, np.float32 if X.dtype == np.float32 else np.float64, ["C", "A"])
+    indices, indptr = (np.require(part, np.int32, ["C", "A"]) for part in (X.indices, X.indptr))
+    return sparse.csr_array((data, indices, indptr), shape=X.shape)
+
+
+def _is_canonical(X: Any) -> bool:
+    """Tell whether each row's columns rise. SciPy's own check costs a fifth of a prediction."""
+    rises = np.ones(len(X.indices) + 1, bool)
+    np.greater(X.indices[1:], X.indices[:-1], out=rises[1:-1])
+    rises[X.indptr] = True
+    return bool(rises.all())
+
+
+def read_series(series: Any, nominal: bool, declared: bool = True) -> RawColumn | None:
+    """Return the values of a pandas, polars or Arrow column, or None for any other object.
+
+    `nominal` keeps integers with gaps from becoming floats. Without `declared` the caller has no
+    use for a categorical dtype's full list of values, which can be far longer than the column.
+    """
+    if libraries.is_pandas_series(series):
+        return _read_pandas(series, nominal, declared)
+    if libraries.is_polars_series(series):
+        return _read_polars(series, nominal, declared)
+    if (pd := libraries.get_pandas()) and isinstance(
+        series, pd.Index | pd.api.extensions.ExtensionArray
+    ):
+        return _read_pandas(pd.Series(series), nominal, declared)
+    if (pa := libraries.get_pyarrow()) and isinstance(series, pa.Array | pa.ChunkedArray):
+        return _read_arrow(series, nominal)
+    return None
+
+
+def _read_pandas(series: Any, nominal: bool, declared: bool) -> RawColumn:
+    pd, dtype = libraries.get_pandas(), series.dtype
+    if isinstance(dtype, np.dtype):
+        values = series.to_numpy()
+        if dtype.kind != "O" or not len(values) or type(values[0]) is not str:
+            return values
+        try:
+            codes, distinct = pd.factorize(values)
+        except TypeError:
+            return values  # an unhashable value, which the general route reports
+        return Factor(codes, distinct.tolist())
+    array = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        if declared or len(array) >= len(dtype.categories):
+            return Factor(array.codes, dtype.categories.tolist(), declared=True)
+    elif isinstance(dtype, pd.ArrowDtype):
+        return _read_arrow(libraries.get_pyarrow().array(array), nominal)
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        return array.tz_convert(None).to_numpy()
+    elif isinstance(dtype, pd.SparseDtype):
+        return np.asarray(array)
+    elif dtype.kind in "iuf" and not nominal:
+        return array.to_numpy(np.float64, na_value=np.nan)
+    codes, distinct = array.factorize()
+    return Factor(codes, np.asarray(distinct, dtype=object).tolist())
+
+
+def _read_polars(series: Any, nominal: bool, declared: bool) -> RawColumn:
+    pl, dtype = libraries.get_polars(), series.dtype
+    if type(dtype) in _polars_numbers():
+        if not (nominal and dtype.is_integer() and series.has_nulls()):
+            return series.to_numpy()
+    elif isinstance(dtype, pl.Datetime | pl.Date | pl.Duration):
+        return series.to_numpy()
+    elif (dtype.is_integer() or dtype.is_float()) and not nominal:
+        return series.cast(pl.Float64).to_numpy()
+    elif isinstance(dtype, pl.Boolean):
+        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True])
+    elif isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        is_declared = isinstance(dtype, pl.Enum)
+        if (declared and is_declared) or len(series) > _MAX_ROWS_TO_HASH:
+            column = series.to_arrow(compat_level=pl.CompatLevel.newest())
+            return _factorize_arrow(column)._replace(declared=is_declared)
+    return factorize_list(series.to_list())
+
+
+@cache
+def _polars_numbers() -> frozenset[type]:
+    """Return the polars dtypes that have a NumPy twin, alone and in any mixture."""
+    pl = libraries.get_polars()
+    integers = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32)
+    return frozenset({pl.Float32, pl.Float64, *integers})
+
+
+def _read_arrow(column: Any, nominal: bool) -> RawColumn:
+    types = libraries.get_pyarrow().types
+    if types.is_run_end_encoded(column.type):
+        column = _decode(column)
+    dtype = column.type
+    is_number = types.is_floating(dtype) or (
+        types.is_integer(dtype) and not (nominal and column.null_count)
+    )
+    if is_number or types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
+        return column.to_numpy(zero_copy_only=False)
+    return _factorize_arrow(column)
+
+
+def _factorize_arrow(column: Any) -> Factor:
+    pa = libraries.get_pyarrow()
+    try:
+        coded = column.dictionary_encode()
+        if isinstance(coded, pa.ChunkedArray):
+            coded = coded.combine_chunks()
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Arrow cannot hash or merge them all
+        return factorize_list(_arrow_values(column))
+    codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return Factor(codes, _arrow_values(coded.dictionary), pa.types.is_dictionary(column.type))
+
+
+def _arrow_values(column: Any) -> list[Any]:
+    """Return Python values. Only pandas can rebuild its intervals and periods from storage."""
+    if getattr(column.type, "extension_name", "").startswith("pandas."):
+        return list(column.type.to_pandas_dtype().__from_arrow__(column))
+    return column.to_pylist()
+
+
+def _decode(column: Any) -> Any:
+    """Return an Arrow column of runs or views in the plain layout, which every function takes."""
+    pa = libraries.get_pyarrow()
+    if pa.types.is_run_end_encoded(column.type):
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        return pa.chunked_array(map(_expand_runs, chunks))
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return next((column.cast(to) for view, to in plain.items() if column.type == view), column)
+
+
+def _expand_runs(runs: Any) -> Any:
+    """Undo run-end encoding. Arrow's own function refuses runs of views and of dictionaries."""
+    rows = np.arange(runs.offset, runs.offset + len(runs))
+    return _decode(runs.values).take(np.searchsorted(runs.run_ends.to_numpy(), rows, "right"))

@@ -1,1 +1,0 @@
-"""Comparing learners on a table, for the command line and the study."""

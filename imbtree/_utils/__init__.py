@@ -1,0 +1,1 @@
+"""Parameter checks, threads, optional imports and atomic writes."""

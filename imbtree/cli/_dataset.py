@@ -1,0 +1,166 @@
+"""Labelled rows to learn from or to test on."""
+
+import os
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_diabetes
+
+from imbtree._data.columns import learn_columns
+from imbtree._data.schema import Schema
+from imbtree._data.targets import read_targets
+from imbtree.cli._predictions import schema_kinds, warn_of_unseen
+from imbtree.io import read_table, split_table
+from imbtree.io._column import NOT_AVAILABLE
+
+# Past this many values, a column in which most rows have their own is a key, not a category.
+_FEW_VALUES = 20
+
+
+class Dataset(NamedTuple):
+    """The arguments of `fit`, and how many rows were left out for having no label."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: np.ndarray | None = None
+    n_unlabelled: int = 0
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        weights = None if self.weights is None else self.weights[rows]
+        return Dataset(self.X.iloc[rows], self.y.iloc[rows], weights)
+
+    def schema(self) -> Schema:
+        """Return the columns as a model would see them."""
+        return learn_columns(self.X)[0]
+
+    def class_sizes(self) -> dict[Any, float]:
+        """Return the weight of each class, in sorted order."""
+        targets = read_targets(self.y, self.weights)
+        return dict(zip(targets.classes.tolist(), targets.totals.tolist(), strict=True))
+
+
+def read_training_set(
+    path: str | os.PathLike[str], target: str | None = None, weighted: bool = True, **reading: Any
+) -> Dataset:
+    """Read a file to learn from. `reading` holds the options of `read_table`."""
+    data = _labelled(path, read_table(path, **reading), target, weighted)
+    typed = {name.casefold() for name in reading.get("types") or ()}
+    if problem := _target_problem(data, str(data.y.name).casefold() in typed):
+        raise ValueError(f"{path}: {problem}")
+    for name, column in data.X.items():
+        is_nominal = column.dtype == "category"
+        if _is_key(column) if is_nominal else _numbers_rows(column):
+            message = f"most rows have their own {name!r}; if it is a key, ignore the column"
+            warnings.warn(message, stacklevel=2)
+        elif is_nominal and (twins := _spelled_alike(column)):
+            warnings.warn(f"{name!r} has both {twins}, which count as two values", stacklevel=2)
+    return data
+
+
+def read_test_set(
+    path: str | os.PathLike[str], train: Dataset, weighted: bool = True, **reading: Any
+) -> Dataset:
+    """Read the columns of `train` from another file, by name and with the same types."""
+    target, classes = str(train.y.name), list(train.class_sizes())
+    schema = train.schema()
+    frame = read_table(path, kinds=schema_kinds(schema) | {target: classes}, **reading)
+    test = _labelled(path, frame, target, weighted)
+    found = list(test.class_sizes())
+    if unseen := [label for label in found if label not in classes]:
+        problem = (
+            f"{path}: the classes {unseen[:10]} are not among the training file's {classes[:10]}"
+        )
+        if unseen == found:
+            raise ValueError(problem)
+        warnings.warn(problem, stacklevel=2)
+    warn_of_unseen(test.X, schema, set())
+    return test
+
+
+def load_demo() -> Dataset:
+    """Return all the diabetes patients, with the worst tenth of the outcomes as the rare class."""
+    X, progression = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    blood_tests = ["cholesterol", "ldl", "hdl", "cholesterol/hdl", "log_triglycerides", "glucose"]
+    X.columns = ["age", "sex", "bmi", "blood_pressure", *blood_tests]
+    is_severe = progression > progression.quantile(0.9)
+    return Dataset(X, is_severe.map({True: "severe", False: "other"}).rename("progression"))
+
+
+def find_label(text: Any, classes: Sequence[Any]) -> Any:
+    """Return the class that is spelled so, or else the only one that differs in letter case."""
+    for spell in (str, lambda label: str(label).casefold()):
+        if len(matches := [label for label in classes if spell(label) == spell(text)]) == 1:
+            return matches[0]
+    raise ValueError(f"there is no class {text!r}; the classes are {list(classes[:20])}")
+
+
+def _labelled(
+    path: str | os.PathLike[str], frame: pd.DataFrame, target: str | None, weighted: bool
+) -> Dataset:
+    """Keep the rows that have a label and some weight."""
+    if not frame.shape[1]:
+        raise ValueError(f"{path}: every column is ignored")
+    _, y, weights = split_table(frame, target)
+    kept = y.notna().to_numpy()
+    n_unlabelled = int((~kept).sum())
+    if weighted and weights is not None:
+        kept = kept & (weights > 0)
+    if not kept.any():
+        raise ValueError(f"{path}: no row has a value of {y.name!r}")
+    # Split again, because whole numbers become integer labels only once none is missing.
+    X, y, weights = split_table(frame if kept.all() else frame[kept], target)
+    return Dataset(X, y, weights if weighted else None, n_unlabelled)
+
+
+def _is_key(column: pd.Series) -> bool:
+    return column.nunique() > max(_FEW_VALUES, len(column) / 2)
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    """Tell whether a column counts the rows off. In a sorted file it would give the class away."""
+    if column.dtype.kind != "f" or len(column) <= _FEW_VALUES:
+        return False
+    return column.max() - column.min() == len(column) - 1 and column.is_unique
+
+
+def _target_problem(data: Dataset, is_typed: bool) -> str | None:
+    """Say why the target is unlikely to be what the user meant, if it is."""
+    y, advice = data.y, "choose another as the target"
+    if not data.X.shape[1]:
+        return f"the only column is {y.name!r:.60}; if there are more, set delimiter"
+    if y.nunique() == 1:
+        return f"the target {y.name!r} is {y.iloc[0]} in every row; {advice}"
+    if y.dtype.kind in "fmM" or _is_key(y):
+        return (
+            f"the target {y.name!r} holds measurements or names such as {y.iloc[0]}, not classes; "
+            f"{advice}, or set its type to nominal if its values repeat"
+        )
+    if is_typed:
+        return None
+    # A mistyped or absent label would be the rarest class, and so the one that the model looks for.
+    if gaps := [label for label in y.unique() if str(label).lower() in NOT_AVAILABLE]:
+        return (
+            f"the target {y.name!r} has {gaps[0]!r}, which may mean no label; empty those cells, "
+            "or set its type to nominal if it is a class"
+        )
+    if twins := _spelled_alike(y):
+        return (
+            f"the target {y.name!r} has both {twins}; correct one, or set its type to nominal "
+            "if they are two classes"
+        )
+    return None
+
+
+def _spelled_alike(column: pd.Series) -> str | None:
+    """Name two words that differ only in letter case, width or a full stop, if there are any."""
+    seen: dict[str, str] = {}
+    for word in column.unique():
+        if isinstance(word, str):
+            key = unicodedata.normalize("NFKC", word).casefold().rstrip(". ")
+            if len(key) > 1 and seen.setdefault(key, word) != word:  # "a" and "A" may be meant
+                return f"{seen[key]!r} and {word!r}"
+    return None

@@ -1,0 +1,72 @@
+"""Learners by their short names, with parameters given as text."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from imbtree.cli._dataset import find_label
+from imbtree.ensemble import FoldVotingClassifier
+from imbtree.tree import C45Classifier, ImbTreeClassifier
+
+_OWN = {"imbtree": ImbTreeClassifier, "c45": C45Classifier, "ensemble": FoldVotingClassifier}
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def make_learners(
+    names: Sequence[str],
+    j48: str | None,
+    params: Mapping[str, str],
+    seed: int,
+    classes: Sequence[Any],
+) -> dict[str, Any]:
+    """Return unfitted learners by name, and last "j48" if there are options for it.
+
+    Each takes those of `params` that it has. A parameter that none has is an error.
+    """
+    learners = {name: _make(name) for name in names}
+    if j48 is not None:
+        learners["j48"] = C45Classifier.from_weka_options(j48)
+    estimators = [m[-1] if isinstance(m, Pipeline) else m for m in learners.values()]
+    for estimator in estimators:
+        if estimator.get_params().get("random_state", seed) is None:
+            estimator.set_params(random_state=seed)
+    # Sorted, so that `estimator` is in place before `estimator__confidence`.
+    for name, text in sorted(params.items()):
+        takers = [estimator for estimator in estimators if name in estimator.get_params()]
+        if not takers:
+            known = sorted({key for estimator in estimators for key in estimator.get_params()})
+            raise ValueError(
+                f"no chosen learner has the parameter {name!r}; try {', '.join(known)}"
+            )
+        for estimator in takers:
+            estimator.set_params(**{name: _parse(name, text, classes)})
+    return learners
+
+
+def _make(name: str) -> Any:
+    if name in _OWN:
+        return _OWN[name]()
+    # Imported late, since they bring in much of scikit-learn.
+    from imbtree.model_selection._study import paper_learners
+    from imbtree.model_selection._tuner import AutoImbalanceClassifier
+
+    others = {key.lower(): model for key, model in paper_learners().items()}
+    others["auto"] = AutoImbalanceClassifier()
+    if name not in others:
+        raise ValueError(f"there is no learner {name!r}")
+    return others[name]
+
+
+def _parse(name: str, text: str, classes: Sequence[Any]) -> Any:
+    """Read a Python literal. Anything else is a string, so that words need no quotes."""
+    if name == "estimator":
+        return _make(text)
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return _WORDS.get(text.lower(), text)
+    if name.endswith("class_weight") and isinstance(value, dict):
+        return {find_label(label, classes): weight for label, weight in value.items()}
+    return value

@@ -1,0 +1,274 @@
+"""The fold-voting ensemble on a Dask DataFrame that no one process could hold."""
+
+import math
+import warnings
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from imbtree._utils import params
+from imbtree._utils.extras import import_extra
+from imbtree.dask import _partitions as tasks
+from imbtree.dask._objects import with_own_objects
+from imbtree.dask._summary import Roles, merge_censuses, take_census
+from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble._distribution import SHARES, Search, no_search
+from imbtree.ensemble._folds import count_parts
+from imbtree.ensemble._members import is_own_tree
+from imbtree.ensemble._trial import ENOUGH_HELD_OUT, MAX_RARE_ROWS
+from imbtree.ensemble._voting import HEAVY
+
+dask = import_extra("dask", "dask")
+dd = import_extra("dask.dataframe", "dask")
+distributed = import_extra("distributed", "dask")
+
+
+_SEARCH_ROWS = 200_000  # in the search's sample, unless that leaves too few rare rows
+_FOLD_COPIES = 8  # a thread's memory over the largest fold that it may be given
+_ROW_OVERHEAD = 64  # bytes of positions, labels and ranks, which dominate in a narrow table
+_FAN_IN = 8  # censuses that one task merges
+_MIN_TASK_ROWS = 50_000  # dealt rows that repay a task of their own
+
+
+def fit_folds(
+    estimator: FoldVotingClassifier,
+    frame: Any,
+    *,
+    target: Hashable,
+    sample_weight: Hashable | None = None,
+) -> FoldVotingClassifier:
+    """Return a copy of the ensemble, fitted on the current Dask cluster or scheduler.
+
+    Minority rows go to every worker. The others are dealt at random into folds on the workers,
+    and never gathered. The minority rows and one fold must fit in a worker.
+
+    Parameters
+    ----------
+    estimator : FoldVotingClassifier
+        With any member and settings. The same `random_state` and partitions give the same model.
+    frame : dask.dataframe.DataFrame
+        The features and the class, in any order of rows. It is read up to three times.
+    target : str
+        The class column. Rows that have no class are left out, with a warning.
+    sample_weight : str, optional
+        The column of weights, which mean what the estimator's `weight_kind` says.
+
+    Returns
+    -------
+    FoldVotingClassifier
+        An ordinary fitted ensemble. `estimators_samples_` holds row positions in `frame`.
+    """
+    if not isinstance(estimator, FoldVotingClassifier):
+        raise TypeError(
+            f"estimator must be a FoldVotingClassifier, got {type(estimator).__name__}."
+        )
+    params.check_params(estimator, estimator._allowed)
+    frame = _open_frame(frame)
+    others = list(frame.columns)
+    for name, column in ("target", target), ("sample_weight", sample_weight):
+        if column is not None or name == "target":
+            if not isinstance(column, Hashable) or others.count(column) != 1:
+                raise ValueError(f"{name}={column!r:.60} must name one of the columns {others}.")
+            others.remove(column)
+
+    is_frequency = estimator.weight_kind == "frequency"
+    job = _Job(estimator, frame, Roles(target, sample_weight, is_frequency))
+    search = job.search()
+    n_parts = job.count_parts(search.share)
+    n_members = estimator._count_members(job.layout.targets.totals, n_parts)
+    fitted = job.fit_members(search, n_parts, n_members)
+    members, samples = map(list, zip(*fitted, strict=True))
+    for member in filter(is_own_tree, members):
+        member.schema_ = job.schema
+    return clone(estimator)._assemble(
+        job.schema, job.layout.targets, members, samples, n_parts, search
+    )
+
+
+def predict_partitions(model: Any, frame: Any) -> Any:
+    """Return a lazy frame of `prediction` and a `p_<class>` for each class, indexed as `frame`.
+
+    Parameters
+    ----------
+    model : classifier
+        Any fitted one that has `predict_proba`. Each worker gets it once.
+    frame : dask.dataframe.DataFrame
+        imbtree's models pick their columns by name, so the class and other columns may stay.
+    """
+    check_is_fitted(model)
+    frame = _open_frame(frame)
+    empty = dd.utils.make_meta(frame)
+    columns = {f"p_{label}": np.empty(0) for label in model.classes_.tolist()}
+    labels = pd.Series(model.classes_).array[:0]
+    meta = pd.DataFrame({"prediction": labels, **columns}, empty.index)
+    return frame.map_partitions(tasks.predict_rows, _share(model), _share(meta), meta=meta)
+
+
+class _Job:
+    """One fit's passes over the frame: the census, the search's sample, and the folds."""
+
+    def __init__(self, estimator: FoldVotingClassifier, frame: Any, roles: Roles) -> None:
+        self.model = clone(estimator).set_params(n_jobs=None)  # Dask runs the members side by side
+        self.rng = np.random.default_rng(params.draw_seed(estimator.random_state))
+        partitions = frame.to_delayed()
+        self.layout = layout = _survey(partitions, roles, estimator)
+        self.schema = layout.schema(self.model)
+        self.partitions = {i: part for i, part in enumerate(partitions) if layout.counts[i].any()}
+        self.shared_layout = _share(layout)
+        self.max_rows = int(_thread_memory() / _FOLD_COPIES / (layout.row_bytes + _ROW_OVERHEAD))
+
+    def count_parts(self, share: float) -> np.ndarray:
+        return count_parts(self.layout.targets.totals, self.layout.sizes.tolist(), share)
+
+    def search(self) -> Search:
+        """Find the share and calibrate. A share whose folds are too large gives way to the next."""
+        asked = self.model.minority_share
+        self._check_fold(self._fold_rows(max(SHARES) if isinstance(asked, str) else asked))
+        search = self._search_sample(asked)
+        if self._fold_rows(search.share) <= self.max_rows:
+            return search
+        share = min(share for share in SHARES if self._fold_rows(share) <= self.max_rows)
+        return self._search_sample(share)._replace(results=search.results)
+
+    def fit_members(
+        self, search: Search, n_parts: np.ndarray, n_members: int
+    ) -> list[tuple[Any, np.ndarray]]:
+        """Return each member and its rows' positions."""
+        # A task, not a scattered value, so that it outlives the workers that hold it.
+        shared = self._sample(np.where(n_parts == 1, self.layout.sizes, 0))
+        folds = self._deal(n_parts, n_members) if n_parts.max() > 1 else [None] * n_members
+        model, found, task = _share(self.model), _share(search), dask.delayed(tasks.fit_member)
+        members = [
+            task(model, found, self.shared_layout, shared, fold, self._seed()) for fold in folds
+        ]
+        return _collect(members)
+
+    def _search_sample(self, share: float | str) -> Search:
+        sizes = self.layout.sizes
+        # One rate for every class, since calibration and thresholds depend on the base rate.
+        wanted = max(_SEARCH_ROWS / sizes.sum(), MAX_RARE_ROWS / sizes.min())
+        rate = min(wanted, self.max_rows / sizes.sum(), 1)
+        quotas = np.ceil(sizes * rate).astype(int)
+        if not self.model._needs_search() or quotas.min() < min(sizes.min(), ENOUGH_HELD_OUT):
+            return no_search(share)
+        model = _share(clone(self.model).set_params(minority_share=share))
+        task = dask.delayed(tasks.search_sample)
+        return task(model, self._sample(quotas), self.shared_layout, self._seed()).compute()
+
+    def _sample(self, quotas: np.ndarray) -> Any:
+        task, seed = dask.delayed(tasks.sample_rows), self._seed()
+        pieces = [
+            task(partition, i, self.shared_layout, quotas, seed)
+            for i, partition in self.partitions.items()
+            if self.layout.counts[i, quotas > 0].any()
+        ]
+        return dask.delayed(pd.concat)(pieces)
+
+    def _deal(self, n_parts: np.ndarray, n_members: int) -> list[Any]:
+        """Shuffle the classes that are cut into parts, to one partition for each member."""
+        task, seed, pieces = dask.delayed(tasks.deal_rows), self._seed(), []
+        copies = np.where(n_parts > 1, n_members / n_parts, 0)
+        for i, partition in self.partitions.items():
+            # Tasks share out the deals, so that none returns much more than a partition.
+            counts = self.layout.counts[i]
+            n_tasks = math.ceil(counts @ copies / max(counts.sum(), _MIN_TASK_ROWS))
+            pieces += [
+                task(partition, i, self.shared_layout, n_parts, n_members, deals, seed)
+                for deals in (slice(first, None, n_tasks) for first in range(n_tasks))
+            ]
+        meta = tasks.address(self.layout.specimen.iloc[:0], np.empty(0, int))
+        # Dask would otherwise turn a column of objects into text, whatever they are.
+        with dask.config.set({"dataframe.convert-string": False}):
+            dealt = dd.from_delayed(pieces, meta, verify_meta=False)
+            # The default shuffle keeps buffers that a small worker cannot spill, and stalls it.
+            divisions = list(range(n_members + 1))
+            folds = dealt.set_index(tasks.MEMBER, divisions=divisions, shuffle_method="tasks")
+            return folds.to_delayed()
+
+    def _fold_rows(self, share: float) -> int:
+        return int(np.ceil(self.layout.sizes / self.count_parts(share)).sum())
+
+    def _check_fold(self, n_rows: int) -> None:
+        if n_rows > self.max_rows:
+            n_rare = self.layout.sizes.min()
+            remedy = "raise minority_share" if n_rare < self.max_rows else "sample the frame"
+            raise MemoryError(
+                f"A fold needs {n_rows:,} rows, {n_rare:,} of them of the rarest class, "
+                f"but a worker's thread has the memory to fit {self.max_rows:,}. Give the workers "
+                f"more memory or fewer threads, drop columns, or {remedy}."
+            )
+
+    def _seed(self) -> int:
+        return int(self.rng.integers(2**31))
+
+
+def _survey(partitions: list[Any], roles: Roles, model: FoldVotingClassifier) -> tasks.Layout:
+    member, target = model.estimator, roles.target
+    nominal = _share(member.categorical_features if is_own_tree(member) else "auto")
+    censuses = [dask.delayed(take_census)(part, roles, nominal) for part in partitions]
+    while len(censuses) > 1:
+        groups = (censuses[i : i + _FAN_IN] for i in range(0, len(censuses), _FAN_IN))
+        censuses = [dask.delayed(merge_censuses)(group, roles, nominal) for group in groups]
+    tallies, specimen = censuses[0].compute()
+    if specimen is None:
+        raise ValueError(
+            f"The frame has no row with a class in the column {target!r} and a weight."
+        )
+    layout = tasks.Layout(tallies, specimen, roles, model.pos_label)
+    heaviest = max(tally.heaviest for tally in tallies)
+    if roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * layout.targets.totals.min():
+        raise ValueError(
+            f"One row stands for {heaviest:g} rows, over {HEAVY:.0%} of the rarest class, and Dask "
+            "deals rows whole. Split the heavy rows, or call the model's own fit."
+        )
+    if n_unlabelled := sum(tally.n_unlabelled for tally in tallies):
+        message = f"{n_unlabelled:,} row(s) have no class in {target!r}, and are left out."
+        warnings.warn(message, stacklevel=4)
+    return layout
+
+
+def _collect(results: list[Any]) -> list[Any]:
+    """Fetch results as they finish. Asked for all at once, a worker loads all that it spilled."""
+    if (client := _client()) is None:
+        return list(dask.compute(*results))
+    futures, values = client.compute(results), {}
+    try:
+        for future in distributed.as_completed(futures):
+            values[future.key] = future.result()
+            future.release()
+        return [values[future.key] for future in futures]
+    finally:
+        client.cancel([future for future in futures if future.key not in values])
+
+
+def _client() -> Any:
+    """Return the cluster's client, or None if Dask is set to compute in this process."""
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, distributed.Client) else None
+
+
+def _thread_memory() -> float:
+    """Return the bytes that a thread has on the poorest worker, or here if there is no cluster."""
+    if (client := _client()) is None:
+        return distributed.system.MEMORY_LIMIT / dask.system.CPU_COUNT
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    limits = [(worker["memory_limit"] or 2**63) / worker["nthreads"] for worker in workers]
+    return min(limits, default=2**63)
+
+
+def _share(value: Any) -> Any:
+    """Put a value in the graph once, however many tasks use it."""
+    return dask.delayed(value, traverse=False)
+
+
+def _open_frame(frame: Any) -> Any:
+    if not isinstance(frame, dd.DataFrame):
+        raise TypeError(
+            f"frame must be a Dask DataFrame, got {type(frame).__module__}.{type(frame).__name__}. "
+            "For a table in memory, call the model's own methods."
+        )
+    return with_own_objects(frame)

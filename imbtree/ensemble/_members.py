@@ -1,0 +1,160 @@
+"""Fits an ensemble's members to subsets of the rows, and collects their votes."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+
+from imbtree import _tree
+from imbtree._data.columns import align_table, describe_table
+from imbtree._data.containers import select_rows
+from imbtree._data.targets import Targets
+from imbtree._holdout.sample import Sample, fit_sample
+from imbtree._utils.params import check_params
+from imbtree._utils.threads import count_threads, map_jobs, map_threads
+from imbtree.ensemble._folds import Fold
+from imbtree.ensemble._wrapping import seed_names
+from imbtree.metrics._scorer import class_scores, hard_scores, has_scores
+from imbtree.tree._base import BaseTree, TableClassifier, open_rows
+
+
+class TreeTrainer:
+    """Trains imbtree's own trees. The table is encoded once, and threads work without the GIL."""
+
+    smoothings: tuple[float, ...] = ()  # to choose among; with none the template's stands
+
+    def __init__(self, template: BaseTree, X: Any, targets: Targets, n_jobs: int | None) -> None:
+        check_params(template, template._allowed)
+        self.template, self.targets, self.n_jobs = clone(template), targets, n_jobs
+        self.schema, columns = template._learn_columns(X, targets)
+        self.table = _tree.open_table(columns, self.schema)
+        self.table.validate()
+        if template.splitter == "random":  # folds are copied fastest from the layout of a copy
+            self.table = _tree.take_rows(self.table, np.arange(self.table.n_rows, dtype=np.int32))
+
+    def fit(self, folds: Sequence[Fold], smoothings: Sequence[float] = ()) -> list[Any]:
+        watch = _tree.new_watch()
+
+        def fit_one(fold: Fold) -> BaseTree:
+            member = copy.copy(self.template)
+            member.random_state = fold.seed
+            targets = _fold_targets(self.targets, fold.rows)
+            return member._fit_table(self.table, fold.rows, targets, 1, watch, smoothings)
+
+        return map_threads(fit_one, folds, count_threads(self.n_jobs), watch)
+
+    def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
+        """Fit members, and return their mean vote on some rows under each of `smoothings`."""
+        jury = TreeJury(self.fit(folds, self.smoothings), hard)
+        votes = jury.poll(_tree.take_rows(self.table, rows), self.n_jobs)
+        return votes.reshape(len(rows), -1, len(self.targets.classes)).swapaxes(0, 1)
+
+
+class OtherTrainer:
+    """Trains any scikit-learn classifier, on rows of the table as the user passed it."""
+
+    smoothings: tuple[float, ...] = ()
+
+    def __init__(self, template: Any, X: Any, targets: Targets, n_jobs: int | None) -> None:
+        self.template, self.targets, self.n_jobs = template, targets, n_jobs
+        self.schema, table = describe_table(X, targets.n_rows)
+        self.table = select_rows(table, targets.rows)
+
+    def fit(self, folds: Sequence[Fold]) -> list[Any]:
+        jobs = (
+            (self.template, select_rows(self.table, rows), _fold_targets(self.targets, rows), seed)
+            for rows, seed in folds
+        )
+        return list(map_jobs(_fit_other, jobs, self.n_jobs))
+
+    def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
+        """Fit members, and return their mean vote on some rows, under a first axis of one."""
+        jury = OtherJury(self.fit(folds), hard)
+        return jury.poll(select_rows(self.table, rows), self.n_jobs)[None]
+
+
+class TreeJury:
+    """imbtree's own trees, laid out to vote together in compiled code."""
+
+    def __init__(self, members: list[Any], hard: bool) -> None:
+        self.members, self.hard = list(members), hard
+        trees = [member.tree_ for member in members]
+        values = [tree.scores * tree.costs if hard else tree.probabilities for tree in trees]
+        self.forest = _tree.compile_forest(trees, values, trees[0].n_levels)
+        self.tie_order = trees[0].tie_order if hard else None
+
+    def read(self, X: Any, model: TableClassifier) -> Any:
+        return open_rows(X, model, self.forest)
+
+    def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
+        return _tree.average(self.forest, table, n_jobs, self.tie_order)
+
+
+class OtherJury:
+    """Any classifiers. Margins stand in for probabilities, and failing those a hard vote."""
+
+    def __init__(self, members: list[Any], hard: bool) -> None:
+        self.members, self.hard = list(members), hard
+
+    def read(self, X: Any, model: TableClassifier) -> Any:
+        return align_table(X, model.schema_, type(model).__name__)
+
+    def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
+        jobs = ((member, table) for member in self.members)
+        votes = map_jobs(self._vote, jobs, n_jobs, require="sharedmem")
+        return reduce(np.add, votes) / len(self.members)
+
+    def _vote(self, member: Any, table: Any) -> np.ndarray:
+        if self.hard or not has_scores(member):
+            return hard_scores(member, table)
+        scores = class_scores(member, table)
+        return scores if hasattr(member, "predict_proba") else softmax(scores, axis=1)
+
+
+Trainer = TreeTrainer | OtherTrainer
+
+
+class Courtroom:
+    """Keeps a jury between predictions, and is left empty by pickling."""
+
+    jury: TreeJury | OtherJury | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Courtroom, ()
+
+    def seat(self, members: list[Any], hard: bool) -> TreeJury | OtherJury:
+        jury = self.jury
+        if jury is None or jury.members != members or jury.hard != hard:
+            jury = self.jury = (TreeJury if is_own_tree(members[0]) else OtherJury)(members, hard)
+        return jury
+
+
+def is_own_tree(estimator: Any) -> bool:
+    """Whether the compiled paths apply. They do not to a subclass that fits in its own way."""
+    return isinstance(estimator, BaseTree) and type(estimator).fit is BaseTree.fit
+
+
+def is_random(estimator: Any) -> bool:
+    """Whether two fits to the same rows can differ."""
+    if is_own_tree(estimator):
+        return estimator.splitter == "random" or estimator.max_features is not None
+    return bool(seed_names(estimator))
+
+
+def _fold_targets(targets: Targets, rows: np.ndarray) -> Targets:
+    """A member sees the evidence alone. The classes' scales come in after the vote."""
+    fold = targets.subset(rows)
+    if fold.is_relative and fold.weights is not None:  # or a few heavy rows would tilt each fold
+        sizes = np.bincount(fold.codes).astype(float)
+        fold = replace(fold, weights=fold.weights * (sizes / fold.totals)[fold.codes], totals=sizes)
+    return fold if fold.class_scales is None else replace(fold, class_scales=None)
+
+
+def _fit_other(template: Any, table: Any, targets: Targets, seed: int) -> Any:
+    member = clone(template).set_params(**dict.fromkeys(seed_names(template), seed))
+    return fit_sample(member, Sample(table, targets.classes[targets.codes], targets.weights))

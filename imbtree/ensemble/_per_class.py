@@ -1,0 +1,216 @@
+"""One model for each class."""
+
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.dummy import DummyClassifier
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from imbtree import _tree
+from imbtree._data.columns import align_table
+from imbtree._data.targets import Targets
+from imbtree._holdout.decisions import decision_scores
+from imbtree._holdout.objectives import OBJECTIVES
+from imbtree._holdout.predictions import run_splits
+from imbtree._holdout.sample import Sample, fit_sample, read_sample
+from imbtree._holdout.scaling import fit_scaling, log_scores, unscaled
+from imbtree._holdout.splits import CV, find_strays, held_out_rows, split_rows
+from imbtree._holdout.thresholds import class_costs
+from imbtree._utils import params
+from imbtree._utils.threads import map_jobs
+from imbtree.ensemble._voting import FoldVotingClassifier
+from imbtree.ensemble._wrapping import (
+    draw_small_seed,
+    seeded,
+    weight_kind_of,
+    with_input_of,
+    with_weight_kind,
+)
+from imbtree.tree._base import TableClassifier
+
+_INDUCER = params.Allowed(
+    lambda value: (
+        params.CLASSIFIER.contains(value)
+        and (is_classifier(value) or _one_class_method(value) is not None)
+    ),
+    "a classifier or a one-class learner with decision_function or score_samples",
+)
+_BY_CLASS = params.Allowed(
+    lambda value: isinstance(value, dict) and all(map(_INDUCER.contains, value.values())),
+    "a dict of them by class",
+)
+
+
+class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
+    """A model for each class, each with an inducer of its own if wanted.
+
+    A classifier learns its class against the rest. A one-class learner, such as `IsolationForest`
+    or `GaussianMixture`, sees only the rows of its class.
+
+    Parameters
+    ----------
+    estimators : estimator or dict, optional
+        The inducer of every class, or the inducers by class. The default, also for a class that
+        the dict leaves out, is `FoldVotingClassifier`. Inducers get the table as it was passed.
+    objective : {"gmean", "f2", "f1"}, default="gmean"
+        What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
+    cv : int, splitter or list of (train, test) rows, default=3
+        The folds on whose held-out rows the models' scores are made comparable.
+    n_jobs : int, optional
+        Threads for fitting. The model does not depend on it.
+    random_state : int or RandomState, optional
+        Seeds the folds, and any inducer whose own `random_state` is None.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The model of each class in `classes_`, fitted to all rows. A classifier's label 1 is its
+        class.
+    scaling_ : Scaling
+        The `slopes` and `intercepts` that turn the models' scores into log-probabilities.
+    class_prior_ : ndarray of shape (n_classes,)
+        The base rates.
+    class_costs_, tie_order_, imbalance_ratio_, pos_label_, classes_
+        As for `FoldVotingClassifier`.
+    """
+
+    _allowed: ClassVar = {
+        "estimators": params.NONE | _INDUCER | _BY_CLASS,
+        "objective": params.one_of(*OBJECTIVES),
+        "cv": CV,
+        "n_jobs": params.N_JOBS,
+        "random_state": params.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        objective: str = "gmean",
+        cv: Any = 3,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimators = estimators
+        self.objective = objective
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_of(self._given(), super().__sklearn_tags__())
+
+    def _given(self) -> list[Any]:
+        return (
+            [*self.estimators.values()] if isinstance(self.estimators, dict) else [self.estimators]
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit a model to each class, and scale their scores on held-out rows.
+
+        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
+        never on both sides of a split.
+        """
+        params.check_params(self, self._allowed)
+        kind = weight_kind_of(self._given())
+        schema, targets, sample = read_sample(X, y, sample_weight, groups, kind)
+        # A factor that a whole class shares would let it outweigh the rest in the others' models.
+        sample = sample._replace(weights=targets.weights)
+        seed = draw_small_seed(self.random_state)
+        inducers = self._inducers(targets, kind, seed)
+        jobs = ((inducer, label, sample) for label, inducer in inducers.items())
+        models = list(map_jobs(_fit_class, jobs, self.n_jobs, prefer="threads"))
+        scaling = unscaled(len(models))._replace(intercepts=np.log(targets.masses / targets.totals))
+        rates = targets.totals / targets.totals.sum()
+        is_logarithm = np.array([_gives_probabilities(model) for model in models])
+        if splits := split_rows(self.cv, X, y, groups, targets, seed):
+            task = partial(_score_fold, inducers, rates)
+            scores = list(run_splits(((task, split) for split in splits), sample, self.n_jobs))
+            scaling = fit_scaling(np.vstack(scores), targets, held_out_rows(splits), is_logarithm)
+        elif len(models) > 1 and not is_logarithm.all():
+            raise ValueError(
+                "Scores that are not probabilities can be compared only on held-out rows, and y "
+                "does not have two classes of at least 2 rows."
+            )
+
+        self._remember(schema, targets)
+        self.estimators_, self.scaling_, self.tie_order_ = models, scaling, targets.tie_order
+        self.class_prior_, self._row_rates = targets.masses / targets.masses.sum(), rates
+        self.class_costs_ = class_costs(self.objective, targets)
+        return self
+
+    def _inducers(self, targets: Targets, weight_kind: str, seed: int) -> dict[Any, Any]:
+        classes, named, default = targets.classes.tolist(), {}, FoldVotingClassifier()
+        if isinstance(self.estimators, dict):
+            named = self.estimators
+            params.check_classes("estimators", named, classes)
+        elif self.estimators is not None:
+            default = self.estimators
+        seeds = np.random.default_rng(seed).integers(2**31, size=len(classes)).tolist()
+        inducers = {}
+        for label, own_seed, is_stray in zip(classes, seeds, find_strays(targets), strict=True):
+            inducer = named.get(label, default)
+            if is_stray and not is_classifier(inducer):  # a row or two have no density
+                inducer = DummyClassifier()
+            inducers[label] = with_weight_kind(seeded(inducer, own_seed), weight_kind)
+        return inducers
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability at the training data's base rate."""
+        check_is_fitted(self, "estimators_")
+        table = align_table(X, self.schema_, type(self).__name__)
+        return self.scaling_.probabilities(_score_classes(self.estimators_, table, self._row_rates))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the greatest cost x probability for each row."""
+        chosen = self._decide(self.predict_proba(X))
+        return self.classes_[chosen]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log of cost x probability, or for two classes its lead for `classes_[1]`."""
+        probabilities = self.predict_proba(X)
+        return decision_scores(probabilities, self.class_costs_, self._decide(probabilities))
+
+    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
+        return _tree.decide(np.ascontiguousarray(probabilities), self.class_costs_, self.tie_order_)
+
+
+def _one_class_method(model: Any) -> Any:
+    # decision_function comes first because OneClassSVM's raw score grows with its number of rows.
+    return getattr(model, "decision_function", getattr(model, "score_samples", None))
+
+
+def _gives_probabilities(model: Any) -> bool:
+    return is_classifier(model) and hasattr(model, "predict_proba")
+
+
+def _fit_class(inducer: Any, label: Any, sample: Sample) -> Any:
+    model, is_member = clone(inducer), sample.labels == label
+    against_rest = sample._replace(labels=is_member.astype(np.intp))
+    try:
+        if is_classifier(model):
+            return fit_sample(model, against_rest)
+        return fit_sample(model, against_rest.take(np.flatnonzero(is_member)))
+    except Exception as error:
+        error.add_note(f"This was raised by the {type(model).__name__} of the class {label!r}.")
+        raise
+
+
+def _score_fold(
+    inducers: dict[Any, Any], rates: np.ndarray, train: Sample, test: Sample
+) -> np.ndarray:
+    models = [_fit_class(inducer, label, train) for label, inducer in inducers.items()]
+    return _score_classes(models, test.table, rates)
+
+
+def _score_classes(models: list[Any], table: Any, rates: np.ndarray) -> np.ndarray:
+    columns = [
+        log_scores(model, table, rate)[:, -1]
+        if is_classifier(model)
+        else _one_class_method(model)(table)
+        for model, rate in zip(models, rates, strict=True)
+    ]
+    return np.column_stack(columns)

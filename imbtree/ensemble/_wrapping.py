@@ -1,0 +1,66 @@
+"""Copies, seeds and narrows any scikit-learn estimator, for one that wraps it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Tags, get_tags
+
+from imbtree._data.columns import describe_table, nominal_positions
+from imbtree._utils import params
+from imbtree.tree._base import BaseTree
+
+
+def draw_small_seed(random_state: Any) -> int:
+    """Return a seed that scikit-learn's estimators take too."""
+    return params.draw_seed(random_state) % 2**32
+
+
+def _names(estimator: Any, parameter: str) -> list[str]:
+    return [name for name in estimator.get_params() if name.split("__")[-1] == parameter]
+
+
+def seed_names(estimator: Any) -> list[str]:
+    """Return the names of an estimator's `random_state` parameters, nested ones included."""
+    return _names(estimator, "random_state")
+
+
+def weight_kind_of(estimators: Iterable[Any]) -> str:
+    """Return "frequency" if any of the estimators, or any part of one, says so."""
+    given = [estimator for estimator in estimators if estimator is not None]
+    kinds = [each.get_params()[name] for each in given for name in _names(each, "weight_kind")]
+    return "frequency" if "frequency" in kinds else "relative"
+
+
+def with_weight_kind(estimator: Any, kind: str) -> Any:
+    """Set every `weight_kind` of an estimator, in place."""
+    return estimator.set_params(**dict.fromkeys(_names(estimator, "weight_kind"), kind))
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Return an unfitted copy in which every `random_state` that was None is `seed`."""
+    copy = clone(estimator)
+    values = copy.get_params()
+    return copy.set_params(**{name: seed for name in seed_names(copy) if values[name] is None})
+
+
+def narrowed(estimator: Any, table: Any, columns: np.ndarray) -> Any:
+    """Return an unfitted copy whose `categorical_features` suit some columns of the table."""
+    inner = copy = clone(estimator)
+    while inner is not None and not isinstance(inner, BaseTree):
+        inner = getattr(inner, "estimator", None)
+    if inner is not None and not isinstance(inner.categorical_features, str | None):
+        listed = nominal_positions(inner.categorical_features, describe_table(table)[0])
+        inner.categorical_features = np.isin(columns, list(listed))
+    return copy
+
+
+def with_input_of(estimators: Iterable[Any], tags: Tags) -> Tags:
+    """Narrow a meta-estimator's tags to the input that all its estimators take."""
+    for estimator in estimators:
+        if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
+            accepted = get_tags(estimator).input_tags
+            tags.input_tags.allow_nan &= accepted.allow_nan
+            tags.input_tags.sparse &= accepted.sparse
+    return tags

@@ -1,0 +1,272 @@
+"""Save and load fitted models. Every stored field is named here and in docs/model-format.md."""
+
+import copy
+import math
+import os
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from imbtree._data.schema import Schema
+from imbtree._utils.atomic import write_atomically
+from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble._members import Courtroom
+from imbtree.persistence._file import Body, pack, require, unpack
+from imbtree.persistence._values import (
+    ESTIMATORS,
+    TREES,
+    read_estimator,
+    read_value,
+    write_estimator,
+    write_value,
+)
+from imbtree.tree._base import MAX_CLASSES
+from imbtree.tree._nodes import Kind, Tree
+from imbtree.tree._tested_levels import with_tested_levels
+
+MAX_FEATURES = 2**24
+MAX_TREE_FEATURES = 2**30  # trees x columns, since checking a tree visits every column
+MAX_VOTE_EXPONENT = 100
+
+_INT, _FLOAT = "<i4", "<f8"
+# A tree's arrays, in the order of the file.
+_PER_NODE = dict.fromkeys(["kind", "feature", "n_children", "n_listed"], _INT)
+_PER_NODE |= dict.fromkeys(["threshold", "weighted_n_node_samples", "impurity", "share"], _FLOAT)
+# Version 2 added these, each of which was the array beside it.
+_SINCE_2 = {"cutoff": "threshold", "unlisted_share": "share"}
+_PER_NODE |= dict.fromkeys(_SINCE_2, _FLOAT)
+_PER_LISTED = ("listed_levels", "listed_branches")
+_PER_CLASS = ("counts", "scores", "probabilities")  # the last only if it differs from the scores
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file that :func:`load` opens without running any code.
+
+    Parameters
+    ----------
+    model : ImbTreeClassifier, C45Classifier or FoldVotingClassifier
+        An ensemble's members must be those two trees.
+    path : str or path-like
+        An existing file is replaced only once the new one is complete.
+
+    Raises
+    ------
+    ValueError
+        If the model is not fitted, or the format cannot hold it.
+    """
+    if type(model) in ESTIMATORS.values() and not hasattr(model, "schema_"):
+        raise NotFittedError(f"Fit this {type(model).__name__} before saving it.")
+    try:
+        body = bytearray()
+        header = _write_model(model, body)
+        _read_model(header, Body(body))  # never leave a file that would not open
+        content = pack(header, body)
+    except ValueError as error:
+        raise ValueError(
+            f"Cannot save this model: {str(error).rstrip('.')}. Use pickle or skops instead."
+        ) from error
+    with write_atomically(path) as file:
+        file.write(content)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Return the model in a file that :func:`save` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A local file. It need not be trusted.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, malformed, past a limit or of a newer format.
+    """
+    try:
+        return _read_model(*unpack(Path(path).expanduser()))
+    except ValueError as error:
+        raise ValueError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
+
+
+def _write_model(model: Any, body: bytearray) -> dict[str, Any]:
+    """Return the header, and add the arrays to `body`."""
+    record = _write_shared(model, ESTIMATORS)
+    for member in getattr(model, "estimators_", ()):
+        is_alike = member.schema_ is model.schema_ or member.schema_ == model.schema_
+        is_alike &= np.array_equal(member.classes_, model.classes_)
+        require(is_alike, "a member's columns or classes are not the ensemble's")
+    model = copy.copy(model)
+    vars(model).update(with_tested_levels(vars(model)))
+    write = _write_ensemble if isinstance(model, FoldVotingClassifier) else _write_tree
+    record |= write(model, body)
+    return {
+        "schema": model.schema_.to_dict(),
+        "classes": write_value(model.classes_),
+        "model": record,
+    }
+
+
+def _write_shared(model: Any, kinds: dict[str, Any]) -> dict[str, Any]:
+    return write_estimator(model, kinds) | {
+        "positive": model.classes_.tolist().index(model.pos_label_),
+        "imbalance_ratio": float(model.imbalance_ratio_),
+        "class_costs": model.class_costs_.tolist(),
+    }
+
+
+def _write_tree(model: Any, body: bytearray) -> dict[str, Any]:
+    tree = model.tree_
+    laplace = not np.array_equal(tree.probabilities, tree.scores)
+    tables = dict.fromkeys(_PER_CLASS[: 2 + laplace], _FLOAT)
+    for name, dtype in (_PER_NODE | dict.fromkeys(_PER_LISTED, _INT) | tables).items():
+        body += getattr(tree, name).astype(dtype, copy=False).tobytes()
+    return {
+        "n_nodes": tree.node_count,
+        "laplace": laplace,
+        "costs": tree.costs.tolist(),
+        "tie_order": tree.tie_order.tolist(),
+        "max_features": int(model.max_features_),
+    }
+
+
+def _write_ensemble(model: Any, body: bytearray) -> dict[str, Any]:
+    members = []
+    for member, rows in zip(model.estimators_, model.estimators_samples_, strict=True):
+        record = _write_shared(member, TREES) | _write_tree(member, body)
+        require(rows.max(initial=0) < 2**31, "a member's row numbers are too large")
+        body += np.diff(rows, prepend=0).astype(_INT).tobytes()  # steps compress far better
+        members.append(record | {"n_samples": len(rows)})
+    return {
+        "members": members,
+        "minority_share": float(model.minority_share_),
+        "search_results": {name: write_value(c) for name, c in model.search_results_.items()},
+        "vote_exponent": float(model.vote_exponent_),
+        "vote_factors": model.vote_factors_.tolist(),
+        "tie_order": model.tie_order_.tolist(),
+    }
+
+
+def _read_model(header: Any, body: Body) -> Any:
+    try:
+        schema, record = Schema.from_dict(header["schema"]), header["model"]
+        require(schema.n_features <= MAX_FEATURES, f"it has over {MAX_FEATURES:,} columns")
+        model = _read_shared(record, ESTIMATORS, schema, _read_classes(header["classes"]))
+        read = _read_ensemble if isinstance(model, FoldVotingClassifier) else _read_tree
+        with np.errstate(over="raise"):
+            read(model, record, body)
+    except KeyError as error:
+        raise ValueError(f"it lacks the field {error}") from error
+    except (TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(f"a field has the wrong type or size ({error})") from error
+    require(not body, "it has arrays that no tree uses")
+    return model
+
+
+def _read_classes(data: Any) -> np.ndarray:
+    classes = read_value(data)
+    require(isinstance(classes, np.ndarray), "its classes are not an array")
+    require(0 < len(classes) <= MAX_CLASSES, f"it does not have 1 to {MAX_CLASSES:,} classes")
+    require(all(a < b for a, b in pairwise(classes)), "its classes are not distinct and sorted")
+    return classes
+
+
+def _read_shared(record: Any, kinds: dict[str, Any], schema: Schema, classes: np.ndarray) -> Any:
+    model = read_estimator(record, kinds)
+    model.schema_, model.n_features_in_ = schema, schema.n_features
+    model.classes_, model.n_classes_ = classes, len(classes)
+    model.pos_label_ = classes[_number(record, "positive", int, 0, len(classes) - 1)]
+    model.imbalance_ratio_ = _number(record, "imbalance_ratio", float, 1)
+    model.class_costs_ = _amounts(record, "class_costs", len(classes))
+    return model
+
+
+def _read_tree(model: Any, record: Any, body: Body) -> None:
+    n, k = _number(record, "n_nodes", int, 1), model.n_classes_
+    absent = _SINCE_2 if body.version == 1 else {}
+    arrays = {name: body.take(dtype, n) for name, dtype in _PER_NODE.items() if name not in absent}
+    arrays |= {name: arrays[former] for name, former in absent.items()}
+    arrays |= {name: body.take(_INT, int(arrays["n_listed"].sum())) for name in _PER_LISTED}
+    n_tables = 2 + _number(record, "laplace", bool, 0)
+    arrays |= {name: body.take(_FLOAT, n, k) for name in _PER_CLASS[:n_tables]}
+    arrays.setdefault("probabilities", arrays["scores"])
+    n_children = arrays["n_children"]
+    first_child = np.where(n_children, 1 + n_children.cumsum() - n_children, -1)
+    model.tree_ = Tree(
+        **arrays,
+        first_child=first_child.astype(np.int32),
+        costs=_amounts(record, "costs", k),
+        tie_order=_order(record, k),
+        n_levels=model.schema_.n_levels,
+    )
+    _check_tree(model.tree_)
+    model.max_features_ = _number(record, "max_features", int, 1, model.n_features_in_)
+    model.n_outputs_ = 1
+
+
+def _check_tree(tree: Tree) -> None:
+    """Check the structure, and then that the numbers mean what the exports take them to mean."""
+    tree.validate()
+    is_leaf = tree.kind == Kind.LEAF
+    require((tree.feature[is_leaf] == -2).all(), "a leaf names a column")
+    asks_missing, is_numeric = tree.kind == Kind.MISSING, tree.kind == Kind.THRESHOLD
+    is_sound = np.where(asks_missing, tree.threshold == math.inf, np.isfinite(tree.threshold))
+    require(is_sound.all(), "a threshold is not finite")
+    is_near = np.isclose(tree.cutoff, tree.threshold, rtol=2**-22, atol=2**-148) & is_numeric
+    require((is_near | (tree.cutoff == tree.threshold)).all(), "a cutoff is not its threshold")
+    require(tree.counts[0].any() and tree.counts.sum() < math.inf, "a tree has no rows")
+    for table in (tree.scores, tree.probabilities):
+        require(
+            abs(table @ np.ones(table.shape[1]) - 1).max() < 1e-3, "probabilities do not add up"
+        )
+    for share in (tree.share, tree.unlisted_share):
+        shared = np.bincount(tree.parent[1:], share[1:], tree.node_count)[~is_leaf]
+        # A near-empty branch has no share, so a little may be lost. Any excess would compound.
+        is_whole = (shared > 0.999) & (shared < 1 + 1e-6)
+        require(is_whole.all(), "a test's shares do not add up to 1")
+
+
+def _read_ensemble(model: Any, record: Any, body: Body) -> None:
+    members, k = record["members"], model.n_classes_
+    limit = MAX_TREE_FEATURES // model.n_features_in_
+    require(0 < len(members) <= limit, f"with its columns, it must have 1 to {limit:,} members")
+    model.estimators_, model.estimators_samples_ = [], []
+    for entry in members:
+        member = _read_shared(entry, TREES, model.schema_, model.classes_)
+        _read_tree(member, entry, body)
+        rows = body.take(_INT, _number(entry, "n_samples", int, 0)).cumsum(dtype=np.int32)
+        require(rows.min(initial=0) >= 0, "a member has a negative row number")
+        model.estimators_.append(member)
+        model.estimators_samples_.append(rows)
+    model.minority_share_ = _number(record, "minority_share", float, 0, 1)
+    model.search_results_ = {name: read_value(c) for name, c in record["search_results"].items()}
+    sizes = {np.shape(column) for column in model.search_results_.values()}
+    require(len(sizes) == 1 and len(*sizes) == 1, "its search_results are not a table")
+    model.vote_exponent_ = _number(record, "vote_exponent", float, 0, MAX_VOTE_EXPONENT)
+    model.vote_factors_ = _amounts(record, "vote_factors", k)
+    require(model.vote_factors_.all(), "a vote factor is 0")
+    model.tie_order_ = _order(record, k)
+    model._courtroom = Courtroom()
+
+
+def _number(record: Any, name: str, kind: Any, low: float, high: float = math.inf) -> Any:
+    value = record[name]
+    is_kind = type(value) is kind
+    require(is_kind and low <= value <= high, f"its {name} cannot be {value!r:.60}")
+    return value
+
+
+def _amounts(record: Any, name: str, n_classes: int) -> np.ndarray:
+    """Read a float for each class: none negative, and not all 0."""
+    values = record[name]
+    is_sound = len(values) == n_classes and all(type(v) is float and v >= 0 for v in values)
+    require(is_sound and 0 < sum(values) < math.inf, f"its {name} are not an amount for each class")
+    return np.array(values)
+
+
+def _order(record: Any, n_classes: int) -> np.ndarray:
+    order = record["tie_order"]
+    require(sorted(order) == list(range(n_classes)), "its tie_order is not an order of the classes")
+    return np.array(order, np.int32)

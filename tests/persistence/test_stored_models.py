@@ -1,0 +1,23 @@
+"""Files from every version of the format still open, and answer as they did when written."""
+
+import json
+
+import numpy as np
+import pytest
+
+from imbtree.persistence._file import VERSION
+from imbtree.persistence._model import load
+from tests.io.store_models import STORED, read_rows
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("name", ["tree", "c45", "ensemble", "hard_vote"])
+def test_a_stored_model_gives_its_stored_answers(version, name):
+    folder = STORED / f"v{version}"
+    model, rows = load(folder / f"{name}.imbtree"), read_rows(folder)
+    expected = json.loads((folder / f"{name}.json").read_text())
+    assert type(model).__name__ == expected["class"]
+    assert model.predict(rows).tolist() == expected["predictions"]
+    np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-12)
+    np.testing.assert_allclose(model.feature_importances_, expected["importances"], atol=1e-12)

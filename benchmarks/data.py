@@ -68,6 +68,17 @@ _FIELD = {
     "hotel": ("modeldata", "hotel_rates", "children > 0", "children babies"),
 }
 FIELD = list(_FIELD)
+FIELD_PACKAGES = {name: package for name, (package, *_) in _FIELD.items()}
+
+LARGE = ["casp", "fars", "flights", "dense"]
+
+GROUPS = {
+    "suite": SUITE,
+    "held-out": HELD_OUT,
+    "field": FIELD,
+    "many-class": MANY_CLASS,
+    "large": LARGE,
+}
 
 # Files that are not at classification/NAME/NAME.dat.
 _FILES = {

@@ -5,51 +5,26 @@ A quick look at the single trees:  python -m benchmarks.quality trees -t suite
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-from sklearn.metrics import brier_score_loss
 from threadpoolctl import threadpool_limits
 
 import imbtree
-from benchmarks import quality_page, quality_peers
-from benchmarks.data import HELD_OUT, MANY_CLASS, SUITE
-from benchmarks.folds import Prediction, cross_predict, learner, true_labels
-from imbtree.metrics import score_all
-
-TABLES = {"suite": SUITE, "held-out": HELD_OUT, "many-class": MANY_CLASS}
-
-
-def _trees() -> dict[str, Any]:
-    return _by_objective(imbtree.ImbTreeClassifier)
+from benchmarks import quality_page, quality_store
+from benchmarks.data import GROUPS
+from benchmarks.folds import Learner, Prediction, cross_predict, learner, mean_scores
+from benchmarks.quality_boosters import BOOSTERS
+from benchmarks.quality_peers import ENSEMBLES, TREES
 
 
-def _ensembles() -> dict[str, Any]:
-    fixed = imbtree.FoldVotingClassifier(minority_share=0.5, random_state=0)
-    paper = imbtree.FoldVotingClassifier(imbtree.C45Classifier(), n_rounds=1, random_state=0)
-    return _by_objective(imbtree.FoldVotingClassifier) | {
-        quality_page.FIXED_SHARE: fixed,
-        "FoldVotingClassifier, one round of C4.5": paper,
-    }
-
-
-def _ablations() -> dict[str, Any]:
-    """ImbTreeClassifier, and the same with one of its rules taken away."""
-    changes: dict[str, dict[str, Any]] = {
-        "all rules": {},
-        "without pruning": {"pruning": None},
-        "without balance at each node": {"balance": 0},
-        "without the coverage floor": {"coverage": 0},
-        "without the boundary shift": {"boundary_shift": 0},
-        "without smoothing": {"smoothing": 0},
-        "without gain ratio (Gini gain)": {"criterion": "gini"},
-        "without Gini (entropy gain)": {"criterion": "entropy"},
-        "without fractional missing values": {"missing": "majority"},
-    }
-    models = {name: imbtree.ImbTreeClassifier(**change) for name, change in changes.items()}
-    return models | {"none: C4.5, balanced": imbtree.C45Classifier(class_weight="balanced")}
+class Section(NamedTuple):
+    ours: dict[str, Any]  # the first is the one that is tested against the peers
+    peers: dict[str, Learner]
+    groups: list[str]
+    n_folds: int = 10
+    left_out: Sequence[str] = ()  # tables
 
 
 def _by_objective(kind: type) -> dict[str, Any]:
@@ -59,48 +34,78 @@ def _by_objective(kind: type) -> dict[str, Any]:
     return {kind.__name__: kind(random_state=0)} | others
 
 
-# Our estimators by name, and the peers that they are compared with.
-SECTIONS: dict[str, tuple[Callable[[], dict[str, Any]], Sequence[str]]] = {
-    "trees": (_trees, list(quality_peers.TREES)),
-    "ensembles": (_ensembles, list(quality_peers.ENSEMBLES)),
-    "ablations": (_ablations, []),
-}
-
-
-def measure(section: str, groups: Sequence[str]) -> pd.DataFrame:
-    """Return a row for each table and model, with its scores as means over the folds."""
-    rows = []
-    for group in groups:
-        print(f"{section}: {group}", file=sys.stderr)
-        rows += [
-            {"group": group, **row} for table in TABLES[group] for row in _rows(section, table)
-        ]
-    return pd.DataFrame(rows)
-
-
-def _rows(section: str, table: str) -> Iterator[dict[str, Any]]:
-    ours, peers = SECTIONS[section]
-    predictions = {peer: quality_peers.predictions(peer, table) for peer in peers}
-    predictions |= {name: cross_predict(learner(model), table) for name, model in ours().items()}
-    truth = true_labels(table)
-    for model, folds in predictions.items():
-        means = pd.DataFrame(map(_scores, truth, folds)).mean()
-        yield {"table": table, "model": model, "peer": model in peers, **means}
-
-
-def _scores(y: np.ndarray, fold: Prediction) -> dict[str, float]:
-    if fold.probabilities.shape[1] > 2:
-        return {
-            **score_all(y, fold.labels, fold.probabilities, zero_division=0),
-            "leaves": fold.leaves,
-        }
-    probability, base_rate = fold.probabilities[:, 1].clip(0, 1), y.mean()
-    return {
-        **score_all(y, fold.labels, probability, pos_label=1, zero_division=0),
-        "leaves": fold.leaves,
-        "inflation": probability.mean() / base_rate,
-        "brier": brier_score_loss(y, probability) / (base_rate * (1 - base_rate)),
+def _ablations() -> dict[str, Any]:
+    """ImbTreeClassifier, and the same with one of its rules taken away or replaced."""
+    changes: dict[str, dict[str, Any]] = {
+        "all rules": {},
+        "without pruning": {"pruning": None},
+        "without balance at each node": {"balance": 0},
+        "without the coverage floor": {"coverage": 0},
+        "without the boundary shift": {"boundary_shift": 0},
+        "without smoothing": {"smoothing": 0},
+        "without learning where gaps go": {"missing": "fractional"},
+        "without the charge for cuts": {"criterion": "gini"},
+        "with gain ratio": {"criterion": "gain_ratio"},
     }
+    models = {name: imbtree.ImbTreeClassifier(**change) for name, change in changes.items()}
+    return models | {"none: C4.5, balanced": imbtree.C45Classifier(class_weight="balanced")}
+
+
+def _vote_variants() -> dict[str, Any]:
+    fixed = imbtree.FoldVotingClassifier(minority_share=0.5, random_state=0)
+    paper = imbtree.FoldVotingClassifier(imbtree.C45Classifier(), n_rounds=1, random_state=0)
+    return _by_objective(imbtree.FoldVotingClassifier) | {
+        quality_page.FIXED_SHARE: fixed,
+        "FoldVotingClassifier, one round of C4.5": paper,
+    }
+
+
+_VOTE = {"FoldVotingClassifier": imbtree.FoldVotingClassifier(random_state=0)}
+_BOOSTERS = _VOTE
+
+SECTIONS = {
+    "trees": Section(
+        _by_objective(imbtree.ImbTreeClassifier),
+        TREES,
+        ["suite", "held-out", "field", "many-class"],
+    ),
+    "ablations": Section(_ablations(), {}, ["held-out", "field"], 5, ["hiva"]),
+    "ensembles": Section(_VOTE, ENSEMBLES, ["suite", "held-out", "many-class"]),
+    "boosters": Section(_BOOSTERS, BOOSTERS, ["field", "suite", "held-out", "large"], 5, ["hiva"]),
+    "variants": Section(_vote_variants(), ENSEMBLES, ["suite", "held-out", "many-class"]),
+}
+ON_THE_PAGE = ["trees", "ablations", "ensembles", "boosters"]
+
+_TOO_SLOW = [("EBM", "large")]  # peers and groups
+
+# Our predictions in this run, by model and table, for the sections that share a model.
+_predictions: dict[tuple[str, str], list[Prediction]] = {}
+
+
+def measure(name: str, groups: Sequence[str], refit: bool = False) -> pd.DataFrame:
+    """Return a row for each table and model, with its scores as means over the folds."""
+    section, rows = SECTIONS[name], []
+    for group in filter(groups.__contains__, section.groups):
+        print(f"{name}: {group}", file=sys.stderr)
+        rows += [
+            {"section": name, "group": group, "table": table, **row}
+            for table in GROUPS[group]
+            if table not in section.left_out
+            for row in _rows(section, group, table, refit)
+        ]
+    return quality_store.rounded(pd.DataFrame(rows))
+
+
+def _rows(section: Section, group: str, table: str, refit: bool) -> Iterator[dict[str, Any]]:
+    for peer, learn in section.peers.items():
+        if (peer, group) not in _TOO_SLOW:
+            scores = quality_store.peer_scores(peer, learn, table, section.n_folds, refit)
+            yield {"model": peer, "peer": True, **scores}
+    for name, model in section.ours.items():
+        if len(_predictions.get((name, table), [])) < section.n_folds:
+            _predictions[name, table] = cross_predict(learner(model), table, section.n_folds)
+        folds = _predictions[name, table][: section.n_folds]
+        yield {"model": name, "peer": False, **mean_scores(table, folds)}
 
 
 def main() -> None:
@@ -108,17 +113,22 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
-    parser.add_argument("-t", "--tables", nargs="+", choices=TABLES)
+    parser.add_argument("-t", "--tables", nargs="+", choices=GROUPS)
+    parser.add_argument("--refit", action="store_true", help="ignore the peers' stored scores")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
 
     results = {}
-    for section in arguments.sections or SECTIONS:
+    for name in arguments.sections or ON_THE_PAGE:
         with threadpool_limits(1):
-            results[section] = measure(section, arguments.tables or list(TABLES))
-        print(quality_page.summary(section, results[section]), end="\n\n", flush=True)
+            results[name] = measure(name, arguments.tables or list(GROUPS), arguments.refit)
+        if results[name].empty:
+            print(f"{name}: has none of these tables", file=sys.stderr)
+        else:
+            print(quality_page.summary(name, results[name]), end="\n\n", flush=True)
     if not arguments.sections and not arguments.tables:
+        quality_store.save(pd.concat(results[name] for name in results if SECTIONS[name].peers))
         quality_page.write(results)
 
 

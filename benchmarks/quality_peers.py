@@ -12,24 +12,20 @@ from imblearn.ensemble import (
 )
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
+from imodels import HSTreeClassifierCV
 from lightgbm import LGBMClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from benchmarks import self_paced, weka
-from benchmarks.cache import CACHE, cached
-from benchmarks.folds import Learner, Prediction, cross_predict, learner
+from benchmarks.folds import Learner, Prediction, learner
 from benchmarks.speed_peers import j48_leaves
 
 _tree = partial(DecisionTreeClassifier, random_state=0)
 
-
-def predictions(peer: str, table: str) -> list[Prediction]:
-    """Return a peer's predictions for each fold. They do not change, so they are kept."""
-    file = CACHE / "quality" / "peers" / peer / f"{table}.pickle"
-    return cached(file, partial(cross_predict, (TREES | ENSEMBLES)[peer], table))
+_MOST_LEVELS = 200  # of one column, one-hot: the job titles of loans would add thousands of columns
 
 
 def _j48(options: str = "", class_weight: str | None = None) -> Learner:
@@ -45,7 +41,12 @@ def _one_hot(learn: Any, *, impute: bool = False) -> Learner:
     """Adapt a learner that takes only numbers or, with `impute`, only complete rows of them."""
 
     def encoded(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame) -> Prediction:
-        train, test = (pd.get_dummies(part).to_numpy(float) for part in (X, X_test))
+        levels = {
+            name: column.value_counts().index[:_MOST_LEVELS]
+            for name, column in X.select_dtypes("category").items()
+            if len(column.cat.categories) > _MOST_LEVELS
+        }
+        train, test = (_dummies(part, levels) for part in (X, X_test))
         if impute:
             imputer = SimpleImputer(strategy="median").fit(train)
             train, test = imputer.transform(train), imputer.transform(test)
@@ -54,10 +55,30 @@ def _one_hot(learn: Any, *, impute: bool = False) -> Learner:
     return encoded
 
 
+def _dummies(X: pd.DataFrame, levels: dict[str, pd.Index]) -> np.ndarray:
+    kept = {name: X[name].cat.set_categories(list(levels[name])) for name in levels}
+    return pd.get_dummies(X.assign(**kept)).to_numpy(float)
+
+
 def _smote_tree(X: np.ndarray, y: np.ndarray, X_test: np.ndarray) -> Prediction:
     rarest = np.unique(y, return_counts=True)[1].min()
     smote = SMOTE(k_neighbors=min(5, rarest - 1), random_state=0)
     return learner(make_pipeline(smote, _tree()))(X, y, X_test)
+
+
+class _ShrunkTree(HSTreeClassifierCV):
+    def get_n_leaves(self) -> int:
+        return self.estimator_.get_n_leaves()
+
+
+def _shrunk_tree(X: np.ndarray, y: np.ndarray, X_test: np.ndarray) -> Prediction:
+    # Its inner folds are the thirds of the rows as they come, and each needs every class.
+    thirds = StratifiedKFold(3, shuffle=True, random_state=0).split(X, y)
+    order = np.concatenate([rows for _, rows in thirds])
+    classes, codes = np.unique(y, return_inverse=True)
+    model = _ShrunkTree(_tree(criterion="entropy", max_leaf_nodes=16))
+    result = learner(model, at_base_rate=True)(X[order], codes[order], X_test)
+    return result._replace(labels=classes[result.labels])
 
 
 _tuned_tree = GridSearchCV(
@@ -75,6 +96,7 @@ TREES: dict[str, Learner] = {
     "scikit-learn, balanced": _one_hot(learner(_tree(class_weight="balanced"))),
     "SMOTE + scikit-learn": _one_hot(_smote_tree, impute=True),
     "scikit-learn, tuned": _one_hot(learner(_tuned_tree)),
+    "HSTreeClassifierCV": _one_hot(_shrunk_tree, impute=True),
 }
 
 ENSEMBLES: dict[str, Learner] = {

@@ -1,11 +1,12 @@
 import signal
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks import weka
-from imbtree import C45Classifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -28,6 +29,15 @@ def pytest_collection_finish(session):
 
 @pytest.fixture(params=[C45Classifier, ImbTreeClassifier])
 def tree_class(request):
+    return request.param
+
+
+@pytest.fixture(
+    params=[ImbTreeClassifier, partial(FoldVotingClassifier, n_rounds=2, random_state=0)],
+    ids=["tree", "ensemble"],
+)
+def learner(request):
+    """Makes one of the estimators that aim at the rare class."""
     return request.param
 
 

@@ -204,10 +204,6 @@ class ReferenceC45:
         weight = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
         X, y, weight = X[weight > 0], pd.Categorical(y[weight > 0]), weight[weight > 0]
         weight = weight / min(weight.mean(), 1)
-        if self.pruning == "reduced_error":  # which holds out copies, not whole heavy rows
-            copies = np.maximum(weight.astype(int), 1)
-            index = np.repeat(np.arange(len(X)), copies)
-            X, y, weight = X.iloc[index], y[index], (weight / copies)[index]
         self.levels_ = {name: declared_levels(column) for name, column in X.items()}
         self.declared_classes_ = y.categories.to_numpy()
         self.classes_ = np.unique(y)

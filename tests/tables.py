@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 
 class Table(NamedTuple):
@@ -49,6 +50,13 @@ def _many_levels(rng, n_rows):
     """On either side of the 30% of the rows at which C4.5 calls an attribute many-valued."""
     n_levels = max(2, round(0.3 * n_rows) + rng.integers(-1, 2))
     return _nominal(rng, rng.integers(rng.integers(1, n_levels) + 1, size=n_rows), n_levels)
+
+
+def _long_tail(rng, n_rows):
+    """A few frequent levels, and many that have one row or a handful."""
+    n_levels = rng.choice([12, 30, 100])
+    codes = np.where(rng.random(n_rows) < 0.6, rng.integers(4, size=n_rows), -1)
+    return _nominal(rng, np.where(codes < 0, rng.integers(n_levels, size=n_rows), codes), n_levels)
 
 
 NUMERIC = (_continuous, _tied, _few_valued, _close)
@@ -100,6 +108,24 @@ def random_table(
         shares = rng.choice([0, 0.05, 0.2, 0.6, 1], X.shape[1], p=[0.2, 0.3, 0.35, 0.12, 0.03])
         X = blank_cells(X, rng, shares)
     return Table(X, y, _weights(rng, n_rows, weights))
+
+
+def untidy_table(seed, *, weights=None):
+    """Draw a table in which gaps can tell the class, and one column has a long tail of levels."""
+    rng = np.random.default_rng(seed)
+    n_rows, n_classes = int(rng.integers(120, 260)), rng.choice([2, 2, 3, 5])
+    makers = [_long_tail, rng.choice(NUMERIC), rng.choice(NUMERIC + NOMINAL)]
+    X = pd.DataFrame({f"x{j}": make(rng, n_rows) for j, make in enumerate(makers)})
+    y = _labels(rng, X, n_classes)
+    shares = rng.choice([0.02, 0.1, 0.4], (len(y.cat.categories), X.shape[1]))
+    return Table(blank_cells(X, rng, shares[y.cat.codes]), y, _weights(rng, n_rows, weights))
+
+
+def risks(n_rows, seed):
+    """Four columns, of which the first two raise the odds of a class that about 6% of rows have."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    return X, (rng.random(n_rows) < expit(1.5 * X[:, 0] + 1.2 * X[:, 1] - 4)).astype(int)
 
 
 def _weights(rng, n_rows, kind):

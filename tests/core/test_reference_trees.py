@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 
 from imbtree import C45Classifier, ImbTreeClassifier
+from imbtree.tree._nodes import Kind
 from tests.paths import PATHS, forced
 from tests.reference import Multiway, ReferenceC45, earliest_best, gain
-from tests.reference_imbalanced import ReferenceImbTree, Subset
-from tests.tables import blank_cells, random_table
+from tests.reference_imbalanced import ReferenceImbTree
+from tests.reference_splits import IsMissing, Subset
+from tests.tables import blank_cells, random_table, untidy_table
 
 C45_OPTIONS = [
     {},
@@ -27,6 +29,11 @@ IMBALANCED_OPTIONS = [
     {"pruning": None},
     {"pruning": None, "coverage": 0, "balance": 0.3, "min_samples_leaf": 1, "smoothing": 0},
     {"missing": "majority", "boundary_shift": 4},
+    {"missing": "fractional", "criterion": "gain_ratio"},
+    {"weight_kind": "frequency", "criterion": "entropy"},
+    {"max_leaf_nodes": 3, "confidence": 0.7},
+    {"pruning": None, "min_samples_leaf": 7, "balance": 0},
+    {"pruning": None, "criterion": "gain_ratio", "weight_kind": "frequency"},
 ]
 WEIGHTS = [None, None, "integer", "fractional", None]
 
@@ -42,8 +49,16 @@ def assert_matches(model, reference):
             assert tree.feature[index] == node.split.feature
             if isinstance(node.split, Subset):
                 assert list(map(set, tree.branch_levels(index))) == node.split.sides
+            elif isinstance(node.split, IsMissing):
+                assert tree.kind[index] == Kind.MISSING
             elif not isinstance(node.split, Multiway):
                 assert tree.threshold[index] == pytest.approx(node.split.value, rel=rel, abs=0)
+            for shares, name in (
+                (tree.share, "gap_branch"),
+                (tree.unlisted_share, "unlisted_branch"),
+            ):
+                if (branch := getattr(node.split, name, None)) is not None:
+                    assert shares[tree.children(index)[branch]] == 1
         pairs += zip(tree.children(index), node.children, strict=True)
 
 
@@ -66,11 +81,19 @@ def test_c45_equals_the_reference(seed):
     check_every_path(C45Classifier(**options), ReferenceC45(**options), *table)
 
 
-@pytest.mark.parametrize("seed", range(120))
-def test_the_imbalanced_tree_equals_the_reference(seed):
+class EveryClassTree(ImbTreeClassifier):
+    """Stray labels are dropped before the core is reached, and have tests of their own."""
+
+    def _learnable(self, X, targets):
+        return targets
+
+
+@pytest.mark.parametrize("seed", range(77))
+@pytest.mark.parametrize("draw", [random_table, untidy_table])
+def test_the_imbalanced_tree_equals_the_reference(draw, seed):
     options = IMBALANCED_OPTIONS[seed % len(IMBALANCED_OPTIONS)]
-    table = random_table(seed, weights=WEIGHTS[seed % len(WEIGHTS)])
-    check_every_path(ImbTreeClassifier(**options), ReferenceImbTree(**options), *table)
+    table = draw(seed, weights=WEIGHTS[seed % len(WEIGHTS)])
+    check_every_path(EveryClassTree(**options), ReferenceImbTree(**options), *table)
 
 
 @pytest.mark.parametrize("weight", [1, 2])
@@ -130,7 +153,7 @@ def test_rounding_does_not_choose_between_equally_heavy_branches():
 def test_rounding_does_not_choose_where_a_cut_without_gain_shifts():
     stump = ImbTreeClassifier(
         criterion="entropy", pruning=None, coverage=0, max_depth=1, boundary_shift=40
-    )
+    ).set_params(missing="fractional", weight_kind="frequency")
     x = np.r_[np.arange(30.0), [np.nan] * 40]  # the rare class is among the gaps alone
     y = np.arange(len(x)) >= 50
     for seed in range(10):

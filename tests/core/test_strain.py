@@ -209,9 +209,9 @@ def test_corrupt_arrays_are_refused_or_harmless(seed):
                 array = array[:-1]
             else:
                 array.flat[rng.integers(array.size)] = value
-            model.tree_ = replace(tree, **{field.name: array})
             try:
-                probabilities = pickle.loads(pickle.dumps(model)).predict_proba(table.X)
+                model.tree_ = pickle.loads(pickle.dumps(replace(tree, **{field.name: array})))
+                probabilities = model.predict_proba(table.X)
             except ValueError:
                 n_refused += 1
             else:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import load_digits, make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -17,15 +18,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.ensemble._folds import MAX_FOLDS, count_parts
 from imbtree.metrics import gmean_score
+from tests.checks import excused_checks
 from tests.paths import assert_same_tree
-
-RESAMPLING = dict.fromkeys(
-    [
-        "check_sample_weight_equivalence_on_dense_data",
-        "check_sample_weight_equivalence_on_sparse_data",
-    ],
-    "copies of a row can land in different folds, and one weighted row cannot",
-)
 
 
 def imbalanced(n_rows=2000, weights=(0.95,), **options):
@@ -36,9 +30,10 @@ def imbalanced(n_rows=2000, weights=(0.95,), **options):
 @parametrize_with_checks(
     [
         FoldVotingClassifier(n_rounds=3, random_state=0),
+        FoldVotingClassifier(n_rounds=3, weight_kind="frequency", random_state=0),
         FoldVotingClassifier(LogisticRegression(), n_rounds=1, random_state=0),
     ],
-    expected_failed_checks=lambda _: RESAMPLING,
+    expected_failed_checks=excused_checks,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -142,17 +137,19 @@ def test_threads_and_pickling_change_nothing(loans):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(rows), expected)
 
 
-def test_zero_weight_is_no_row_and_weights_set_the_ratio():
+@pytest.mark.parametrize("kind", ["relative", "frequency"])
+def test_zero_weight_is_no_row_and_only_frequencies_set_the_ratio(kind):
     X, y = imbalanced()
     weights = np.where(np.arange(len(y)) % 3 == 0, 0, 1 + y)
     kept = np.flatnonzero(weights)
-    model = FoldVotingClassifier(random_state=0).fit(X, y, weights)
-    without = FoldVotingClassifier(random_state=0).fit(X[kept], y[kept], weights[kept])
+    model = FoldVotingClassifier(weight_kind=kind, random_state=0).fit(X, y, weights)
+    without = clone(model).fit(X[kept], y[kept], weights[kept])
     np.testing.assert_array_equal(model.predict_proba(X), without.predict_proba(X))
     np.testing.assert_array_equal(
         model.estimators_samples_[0], kept[without.estimators_samples_[0]]
     )
-    assert model.imbalance_ratio_ == weights[y == 0].sum() / weights[y == 1].sum()
+    totals = np.bincount(y, weights if kind == "frequency" else weights > 0)
+    assert model.imbalance_ratio_ == totals[0] / totals[1]
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
@@ -199,6 +196,7 @@ def test_a_bad_parameter_is_named(name, value):
         FoldVotingClassifier(**{name: value}).fit(*imbalanced(200))
 
 
+@pytest.mark.filterwarnings("ignore:The classes .* have too few rows")
 def test_one_stray_label_does_not_starve_the_other_classes():
     X, y = load_digits(return_X_y=True)
     model = FoldVotingClassifier(random_state=0).fit(X[:1200], np.append(10, y[1:1200]))
@@ -211,7 +209,7 @@ def test_a_table_of_counts_does_as_well_as_its_rows():
     )
     X = np.round(X / 2)
     distinct, counts = np.unique(np.column_stack([X, y])[:6000], axis=0, return_counts=True)
-    model = FoldVotingClassifier(random_state=0)
+    model = FoldVotingClassifier(weight_kind="frequency", random_state=0)
     expected = gmean_score(y[6000:], model.fit(X[:6000], y[:6000]).predict(X[6000:]))
     model.fit(distinct[:, :4], distinct[:, 4].astype(int), counts)
     assert gmean_score(y[6000:], model.predict(X[6000:])) > expected - 0.04
@@ -251,7 +249,7 @@ def test_a_member_that_cannot_fit_the_searchs_small_folds_gets_the_prior():
 def test_a_member_that_takes_no_weights_gets_copies():
     X, y = imbalanced(400, [0.9])
     model = FoldVotingClassifier(KNeighborsClassifier(), minority_share=0.5, random_state=0)
-    model.fit(X, y, np.full(len(y), 3))
+    model.set_params(weight_kind="frequency").fit(X, y, np.full(len(y), 3))
     assert model.estimators_[0].n_samples_fit_ > 2 * len(model.estimators_samples_[0])
 
 

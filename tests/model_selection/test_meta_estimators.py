@@ -9,7 +9,6 @@ import pytest
 import sklearn
 from joblib import parallel_config
 from scipy import sparse
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
@@ -29,7 +28,9 @@ from imbtree import (
 from imbtree._utils.threads import count_threads, map_jobs
 from imbtree.metrics import gmean_score
 from imbtree.study import ir_sweep
-from tests.ensemble.test_voting import RESAMPLING, imbalanced
+from tests.checks import excused_checks
+from tests.ensemble.test_voting import imbalanced
+from tests.tables import risks
 
 KINDS = [AutoImbalanceClassifier, IASelector, PerClassClassifier]
 QUICK = [
@@ -47,19 +48,13 @@ QUICK = [
 each_quick = pytest.mark.parametrize("model", QUICK, ids=lambda model: type(model).__name__)
 
 
-def risks(n_rows, seed):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n_rows, 4))
-    return X, (rng.random(n_rows) < expit(1.5 * X[:, 0] + 1.2 * X[:, 1] - 4)).astype(int)
-
-
 def outcome(model, X):
     if isinstance(model, IASelector):
         return np.concatenate([model.scores_, model.support_, model.curve_["score"]])
     return model.predict_proba(X)
 
 
-@parametrize_with_checks(QUICK, expected_failed_checks=lambda _: RESAMPLING)
+@parametrize_with_checks(QUICK, expected_failed_checks=excused_checks)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -165,7 +160,7 @@ def test_zero_weight_is_no_row(model, grouped):
     np.testing.assert_array_equal(*outcomes)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:The classes .2. have too few rows")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("sizes", [(60, 2), (40, 4, 1)])
 def test_a_handful_of_rare_rows(kind, sizes):

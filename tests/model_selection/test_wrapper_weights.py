@@ -14,7 +14,7 @@ from imbtree import AutoImbalanceClassifier, IASelector, ImbTreeClassifier, PerC
 from imbtree.cli._dataset import Dataset
 from imbtree.model_selection._evaluation import evaluate
 from imbtree.study import ir_sweep
-from tests.model_selection.test_meta_estimators import risks
+from tests.tables import risks
 
 TUNER = AutoImbalanceClassifier(estimators=[], samplers=["none"], cv=2, random_state=0)
 CLASSIFIERS = {

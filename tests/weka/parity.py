@@ -27,7 +27,7 @@ OPTION_SETS = (
     "-R -N 4 -Q 7 -B -J",
     "-O -A -C 0.6 -M 25",
 )
-_SHAPE = ("kind", "feature", "threshold", "first_child", "label")
+_SHAPE = ("kind", "feature", "threshold", "first_child", "label", "costs")
 
 
 def query_rows(X, limit):
@@ -101,6 +101,7 @@ def _printable(model):
         first_child=first_child,
         counts=np.array([node.counts for node in nodes]),
         label=labels,
+        costs=np.ones(len(model.declared_classes_)),
     )
     return SimpleNamespace(
         tree_=tree,

@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 CYTHON_FILES := $(shell find imbtree -name '*.pyx' -o -name '*.pxd')
 
-.PHONY: demo test weka lint speed quality phases clean
+.PHONY: demo test weka lint docs speed quality phases clean
 
 demo: .venv/.built  ## fit the trees to bundled data and compare them
 	$(BIN)/imbtree demo
@@ -20,6 +20,9 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(CYTHON_FILES)
 	$(BIN)/mypy
+
+docs: .venv/.docs  ## builds the manual in build/site; any warning is an error
+	$(BIN)/mkdocs build
 
 speed: .venv/.bench  ## regenerates docs/performance.md
 	$(BIN)/python -m benchmarks.speed
@@ -48,6 +51,6 @@ clean:
 	$(PIP) --group test
 	touch $@
 
-.venv/.weka .venv/.lint .venv/.bench: .venv/.%: .venv/.test
+.venv/.weka .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.test
 	$(PIP) --group $*
 	touch $@

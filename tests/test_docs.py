@@ -17,6 +17,7 @@ from imbtree.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+MODULES = ["dask", "export", "io", "metrics", "study"]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 
@@ -32,6 +33,10 @@ def python_blocks(page):
         for block in FENCE.finditer(text)
         if block[1] == "python"
     ]
+
+
+def shown_outputs(page):
+    return [text for language, text in FENCE.findall(read(page)) if language == "text"]
 
 
 def commands(page):
@@ -79,13 +84,16 @@ def sample_files(loans):
 
 
 @each_page_with(python_blocks)
-def test_python_samples_run(page):
+def test_python_samples_run_and_print_what_is_shown(page, capsys):
     namespace = {"__name__": "__main__"}
     for block in python_blocks(page):
         # These two lag behind scikit-learn's releases, and cannot be imported beside the newest.
         for library in re.findall(r"^(?:from|import) (imblearn|skl2onnx)", block, re.MULTILINE):
             pytest.importorskip(library, exc_type=ImportError)
         exec(compile(block, page, "exec"), namespace)
+    printed = " ".join(capsys.readouterr().out.split())
+    for shown in shown_outputs(page):
+        assert " ".join(shown.split()) in printed
 
 
 @each_page_with(commands)
@@ -114,16 +122,6 @@ def test_an_example_writes_the_files_listed_for_it(script, monkeypatch):
     assert {path.name for path in Path("out").iterdir()} == set(listed)
 
 
-def test_the_api_page_has_every_public_name():
-    modules = imbtree, imbtree.dask, imbtree.export, imbtree.io, imbtree.metrics, imbtree.study
-    names = {name for module in modules for name in module.__all__}
-    assert names - set(re.findall(r"`(\w+)`", read(ROOT / "docs/api.md"))) == set()
-
-
-@pytest.mark.parametrize("name", ["C45Classifier", "ImbTreeClassifier", "FoldVotingClassifier"])
-def test_the_api_page_has_every_parameter_with_its_default(name):
-    rows = re.findall(r"^\| (`.*?`) \| `(.*?)` \|", read(ROOT / "docs/api.md"), re.MULTILINE)
-    stated = {(key, default) for keys, default in rows for key in re.findall(r"\w+", keys)}
-    defaults = getattr(imbtree, name)().get_params()
-    actual = {(key, repr(default).replace("'", '"')) for key, default in defaults.items()}
-    assert actual - stated == set()
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: imbtree\.(\w+)$", read(ROOT / "docs/api.md"), re.MULTILINE)
+    assert set(listed) == {*imbtree.__all__, *MODULES}

@@ -3,7 +3,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from imbtree._data.schema import Schema
+from imbtree._data import Schema
 from imbtree.tree._nodes import Tree
 from imbtree.tree._rules import Classes, Rules, Tuning
 

@@ -9,8 +9,8 @@ import numpy as np
 from imbtree._data.levels import MISSING, LevelCodes
 from imbtree._data.schema import ColumnType, Origin
 from imbtree._data.values import (
+    ColumnKind,
     Factor,
-    Kind,
     Level,
     RawColumn,
     as_core_array,
@@ -60,7 +60,7 @@ def learn_column(
     return ("nominal", levels), origin, _recode(factor, codes, len(levels))
 
 
-def encode_numbers(raw: RawColumn, kind: Kind) -> np.ndarray:
+def encode_numbers(raw: RawColumn, kind: ColumnKind) -> np.ndarray:
     """Return the values of a column that was numbers, dates or durations in training."""
     return as_numbers(_parse_numbers(raw), kind)
 
@@ -114,7 +114,7 @@ def _parse_numbers(raw: RawColumn) -> RawColumn:
     return raw
 
 
-def _infer_kind(examples: dict[str, Any]) -> Kind:
+def _infer_kind(examples: dict[str, Any]) -> ColumnKind:
     """Return the kind of a column of such values. With none it is nominal, which accepts any."""
     if "numeric" in examples:
         examples = {kind: value for kind, value in examples.items() if kind != "boolean"}

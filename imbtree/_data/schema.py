@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from imbtree._data.levels import LevelCodes
-from imbtree._data.values import Kind, Level
+from imbtree._data.values import ColumnKind, Level
 
-ColumnType = tuple[Kind, tuple[Level, ...]]
+ColumnType = tuple[ColumnKind, tuple[Level, ...]]
 
 _NUMERIC: ColumnType = ("numeric", ())
 MAX_COLUMNS = 50_000_000
@@ -40,7 +40,7 @@ class Column:
     """One column. A nominal one has its levels in declared order, or else sorted."""
 
     name: str
-    kind: Kind
+    kind: ColumnKind
     levels: tuple[Level, ...] = ()
 
 
@@ -197,7 +197,9 @@ def _read_type(entry: Any, n_features: int) -> tuple[int, ColumnType]:
     optional = ["origin"] if isinstance(entry, dict) and "origin" in entry else []
     j, kind, levels, *_ = _fields(entry, "column", "kind", "levels", *optional)
     _require(type(j) is int and 0 <= j < n_features, f"there is no column {j!r}")
-    _require(kind in get_args(Kind) and kind != "numeric", f"column {j} has the kind {kind!r}")
+    _require(
+        kind in get_args(ColumnKind) and kind != "numeric", f"column {j} has the kind {kind!r}"
+    )
     _require(
         _is_list_of(levels, set(get_args(Level)))
         and (kind == "nominal" or not levels)

@@ -174,7 +174,7 @@ def _count_classes(codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return np.bincount(codes, weights).astype(np.float64, copy=False)
 
 
-def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return one checked float64 weight per row, as given."""
     weights = as_array(sample_weight)
     if weights.dtype.kind not in "biufO":
@@ -206,7 +206,7 @@ def _read_positive_weights(
     """Return the positive weights, and the rows that have them unless all do."""
     if sample_weight is None:
         return None, None
-    weights = _read_weights(sample_weight, n_rows)
+    weights = read_weights(sample_weight, n_rows)
     rows = None if weights.all() else weights.nonzero()[0]
     return weights if rows is None else weights[rows], rows
 

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from narwhals.dependencies import get_pandas
 
-Kind = Literal["numeric", "datetime", "duration", "nominal"]
+ColumnKind = Literal["numeric", "datetime", "duration", "nominal"]
 Level = str | bool | int | float
 
 _CORE_DTYPES = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1"]))
@@ -174,7 +174,7 @@ def as_levels(values: list[Any]) -> list[Any]:
     return values if set(map(type, values)) <= {str, int, bool} else list(map(as_level, values))
 
 
-def as_numbers(column: RawColumn, expected: Kind) -> np.ndarray:
+def as_numbers(column: RawColumn, expected: ColumnKind) -> np.ndarray:
     """Return a column of numbers, dates or durations as numbers, with NaN for missing."""
     if isinstance(column, np.ndarray):
         if (kind := kind_of_dtype(column.dtype)) == expected:
@@ -187,7 +187,7 @@ def as_numbers(column: RawColumn, expected: Kind) -> np.ndarray:
     return np.array([*table, np.nan]).take(factor.codes)
 
 
-def kind_of_dtype(dtype: np.dtype) -> Kind | None:
+def kind_of_dtype(dtype: np.dtype) -> ColumnKind | None:
     """Return the kind of numbers that a dtype holds, or None if its values must be looked at."""
     if dtype.kind in "biuf":
         return "numeric"
@@ -213,7 +213,7 @@ def as_level(value: Any) -> Level | None:
     return str.__str__(value) if isinstance(value, str) else str(value)
 
 
-def _as_number(value: Any, expected: Kind) -> float:
+def _as_number(value: Any, expected: ColumnKind) -> float:
     kind = kind_of(value)
     if kind is None:
         return np.nan

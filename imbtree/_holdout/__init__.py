@@ -1,1 +1,34 @@
 """The one way to fit on some rows and score others. It knows nothing of the trees."""
+
+from imbtree._holdout.decisions import (
+    better_than_a_coin,
+    check_costs,
+    decision_scores,
+    read_class_weight,
+    unit_costs,
+)
+from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups, rows_by_class
+from imbtree._holdout.identical import merge_copies
+from imbtree._holdout.objectives import OBJECTIVES, Objective
+from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
+from imbtree._holdout.sample import Sample, fit_keys, fit_sample, read_sample, take_columns
+from imbtree._holdout.scaling import Scaling, fit_scaling, log_scores, unscaled
+from imbtree._holdout.scoring import SCORING, PooledMetric, standard_error
+from imbtree._holdout.splits import (
+    CV,
+    Split,
+    find_strays,
+    fold_splits,
+    held_out_rows,
+    scored_positive,
+    split_rows,
+    time_splits,
+)
+from imbtree._holdout.thresholds import (
+    Decision,
+    class_costs,
+    objective_for,
+    prior_payoffs,
+    read_costs,
+    tune_decision,
+)

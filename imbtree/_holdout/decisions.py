@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._data.targets import Targets
+from imbtree._data import Targets
 from imbtree._utils import params
 
 _LEAST_SHARE = 1e-3  # keeps the score of a pure leaf finite

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._data.containers import as_array, read_series
-from imbtree._data.targets import Targets
-from imbtree._data.values import factorize, is_missing, take_rows
+from imbtree._data import Targets, as_array, factorize, is_missing, read_series, take_rows
 
 NO_FOLD = -1  # of a row that is never held out
 LARGE_GROUPS = 4  # for each fold and class; these are placed one by one, and the rest in bulk

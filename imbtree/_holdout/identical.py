@@ -7,8 +7,7 @@ import numpy as np
 from pandas.util import hash_array
 from scipy import sparse
 
-from imbtree._data.columns import learn_columns
-from imbtree._data.targets import Targets, unless_ones
+from imbtree._data import Targets, learn_columns, unless_ones
 
 
 def row_keys(X: Any, rows: np.ndarray | None = None, n_rows: int | None = None) -> np.ndarray:

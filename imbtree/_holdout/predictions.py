@@ -8,7 +8,7 @@ import numpy as np
 from imbtree._holdout.sample import Sample
 from imbtree._holdout.splits import Split
 from imbtree._utils.threads import map_jobs
-from imbtree.metrics._scorer import class_scores
+from imbtree.metrics import class_scores
 
 Result = TypeVar("Result")
 Task = Callable[[Sample, Sample], Result]  # of the training rows and the held-out rows

@@ -7,11 +7,16 @@ from sklearn import config_context, get_config
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from imbtree._data.checks import warn_if_reordered
-from imbtree._data.columns import describe_table
-from imbtree._data.containers import as_frame, select_columns, select_rows
-from imbtree._data.schema import Schema
-from imbtree._data.targets import Targets, read_targets
+from imbtree._data import (
+    Schema,
+    Targets,
+    as_frame,
+    describe_table,
+    read_targets,
+    select_columns,
+    select_rows,
+    warn_if_reordered,
+)
 from imbtree._holdout.folds import read_groups
 
 MAX_MEAN_COPIES = 20  # heavier weights are scaled down before they become copies of rows

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from imbtree._data.targets import Targets
-from imbtree.metrics._scorer import class_scores
+from imbtree._data import Targets
+from imbtree.metrics import class_scores
 
 PADDING = 0.01  # of the base rate, added to probabilities, or those of 0 would set the slope
 # The precisions, for each class past two, of the priors on log-slopes and on intercepts.

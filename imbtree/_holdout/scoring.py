@@ -17,13 +17,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import UndefinedMetricWarning
 
 from imbtree import metrics
-from imbtree._data.targets import Targets, rarest
+from imbtree._data import Targets, rarest
 from imbtree._holdout.predictions import Predictions
 from imbtree._holdout.sample import Sample
 from imbtree._holdout.splits import scored_positive
 from imbtree._utils import params
-from imbtree.metrics import _formulas as formulas
-from imbtree.metrics._scores import ALIASES, METRICS
+from imbtree.metrics import ALIASES, METRICS, bgm, fbeta_divisor, gmean
 
 N_BLOCKS = 10
 ROWS_IN_DOUBT = 0.5
@@ -51,13 +50,13 @@ class ClassCounts:
         self.recalls = hits / np.where(self.has_rows, rows, np.inf)
 
     def fbeta(self, beta: float) -> np.ndarray:
-        divisor = formulas.fbeta_divisor(self.rows, self.predicted, beta)
+        divisor = fbeta_divisor(self.rows, self.predicted, beta)
         return (self.hits / np.where(divisor > 0, divisor, 1))[:, self.positive]
 
 
 _IN_BULK: dict[str, Callable[[ClassCounts], np.ndarray]] = {
-    "gmean": lambda counts: formulas.gmean(counts.recalls, counts.has_rows),
-    "bgm": lambda counts: formulas.bgm(counts.recalls, counts.has_rows),
+    "gmean": lambda counts: gmean(counts.recalls, counts.has_rows),
+    "bgm": lambda counts: bgm(counts.recalls, counts.has_rows),
     "f1": lambda counts: counts.fbeta(1),
     "f2": lambda counts: counts.fbeta(2),
     "accuracy": lambda counts: counts.hits.sum(axis=1) / counts.rows.sum(axis=1),

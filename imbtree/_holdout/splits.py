@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
-from imbtree._data.targets import Targets, rarest
+from imbtree._data import Targets, rarest
 from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups
 from imbtree._utils import params
 
@@ -55,6 +54,8 @@ def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int
         folds = assign_folds(targets.codes, int(cv), np.random.default_rng(seed), group_codes)
         splits = spare_strays(fold_splits(folds), targets, group_codes)
         return splits if _has_two_classes(splits, targets) else []
+
+    from sklearn.model_selection import check_cv  # slow to import, and no prediction needs it
 
     position = np.full(targets.n_rows, -1)
     position[slice(None) if targets.rows is None else targets.rows] = range(len(targets.codes))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import convolve1d
 
-from imbtree._data.targets import Targets
+from imbtree._data import Targets
 from imbtree._holdout.objectives import OBJECTIVES
 from imbtree._holdout.predictions import Predictions
 from imbtree._holdout.scoring import PooledMetric

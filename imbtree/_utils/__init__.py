@@ -1,1 +1,1 @@
-"""Parameter checks, threads, optional imports and atomic writes."""
+"""Helpers that know nothing of trees. Each module is imported by name, so help stays quick."""

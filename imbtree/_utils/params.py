@@ -100,9 +100,9 @@ def check_classes(name: str, values: Mapping[Any, Any], classes: list[Any]) -> N
         raise ValueError(f"{name} names {unknown}, but the classes are {classes}.")
 
 
-def check_params(estimator: Any, allowed: Mapping[str, Allowed]) -> None:
-    """Raise ValueError, naming the parameter, if one has a value that is not allowed."""
-    for name, values in allowed.items():
+def check_params(estimator: Any) -> None:
+    """Raise ValueError, naming the parameter, if one has a value outside the class's `_allowed`."""
+    for name, values in estimator._allowed.items():
         if not values.contains(value := getattr(estimator, name)):
             raise ValueError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be "

@@ -8,7 +8,7 @@ from functools import cache
 import click
 
 from imbtree.cli._commands import commands
-from imbtree.cli._terminal import describe_error, name_flags, note, prepare_streams
+from imbtree.cli._terminal import describe_error, note, prepare_streams
 
 
 def main(args: Sequence[str] | None = None) -> int:
@@ -17,9 +17,7 @@ def main(args: Sequence[str] | None = None) -> int:
     warn_once = cache(note)  # every fold would repeat a learner's warning
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: warn_once(
-                f"warning: {name_flags(str(message))}"
-            )
+            warnings.showwarning = lambda message, *_: warn_once(f"warning: {message}")
             return commands.main(args, "imbtree", standalone_mode=False) or 0
     except (click.Abort, KeyboardInterrupt):
         return 128 + signal.SIGINT

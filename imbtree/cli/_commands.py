@@ -12,7 +12,7 @@ from imbtree.cli._options import FILE, LEARNERS, PEER_LEARNERS, SAVED_LEARNERS
 from imbtree.cli._terminal import check_outputs, note, open_output, progress
 
 if TYPE_CHECKING:
-    from imbtree.cli._dataset import Dataset
+    from imbtree.model_selection import Dataset
 
 _DEMO_STORY = """\
 The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), bundled with scikit-learn.
@@ -41,11 +41,10 @@ def demo() -> None:
     """Compare three trees on bundled medical data."""
     from sklearn.tree import DecisionTreeClassifier
 
-    from imbtree import C45Classifier, ImbTreeClassifier
+    from imbtree import C45Classifier, ImbTreeClassifier, model_selection
     from imbtree.cli._dataset import load_demo
     from imbtree.cli._report import rows_text, scores_text
     from imbtree.export import export_text
-    from imbtree.model_selection import _evaluation as evaluation
 
     data = load_demo()
     models = {
@@ -55,10 +54,10 @@ def demo() -> None:
     }
     _print_sections(
         _DEMO_STORY,
-        rows_text(evaluation.summarize(data)),
+        rows_text(model_selection.summarize(data)),
         "ImbTreeClassifier, fitted to all the rows",
-        export_text(evaluation.fit(models["ImbTreeClassifier"], data)),
-        scores_text(evaluation.evaluate(models, data, progress=progress)),
+        export_text(model_selection.fit_dataset(models["ImbTreeClassifier"], data)),
+        scores_text(model_selection.evaluate(models, data, progress=progress)),
     )
 
 
@@ -80,14 +79,14 @@ def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -
     """
     if test and folds:
         raise click.UsageError("--folds is for cross-validation, which --test replaces")
+    from imbtree import model_selection
     from imbtree.cli import _report
     from imbtree.cli._dataset import read_test_set
     from imbtree.export import export_text
-    from imbtree.model_selection import _evaluation as evaluation
 
     data, learners, positive = _prepare(given, SAVED_LEARNERS)
     held_out = read_test_set(test, data, **_reading(given)) if test else None
-    scores = evaluation.evaluate(
+    scores = model_selection.evaluate(
         learners,
         data,
         held_out,
@@ -96,8 +95,15 @@ def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -
         random_state=given["seed"],
         progress=progress,
     )
-    tree = export_text(evaluation.fit(learners["j48"], data), "weka") if "j48" in learners else None
-    summary, tested = evaluation.summarize(data), held_out and evaluation.summarize(held_out)
+    tree = (
+        export_text(model_selection.fit_dataset(learners["j48"], data), "weka")
+        if "j48" in learners
+        else None
+    )
+    summary, tested = (
+        model_selection.summarize(data),
+        held_out and model_selection.summarize(held_out),
+    )
     if as_json:
         click.echo(_report.evaluation_json(summary, tested, scores, tree))
         return
@@ -119,17 +125,17 @@ def fit(path: str, **given: Any) -> None:
     if len(given["names"]) + (given["j48"] is not None) > 1:
         raise click.UsageError("fit takes one --learner, or --j48")
     check_outputs([path], given["file"])
+    from imbtree import model_selection
     from imbtree.cli._report import rows_text
-    from imbtree.model_selection import _evaluation as evaluation
-    from imbtree.persistence._model import save
+    from imbtree.persistence import save
 
     data, learners, positive = _prepare(given, ["imbtree"])
     (learner,) = learners.values()
-    model = evaluation.fit(learner, data)
+    model = model_selection.fit_dataset(learner, data)
     if positive is not None:
         model.pos_label_ = positive
     save(model, path)
-    note(rows_text(evaluation.summarize(data)))
+    note(rows_text(model_selection.summarize(data)))
     note(f"saved {_show.title(model)} to {path}")
 
 
@@ -147,7 +153,7 @@ def predict(path: str, file: str, output: str | None, keep: Sequence[str], **lay
     """
     check_outputs([output], path, file)
     from imbtree.cli._predictions import split_names, write_predictions
-    from imbtree.persistence._model import load
+    from imbtree.persistence import load
 
     model, keep = load(path), split_names(keep, file, **layout)
     with open_output(output) as out, progress(unit=" rows", hidden=out.isatty()) as bar:
@@ -178,7 +184,7 @@ def show(path: str, form: str | None, output: str | None, member: int | None, **
     check_outputs([output], path)
     form = form or _show.format_of(output)
     settings = _show.check_settings(form, given)
-    from imbtree.persistence._model import load
+    from imbtree.persistence import load
 
     model = _show.pick_member(load(path), member)
     with open_output(output) as out:
@@ -206,7 +212,7 @@ def show(path: str, form: str | None, output: str | None, member: int | None, **
     metavar="NAME",
     multiple=True,
     default=["tpr,precision,gmean"],
-    callback=options.comma_lists(click.Choice(_show.METRICS, case_sensitive=False)),
+    callback=options.comma_lists(click.Choice(list(options.METRICS), case_sensitive=False)),
     help="The panels of --plot.  [default: tpr,precision,gmean]",
 )
 @options.data
@@ -222,8 +228,7 @@ def study(output: str | None, plot: str | None, **given: Any) -> None:
         _show.start_drawing()
     from imbtree.cli._predictions import csv_text
     from imbtree.cli._report import rows_text, sweep_text
-    from imbtree.model_selection._evaluation import summarize
-    from imbtree.model_selection._study import plot_sweep, pool_folds
+    from imbtree.model_selection import plot_sweep, pool_folds, summarize
 
     data, learners, positive = _prepare(given, [*PEER_LEARNERS, *SAVED_LEARNERS])
     results = _sweep(learners, data, positive, given)
@@ -240,10 +245,10 @@ def study(output: str | None, plot: str | None, **given: Any) -> None:
 
 
 def _sweep(learners: dict[str, Any], data: "Dataset", positive: Any, given: dict[str, Any]) -> Any:
-    from imbtree.model_selection._study import ir_sweep
+    from imbtree.model_selection import ir_sweep
 
     if data.weights is not None:
-        raise ValueError("a study counts rows and cannot use their weights; drop the weights")
+        raise ValueError("a study counts rows and cannot use their weights; pass --no-weights")
     with progress() as bar:
 
         def advance(n_done: int, n_fits: int) -> None:

@@ -4,43 +4,17 @@ import os
 import unicodedata
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
-from imbtree._data.columns import learn_columns
-from imbtree._data.schema import Schema
-from imbtree._data.targets import read_targets
 from imbtree.cli._predictions import schema_kinds, warn_of_unseen
-from imbtree.io import read_table, split_table
-from imbtree.io._column import NOT_AVAILABLE
+from imbtree.io import NOT_AVAILABLE, read_table, split_table
+from imbtree.model_selection import Dataset
 
 # Past this many values, a column in which most rows have their own is a key, not a category.
 _FEW_VALUES = 20
-
-
-class Dataset(NamedTuple):
-    """The arguments of `fit`, and how many rows were left out for having no label."""
-
-    X: pd.DataFrame
-    y: pd.Series
-    weights: np.ndarray | None = None
-    n_unlabelled: int = 0
-
-    def take(self, rows: np.ndarray) -> "Dataset":
-        weights = None if self.weights is None else self.weights[rows]
-        return Dataset(self.X.iloc[rows], self.y.iloc[rows], weights)
-
-    def schema(self) -> Schema:
-        """Return the columns as a model would see them."""
-        return learn_columns(self.X)[0]
-
-    def class_sizes(self) -> dict[Any, float]:
-        """Return the weight of each class, in sorted order."""
-        targets = read_targets(self.y, self.weights)
-        return dict(zip(targets.classes.tolist(), targets.totals.tolist(), strict=True))
 
 
 def read_training_set(
@@ -54,7 +28,7 @@ def read_training_set(
     for name, column in data.X.items():
         is_nominal = column.dtype == "category"
         if _is_key(column) if is_nominal else _numbers_rows(column):
-            message = f"most rows have their own {name!r}; if it is a key, ignore the column"
+            message = f"most rows have their own {name!r}; if it is a key, --ignore the column"
             warnings.warn(message, stacklevel=2)
         elif is_nominal and (twins := _spelled_alike(column)):
             warnings.warn(f"{name!r} has both {twins}, which count as two values", stacklevel=2)
@@ -129,15 +103,15 @@ def _numbers_rows(column: pd.Series) -> bool:
 
 def _target_problem(data: Dataset, is_typed: bool) -> str | None:
     """Say why the target is unlikely to be what the user meant, if it is."""
-    y, advice = data.y, "choose another as the target"
+    y, advice = data.y, "choose another with --target"
     if not data.X.shape[1]:
-        return f"the only column is {y.name!r:.60}; if there are more, set delimiter"
+        return f"the only column is {y.name!r:.60}; if there are more, set --delimiter"
     if y.nunique() == 1:
         return f"the target {y.name!r} is {y.iloc[0]} in every row; {advice}"
     if y.dtype.kind in "fmM" or _is_key(y):
         return (
             f"the target {y.name!r} holds measurements or names such as {y.iloc[0]}, not classes; "
-            f"{advice}, or set its type to nominal if its values repeat"
+            f"{advice}, or pass --type COLUMN=nominal if its values repeat"
         )
     if is_typed:
         return None
@@ -145,12 +119,12 @@ def _target_problem(data: Dataset, is_typed: bool) -> str | None:
     if gaps := [label for label in y.unique() if str(label).lower() in NOT_AVAILABLE]:
         return (
             f"the target {y.name!r} has {gaps[0]!r}, which may mean no label; empty those cells, "
-            "or set its type to nominal if it is a class"
+            "or pass --type COLUMN=nominal if it is a class"
         )
     if twins := _spelled_alike(y):
         return (
-            f"the target {y.name!r} has both {twins}; correct one, or set its type to nominal "
-            "if they are two classes"
+            f"the target {y.name!r} has both {twins}; correct one, or pass "
+            "--type COLUMN=nominal if they are two classes"
         )
     return None
 

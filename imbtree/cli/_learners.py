@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from imbtree.cli._dataset import find_label
 from imbtree.ensemble import FoldVotingClassifier
+from imbtree.model_selection import AutoImbalanceClassifier, paper_learners
 from imbtree.tree import C45Classifier, ImbTreeClassifier
 
 _OWN = {"imbtree": ImbTreeClassifier, "c45": C45Classifier, "ensemble": FoldVotingClassifier}
@@ -48,10 +49,6 @@ def make_learners(
 def _make(name: str) -> Any:
     if name in _OWN:
         return _OWN[name]()
-    # Imported late, since they bring in much of scikit-learn.
-    from imbtree.model_selection._study import paper_learners
-    from imbtree.model_selection._tuner import AutoImbalanceClassifier
-
     others = {key.lower(): model for key, model in paper_learners().items()}
     others["auto"] = AutoImbalanceClassifier()
     if name not in others:

@@ -16,6 +16,19 @@ FILE = click.Path(dir_okay=False)
 TABLE = click.Path()  # Parquet may be a folder
 
 Decorator = Callable[[Any], Any]
+# With their titles, in the order in which they are printed.
+METRICS = {
+    "tpr": "recall (TPR)",
+    "tnr": "specificity (TNR)",
+    "precision": "precision",
+    "gmean": "G-mean",
+    "bgm": "BGM",
+    "f1": "F1",
+    "f2": "F2",
+    "auc": "ROC AUC",
+    "ap": "average precision",
+    "accuracy": "accuracy",
+}
 
 
 def text(value: str) -> str:

@@ -12,10 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtree._data.schema import Schema, repeated
-from imbtree.io._column import Kind
-from imbtree.io._source import BLOCK_CELLS
-from imbtree.io._table import MAX_COLUMNS, NOTATION, STREAM_BYTES, iter_selections, open_table
+from imbtree._data import Schema, repeated
+from imbtree.io import BLOCK_CELLS, MAX_COLUMNS, KindOrLevels, iter_selections, read_names
+from imbtree.tree import TreeModel, tested_features
 
 _BATCH_CELLS = 2**18  # of output, which many classes make far larger than the input
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -24,7 +23,7 @@ _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
-def schema_kinds(schema: Schema) -> dict[str, Kind]:
+def schema_kinds(schema: Schema) -> dict[str, KindOrLevels]:
     """Return the `kinds` that make the readers type a file as a model's training table was."""
     if schema.n_features > MAX_COLUMNS:
         raise ValueError(
@@ -33,7 +32,7 @@ def schema_kinds(schema: Schema) -> dict[str, Kind]:
     return {name: _kind(schema, j) for j, name in enumerate(schema.names)}
 
 
-def _kind(schema: Schema, j: int) -> Kind:
+def _kind(schema: Schema, j: int) -> KindOrLevels:
     kind, levels = schema.type_of(j)
     if kind != "nominal":
         return kind
@@ -43,12 +42,10 @@ def _kind(schema: Schema, j: int) -> Kind:
     return held[0] if is_typed else levels
 
 
-def tested_kinds(model: Any) -> dict[str, Kind]:
+def tested_kinds(model: TreeModel) -> dict[str, KindOrLevels]:
     """Return the `kinds` of just those columns that some tree of the model tests."""
-    members = getattr(model, "estimators_", [model])
-    tested = set(np.concatenate([np.unique(member.tree_.feature) for member in members]).tolist())
-    kinds = schema_kinds(model.schema_)
-    return {name: kinds[name] for j, name in enumerate(kinds) if j in tested}
+    kinds, names = schema_kinds(model.schema_), model.schema_.names
+    return {names[j]: kinds[names[j]] for j in tested_features(model.get_trees())}
 
 
 def warn_of_unseen(frame: pd.DataFrame, schema: Schema, warned: set[int]) -> None:
@@ -71,15 +68,13 @@ def split_names(given: Sequence[str], path: str | os.PathLike[str], **reading: A
     """Split lists such as "a,b" into column names, unless the file has a column of that name."""
     if not any("," in name for name in given):
         return list(given)
-    layout = {name: value for name, value in reading.items() if name not in NOTATION}
-    with open_table(path, STREAM_BYTES, **layout) as source:
-        names = {field.name for field in source.fields}
+    names = read_names(path, **reading)
     lists = ([name] if name in names else map(str.strip, name.split(",")) for name in given)
     return list(chain.from_iterable(lists))
 
 
 def write_predictions(
-    model: Any,
+    model: TreeModel,
     path: str | os.PathLike[str],
     out: IO[bytes],
     keep: Sequence[str] = (),
@@ -93,7 +88,10 @@ def write_predictions(
     batch = max(min(_BATCH_CELLS // len(names), BLOCK_CELLS // model.schema_.n_features), 1)
     warned: set[int] = set()
     # Kept columns are typed apart and as text, because the model may read them as numbers.
-    selections: list[dict[str, Kind]] = [tested_kinds(model), dict.fromkeys(keep, "nominal")]
+    selections: list[dict[str, KindOrLevels]] = [
+        tested_kinds(model),
+        dict.fromkeys(keep, "nominal"),
+    ]
     for frame, kept in iter_selections(path, selections, **reading):
         warn_of_unseen(frame, model.schema_, warned)
         copies = [_cells(column.cat.categories).take(_codes(column)) for _, column in kept.items()]
@@ -106,7 +104,7 @@ def write_predictions(
             yield len(answers[0])
 
 
-def _answers(model: Any, X: pd.DataFrame, labels: pa.Array) -> list[pa.Array]:
+def _answers(model: TreeModel, X: pd.DataFrame, labels: pa.Array) -> list[pa.Array]:
     """Return the predictions and each class's probabilities, as text that reads back exactly."""
     X = X.reindex(columns=model.schema_.names)  # the untested columns come back as gaps
     if not model.schema_.named:

@@ -7,26 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from imbtree.export._words import count_text, name_text
-from imbtree.model_selection._evaluation import Evaluation, Summary
+from imbtree.cli._options import METRICS
+from imbtree.export import count_text, name_text
+from imbtree.model_selection import DataSummary, Evaluation
 
 _MAX_COLUMNS, _MAX_LEVELS = 50, 5  # to list
 
-_METRIC_TITLES = {
-    "tpr": "recall (TPR)",
-    "tnr": "specificity (TNR)",
-    "precision": "precision",
-    "gmean": "G-mean",
-    "bgm": "BGM",
-    "f1": "F1",
-    "f2": "F2",
-    "auc": "ROC AUC",
-    "ap": "average precision",
-    "accuracy": "accuracy",
-}
 
-
-def rows_text(summary: Summary) -> str:
+def rows_text(summary: DataSummary) -> str:
     """Say how many rows there are, and of which classes."""
     rows = f"{summary.n_rows:,}{' weighted' * summary.weighted} rows"
     if summary.n_unlabelled:
@@ -35,7 +23,7 @@ def rows_text(summary: Summary) -> str:
     return f"{rows}; target {name_text(summary.target)} ({_some(sizes, 2 * _MAX_LEVELS)})"
 
 
-def summary_text(summary: Summary) -> str:
+def summary_text(summary: DataSummary) -> str:
     """Lay out a data set's size, imbalance and columns."""
     rows = [["column", "kind", "missing", "levels"]]
     for column, n_missing in zip(summary.schema, summary.n_missing[:_MAX_COLUMNS], strict=False):
@@ -69,14 +57,14 @@ def scores_text(evaluation: Evaluation) -> str:
     method = f"Stratified {n_folds}-fold cross-validation" if n_folds else "Test file"
     rows = [
         [title, *(_score(result.metrics[metric]) for result in results.values())]
-        for metric, title in _METRIC_TITLES.items()
+        for metric, title in METRICS.items()
     ]
     heading = f"{method}, with {name_text(evaluation.pos_label)} as the positive class"
     return f"{heading}\n\n{_table([['', *results], *rows])}"
 
 
 def evaluation_json(
-    summary: Summary, tested: Summary | None, evaluation: Evaluation, j48_tree: str | None
+    summary: DataSummary, tested: DataSummary | None, evaluation: Evaluation, j48_tree: str | None
 ) -> str:
     """Return all that `evaluate` found. An undefined metric is null."""
     learners = {
@@ -135,7 +123,7 @@ def sweep_text(pooled: pd.DataFrame) -> str:
     return _table(rows)
 
 
-def _summary_data(summary: Summary) -> dict[str, Any]:
+def _summary_data(summary: DataSummary) -> dict[str, Any]:
     return {
         "target": summary.target,
         "rows": summary.n_rows,

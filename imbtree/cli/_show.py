@@ -10,7 +10,6 @@ from imbtree._utils.extras import import_extra
 
 PICTURES = ("png", "svg", "pdf")
 BINARY = ("png", "pdf", "onnx")
-METRICS = ("accuracy", "tpr", "tnr", "precision", "gmean", "f1", "f2", "bgm", "auc", "ap")
 # Each format, and the options that apply to it.
 FORMATS: dict[str, tuple[str, ...]] = {
     "text": ("max_depth",),
@@ -54,19 +53,21 @@ def pick_member(model: Any, number: int | None) -> Any:
 
 
 def title(model: Any) -> str:
-    if hasattr(model, "estimators_"):
-        return f"{type(model).__name__} ({len(model.estimators_):,} trees)"
-    return f"{type(model).__name__} ({model.get_n_leaves():,} leaves, depth {model.get_depth()})"
+    name, trees = type(model).__name__, model.get_trees()
+    if model.get_vote() is not None:
+        return f"{name} ({len(trees):,} trees)"
+    return f"{name} ({trees[0].n_leaves:,} leaves, depth {trees[0].max_depth})"
 
 
 def render(model: Any, form: str, settings: dict[str, Any]) -> bytes:
     """Return the content of a file in a format."""
     from imbtree import export
-    from imbtree.cli._dataset import find_label
 
     if "positive" in settings:
+        from imbtree.cli._dataset import find_label
+
         settings["pos_label"] = find_label(settings.pop("positive"), model.classes_.tolist())
-    is_tree = hasattr(model, "tree_")
+    is_tree = model.get_vote() is None
     if form == "onnx":
         return export.to_onnx(model).SerializeToString()
     if form == "summary" or (form == "text" and not (is_tree or settings)):

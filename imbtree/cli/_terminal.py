@@ -10,21 +10,22 @@ from typing import IO, Any
 
 import click
 
-# The library's advice names its parameters. Here the same advice names the flags.
-_ADVICE = {
-    "set encoding": "set --encoding",
-    "set decimal to": "set --decimal to",
-    "set dayfirst to say which": "say which with --day-first or --month-first",
-    "set first_year": "set --first-year",
-    "set quotechar": "set --quotechar",
-    "or quotechar": "or --quotechar",
-    "set header_line": "set --header-line",
-    "set delimiter": "set --delimiter",
-    "ignore the column": "--ignore the column",
-    "set its type to nominal": "pass --type COLUMN=nominal",
-    "choose one as the target": "choose one with --target",
-    "choose another as the target": "choose another with --target",
-    "drop the weights": "pass --no-weights",
+from imbtree._utils.errors import InputError, Remedy
+
+_REMEDIES = {
+    Remedy.ENCODING: "set --encoding",
+    Remedy.ENCODING_IF_TEXT: "if it is text, set --encoding",
+    Remedy.DECIMAL: "set --decimal to '.' or ','",
+    Remedy.DAY_ORDER: "say which with --day-first or --month-first",
+    Remedy.FIRST_YEAR: "set --first-year to the earliest year that the file can mean",
+    Remedy.QUOTECHAR: "set --quotechar",
+    Remedy.HEADER: "set --header-line to the line of the names, or to 0 if there is none",
+    Remedy.ROW: "correct it, or set --header-line or --quotechar",
+    Remedy.CELL: "correct it, --ignore the column, or pass --type COLUMN=nominal",
+    Remedy.IGNORE: "--ignore the column",
+    Remedy.RENAME: "rename one, or --ignore the column",
+    Remedy.TARGET: "choose one with --target",
+    Remedy.NO_WEIGHTS: "pass --no-weights",
 }
 
 
@@ -87,15 +88,10 @@ def describe_error(error: Exception) -> str:
     """Say what went wrong, in the command line's own terms."""
     if isinstance(error, click.ClickException):
         return error.format_message()
+    if isinstance(error, InputError) and error.remedy:
+        return f"{error.problem}; {_REMEDIES[error.remedy]}"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if not isinstance(error, ValueError | OSError | ImportError):
         return f"{type(error).__name__}: {error}"
-    return name_flags(str(error))
-
-
-def name_flags(message: str) -> str:
-    """Reword the library's advice for the command line."""
-    for parameter, flag in _ADVICE.items():
-        message = message.replace(parameter, flag)
-    return message
+    return str(error)

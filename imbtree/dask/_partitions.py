@@ -10,16 +10,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtree._data.columns import read_column
-from imbtree._data.encoding import encode_levels
-from imbtree._data.schema import Schema
-from imbtree._data.targets import Targets, rarest, read_targets, unless_ones
-from imbtree._holdout.folds import rows_by_class
-from imbtree.dask._summary import Roles, Tally
-from imbtree.ensemble import FoldVotingClassifier
-from imbtree.ensemble._distribution import Search
-from imbtree.ensemble._folds import Fold
-from imbtree.ensemble._members import Trainer, is_own_tree
+from imbtree._data import (
+    Schema,
+    Targets,
+    encode_levels,
+    rarest,
+    read_column,
+    read_targets,
+    unless_ones,
+)
+from imbtree._holdout import rows_by_class
+from imbtree.dask._summary import PartitionStats, Roles
+from imbtree.ensemble import (
+    Fold,
+    FoldVotingClassifier,
+    SearchResult,
+    Trainer,
+    is_own_tree,
+    make_trainer,
+    run_search,
+)
 
 MEMBER, POSITION = "member", "position"
 
@@ -32,20 +42,20 @@ class Layout:
     counts, before : ndarray of shape (n_partitions, n_classes)
         The rows of each class in each partition, and in all the earlier ones.
     targets : Targets
-        The specimen's, but with the whole frame's totals, scales and positive class.
+        Those of the examples, but with the whole frame's totals, scales and positive class.
     """
 
     def __init__(
-        self, tallies: list[Tally], specimen: pd.DataFrame, roles: Roles, pos_label: Any
+        self, stats: list[PartitionStats], examples: pd.DataFrame, roles: Roles, pos_label: Any
     ) -> None:
-        self.specimen, self.roles = specimen, roles
+        self.examples, self.roles = examples, roles
         kind = "frequency" if roles.is_frequency else "relative"
-        targets = read_targets(specimen[roles.target], None, kind, pos_label)
+        targets = read_targets(examples[roles.target], None, kind, pos_label)
         self.labels = targets.classes.tolist()
-        self.counts = np.array([[t.counts.get(label, 0) for label in self.labels] for t in tallies])
+        self.counts = np.array([[t.counts.get(label, 0) for label in self.labels] for t in stats])
         self.before = self.counts.cumsum(axis=0) - self.counts
         self.sizes = self.counts.sum(axis=0)
-        masses = np.sum([[t.masses.get(label, 0.0) for label in self.labels] for t in tallies], 0)
+        masses = np.sum([[t.masses.get(label, 0.0) for label in self.labels] for t in stats], 0)
         totals = masses if roles.is_frequency else self.sizes.astype(float)
         self.units = masses / totals  # the weight that counts as one row, in each class
         self.targets = dataclasses.replace(
@@ -54,9 +64,9 @@ class Layout:
             positive=rarest(totals) if pos_label is None else targets.positive,
             class_scales=unless_ones(self.units / np.average(self.units, weights=totals)),
         )
-        self.n_values = np.sum([tally.n_values for tally in tallies if tally.counts], axis=0)
-        self.starts = np.cumsum([0, *(tally.n_rows for tally in tallies)])
-        self.row_bytes = sum(tally.n_bytes for tally in tallies) / self.sizes.sum()
+        self.n_values = np.array([each.n_values for each in stats if each.counts]).sum(axis=0)
+        self.starts = np.cumsum([0, *(each.n_rows for each in stats)])
+        self.row_bytes = sum(each.n_bytes for each in stats) / self.sizes.sum()
 
     def open(self, partition: pd.DataFrame, i: int) -> tuple[pd.DataFrame, dict[int, np.ndarray]]:
         """Return partition `i`'s counted rows in the common dtypes, and those of each class."""
@@ -75,7 +85,7 @@ class Layout:
                 f"Partition {i} of the frame changed between two readings. Seed any random step "
                 "that makes the frame, or write it to Parquet first."
             )
-        return frame.astype(self.specimen.dtypes.to_dict()), class_rows
+        return frame.astype(self.examples.dtypes.to_dict()), class_rows
 
     def targets_of(self, frame: pd.DataFrame) -> Targets:
         """Return the targets of some rows of every class, weighed as in the whole frame."""
@@ -87,12 +97,12 @@ class Layout:
 
     def trainer(self, model: FoldVotingClassifier, frame: pd.DataFrame) -> Trainer:
         """Return the trainer that the whole frame would get, holding some of its rows."""
-        return model._trainer(self.roles.features(frame), self.targets_of(frame))
+        return make_trainer(model, self.roles.features(frame), self.targets_of(frame))
 
     def schema(self, model: FoldVotingClassifier) -> Schema:
-        """Return the whole frame's schema. The specimen has all one-offs, but few other rows."""
-        schema, copies = self.trainer(model, self.specimen).schema, self.roles.copies(self.specimen)
-        features = self.roles.features(self.specimen)
+        """Return the whole frame's schema. The examples have all one-offs, but few other rows."""
+        schema, copies = self.trainer(model, self.examples).schema, self.roles.copies(self.examples)
+        features = self.roles.features(self.examples)
         for j, origin in schema.origins.items():
             if 0 < origin.listed_share < 1:
                 codes = encode_levels(read_column(features, schema, j), schema.codes_of(j))
@@ -149,16 +159,16 @@ def address(frame: pd.DataFrame, members: np.ndarray) -> pd.DataFrame:
 
 def search_sample(
     model: FoldVotingClassifier, sample: pd.DataFrame, layout: Layout, seed: int
-) -> Search:
+) -> SearchResult:
     targets = layout.targets_of(sample).subset(np.arange(len(sample)))
-    trainer = model._trainer(layout.roles.features(sample), targets)
+    trainer = make_trainer(model, layout.roles.features(sample), targets)
     rng = np.random.default_rng(seed)
-    return model._search(trainer, rows_by_class(targets.codes), rng)
+    return run_search(model, trainer, rows_by_class(targets.codes), rng)
 
 
 def fit_member(
     model: FoldVotingClassifier,
-    search: Search,
+    search: SearchResult,
     layout: Layout,
     shared: pd.DataFrame,
     dealt: pd.DataFrame | None,
@@ -170,10 +180,10 @@ def fit_member(
         frames.append(dealt.set_index(POSITION).set_axis(shared.columns, axis=1))
     positions = np.concatenate([frame.index for frame in frames])
     order = positions.argsort(kind="stable")
-    # The specimen's other rows give the table its levels, and are not fitted to.
-    frames.append(layout.specimen[~layout.specimen.index.isin(positions)])
+    # The other examples give the table its levels, and are not fitted to.
+    frames.append(layout.examples[~layout.examples.index.isin(positions)])
     trainer = layout.trainer(model, pd.concat(frames, ignore_index=True))
-    (member,) = search.settle(trainer).fit([Fold(order.astype(np.int32), seed)])
+    (member,) = search.configure(trainer).fit([Fold(order.astype(np.int32), seed)])
     if is_own_tree(member):
         del member.schema_  # all get one copy back, as in a local fit
     return member, positions[order].astype(np.int32 if layout.starts[-1] < 2**31 else np.int64)

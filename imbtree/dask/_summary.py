@@ -1,8 +1,8 @@
 """What one pass over a partitioned frame learns: its classes, its column types and its size.
 
-Types travel as a specimen: a few real rows that hold every class and level, and twice if the frame
-does. Whatever learns from some of the frame's rows, the specimen's among them, finds the levels
-that it would find in the whole frame.
+Types travel as examples: a few real rows that hold every class and level, and twice if the frame
+does. Whatever learns from some of the frame's rows, the examples among them, finds the levels that
+it would find in the whole frame.
 """
 
 from collections.abc import Hashable, Sequence
@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from imbtree._data.columns import learn_columns
-from imbtree._data.targets import read_targets
+from imbtree._data import learn_columns, read_targets
 
 MAX_LEVELS = 100_000  # of a column; every fold is handed all of them
 
@@ -43,7 +42,7 @@ class Roles(NamedTuple):
         return frame if counts.all() else frame[counts]
 
 
-class Tally(NamedTuple):
+class PartitionStats(NamedTuple):
     """A partition's numbers of rows, and the sums over those that count."""
 
     n_rows: int
@@ -55,18 +54,20 @@ class Tally(NamedTuple):
     n_bytes: int = 0
 
 
-class Census(NamedTuple):
-    """Some consecutive partitions. The specimen, if any row has a class, is indexed by position."""
+class FrameSummary(NamedTuple):
+    """Consecutive partitions. The examples, if any row has a class, are indexed by position."""
 
-    tallies: list[Tally]
-    specimen: pd.DataFrame | None
+    stats: list[PartitionStats]
+    examples: pd.DataFrame | None
 
 
-def take_census(partition: pd.DataFrame, roles: Roles, categorical_features: Any) -> Census:
+def summarize_partition(
+    partition: pd.DataFrame, roles: Roles, categorical_features: Any
+) -> FrameSummary:
     frame = roles.counted_rows(partition.reset_index(drop=True))
     sizes = len(partition), int(partition[roles.target].isna().sum())
     if frame.empty:
-        return Census([Tally(*sizes, {}, {})], None)
+        return FrameSummary([PartitionStats(*sizes, {}, {})], None)
     weights = roles.weights(frame)
     if (is_bad := ~np.isfinite(weights) | (weights < 0) | (roles.copies(frame) < 1)).any():
         rule = "0, or at least 1 row" if roles.is_frequency else "finite and not negative"
@@ -77,20 +78,22 @@ def take_census(partition: pd.DataFrame, roles: Roles, categorical_features: Any
         for w in (None, weights)
     )
     n_values = roles.copies(frame) @ roles.features(frame).notna().to_numpy()
-    tally = Tally(*sizes, counts, masses, weights.max(), n_values, _count_bytes(frame))
-    return Census([tally], _specimen(frame, roles, categorical_features))
+    stats = PartitionStats(*sizes, counts, masses, weights.max(), n_values, _count_bytes(frame))
+    return FrameSummary([stats], _pick_examples(frame, roles, categorical_features))
 
 
-def merge_censuses(censuses: Sequence[Census], roles: Roles, categorical_features: Any) -> Census:
-    tallies = [tally for census in censuses for tally in census.tallies]
-    specimens, start = [], 0
-    for own_tallies, specimen in censuses:
-        if specimen is not None:
-            specimens.append(specimen.set_axis(specimen.index + start))
-        start += sum(tally.n_rows for tally in own_tallies)
-    if not specimens:
-        return Census(tallies, None)
-    return Census(tallies, _specimen(_stack(specimens), roles, categorical_features))
+def merge_summaries(
+    summaries: Sequence[FrameSummary], roles: Roles, categorical_features: Any
+) -> FrameSummary:
+    stats = [each for summary in summaries for each in summary.stats]
+    found, start = [], 0
+    for own_stats, examples in summaries:
+        if examples is not None:
+            found.append(examples.set_axis(examples.index + start))
+        start += sum(each.n_rows for each in own_stats)
+    if not found:
+        return FrameSummary(stats, None)
+    return FrameSummary(stats, _pick_examples(_stack(found), roles, categorical_features))
 
 
 def _count_bytes(frame: pd.DataFrame) -> int:
@@ -99,7 +102,7 @@ def _count_bytes(frame: pd.DataFrame) -> int:
     return int(8 * frame.size + (plain - 8 * len(frame)).clip(lower=0).sum())
 
 
-def _specimen(frame: pd.DataFrame, roles: Roles, categorical_features: Any) -> pd.DataFrame:
+def _pick_examples(frame: pd.DataFrame, roles: Roles, categorical_features: Any) -> pd.DataFrame:
     schema, columns = learn_columns(roles.features(frame), categorical_features)
     rows = [np.unique(read_targets(frame[roles.target]).codes, return_index=True)[1]]
     for j, (kind, levels) in schema.types.items():

@@ -14,13 +14,22 @@ from imbtree._utils import params
 from imbtree._utils.extras import import_extra
 from imbtree.dask import _partitions as tasks
 from imbtree.dask._objects import with_own_objects
-from imbtree.dask._summary import Roles, merge_censuses, take_census
-from imbtree.ensemble import FoldVotingClassifier
-from imbtree.ensemble._distribution import SHARES, Search, no_search
-from imbtree.ensemble._folds import count_parts
-from imbtree.ensemble._members import is_own_tree
-from imbtree.ensemble._trial import ENOUGH_HELD_OUT, MAX_RARE_ROWS
-from imbtree.ensemble._voting import HEAVY
+from imbtree.dask._summary import Roles, merge_summaries, summarize_partition
+from imbtree.ensemble import (
+    ENOUGH_HELD_OUT,
+    HEAVY,
+    MAX_RARE_ROWS,
+    SHARES,
+    FoldVotingClassifier,
+    SearchResult,
+    count_members,
+    count_parts,
+    is_own_tree,
+    needs_search,
+    no_search,
+    nominal_features,
+    set_fitted,
+)
 
 dask = import_extra("dask", "dask")
 dd = import_extra("dask.dataframe", "dask")
@@ -30,7 +39,7 @@ distributed = import_extra("distributed", "dask")
 _SEARCH_ROWS = 200_000  # in the search's sample, unless that leaves too few rare rows
 _FOLD_COPIES = 8  # a thread's memory over the largest fold that it may be given
 _ROW_OVERHEAD = 64  # bytes of positions, labels and ranks, which dominate in a narrow table
-_FAN_IN = 8  # censuses that one task merges
+_FAN_IN = 8  # summaries that one task merges
 _MIN_TASK_ROWS = 50_000  # dealt rows that repay a task of their own
 
 
@@ -66,7 +75,7 @@ def fit_folds(
         raise TypeError(
             f"estimator must be a FoldVotingClassifier, got {type(estimator).__name__}."
         )
-    params.check_params(estimator, estimator._allowed)
+    params.check_params(estimator)
     frame = _open_frame(frame)
     others = list(frame.columns)
     for name, column in ("target", target), ("sample_weight", sample_weight):
@@ -79,14 +88,14 @@ def fit_folds(
     job = _Job(estimator, frame, Roles(target, sample_weight, is_frequency))
     search = job.search()
     n_parts = job.count_parts(search.share)
-    n_members = estimator._count_members(job.layout.targets.totals, n_parts)
+    n_members = count_members(estimator, job.layout.targets.totals, n_parts)
     fitted = job.fit_members(search, n_parts, n_members)
     members, samples = map(list, zip(*fitted, strict=True))
     for member in filter(is_own_tree, members):
         member.schema_ = job.schema
-    return clone(estimator)._assemble(
-        job.schema, job.layout.targets, members, samples, n_parts, search
-    )
+    model = clone(estimator)
+    set_fitted(model, job.schema, job.layout.targets, members, samples, n_parts, search)
+    return model
 
 
 def predict_partitions(model: Any, frame: Any) -> Any:
@@ -109,13 +118,13 @@ def predict_partitions(model: Any, frame: Any) -> Any:
 
 
 class _Job:
-    """One fit's passes over the frame: the census, the search's sample, and the folds."""
+    """One fit's passes over the frame: the summary, the search's sample, and the folds."""
 
     def __init__(self, estimator: FoldVotingClassifier, frame: Any, roles: Roles) -> None:
         self.model = clone(estimator).set_params(n_jobs=None)  # Dask runs the members side by side
         self.rng = np.random.default_rng(params.draw_seed(estimator.random_state))
         partitions = frame.to_delayed()
-        self.layout = layout = _survey(partitions, roles, estimator)
+        self.layout = layout = _find_layout(partitions, roles, estimator)
         self.schema = layout.schema(self.model)
         self.partitions = {i: part for i, part in enumerate(partitions) if layout.counts[i].any()}
         self.shared_layout = _share(layout)
@@ -124,7 +133,7 @@ class _Job:
     def count_parts(self, share: float) -> np.ndarray:
         return count_parts(self.layout.targets.totals, self.layout.sizes.tolist(), share)
 
-    def search(self) -> Search:
+    def search(self) -> SearchResult:
         """Find the share and calibrate. A share whose folds are too large gives way to the next."""
         asked = self.model.minority_share
         self._check_fold(self._fold_rows(max(SHARES) if isinstance(asked, str) else asked))
@@ -135,7 +144,7 @@ class _Job:
         return self._search_sample(share)._replace(results=search.results)
 
     def fit_members(
-        self, search: Search, n_parts: np.ndarray, n_members: int
+        self, search: SearchResult, n_parts: np.ndarray, n_members: int
     ) -> list[tuple[Any, np.ndarray]]:
         """Return each member and its rows' positions."""
         # A task, not a scattered value, so that it outlives the workers that hold it.
@@ -147,13 +156,13 @@ class _Job:
         ]
         return _collect(members)
 
-    def _search_sample(self, share: float | str) -> Search:
+    def _search_sample(self, share: float | str) -> SearchResult:
         sizes = self.layout.sizes
         # One rate for every class, since calibration and thresholds depend on the base rate.
         wanted = max(_SEARCH_ROWS / sizes.sum(), MAX_RARE_ROWS / sizes.min())
         rate = min(wanted, self.max_rows / sizes.sum(), 1)
         quotas = np.ceil(sizes * rate).astype(int)
-        if not self.model._needs_search() or quotas.min() < min(sizes.min(), ENOUGH_HELD_OUT):
+        if not needs_search(self.model) or quotas.min() < min(sizes.min(), ENOUGH_HELD_OUT):
             return no_search(share)
         model = _share(clone(self.model).set_params(minority_share=share))
         task = dask.delayed(tasks.search_sample)
@@ -180,7 +189,7 @@ class _Job:
                 task(partition, i, self.shared_layout, n_parts, n_members, deals, seed)
                 for deals in (slice(first, None, n_tasks) for first in range(n_tasks))
             ]
-        meta = tasks.address(self.layout.specimen.iloc[:0], np.empty(0, int))
+        meta = tasks.address(self.layout.examples.iloc[:0], np.empty(0, int))
         # Dask would otherwise turn a column of objects into text, whatever they are.
         with dask.config.set({"dataframe.convert-string": False}):
             dealt = dd.from_delayed(pieces, meta, verify_meta=False)
@@ -206,26 +215,25 @@ class _Job:
         return int(self.rng.integers(2**31))
 
 
-def _survey(partitions: list[Any], roles: Roles, model: FoldVotingClassifier) -> tasks.Layout:
-    member, target = model.estimator, roles.target
-    nominal = _share(member.categorical_features if is_own_tree(member) else "auto")
-    censuses = [dask.delayed(take_census)(part, roles, nominal) for part in partitions]
-    while len(censuses) > 1:
-        groups = (censuses[i : i + _FAN_IN] for i in range(0, len(censuses), _FAN_IN))
-        censuses = [dask.delayed(merge_censuses)(group, roles, nominal) for group in groups]
-    tallies, specimen = censuses[0].compute()
-    if specimen is None:
+def _find_layout(partitions: list[Any], roles: Roles, model: FoldVotingClassifier) -> tasks.Layout:
+    target, nominal = roles.target, _share(nominal_features(model))
+    summaries = [dask.delayed(summarize_partition)(part, roles, nominal) for part in partitions]
+    while len(summaries) > 1:
+        groups = (summaries[i : i + _FAN_IN] for i in range(0, len(summaries), _FAN_IN))
+        summaries = [dask.delayed(merge_summaries)(group, roles, nominal) for group in groups]
+    stats, examples = summaries[0].compute()
+    if examples is None:
         raise ValueError(
             f"The frame has no row with a class in the column {target!r} and a weight."
         )
-    layout = tasks.Layout(tallies, specimen, roles, model.pos_label)
-    heaviest = max(tally.heaviest for tally in tallies)
+    layout = tasks.Layout(stats, examples, roles, model.pos_label)
+    heaviest = max(each.heaviest for each in stats)
     if roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * layout.targets.totals.min():
         raise ValueError(
             f"One row stands for {heaviest:g} rows, over {HEAVY:.0%} of the rarest class, and Dask "
             "deals rows whole. Split the heavy rows, or call the model's own fit."
         )
-    if n_unlabelled := sum(tally.n_unlabelled for tally in tallies):
+    if n_unlabelled := sum(each.n_unlabelled for each in stats):
         message = f"{n_unlabelled:,} row(s) have no class in {target!r}, and are left out."
         warnings.warn(message, stacklevel=4)
     return layout

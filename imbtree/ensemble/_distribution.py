@@ -9,30 +9,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._data.targets import Targets
-from imbtree._holdout.objectives import Objective
+from imbtree._data import Targets
+from imbtree._holdout import Objective
 from imbtree.ensemble._correction import best_cost, correct, least_cost
 from imbtree.ensemble._folds import count_parts
 from imbtree.ensemble._members import Trainer, is_own_tree
-from imbtree.ensemble._trial import LEAST_ROWS, Trial
-from imbtree.metrics._scorer import has_scores
+from imbtree.ensemble._validation import LEAST_ROWS, Validation
+from imbtree.metrics import has_scores
 
 SHARES = (0.05, 0.1, 0.25, 0.5, 2 / 3)
 PRIOR_SHARE = 0.5
 PRIOR_MARGIN = 0.002  # of average precision, by which another share must beat the prior
-# Of log likelihood, for each step up: the trial's few members need more smoothing than all will.
+# Of log likelihood, for each step up: the search's few members need more smoothing than all will.
 SMOOTHING_MARGIN = 1
 MEMBERS_PER_SHARE = 4
 MEMBERS_TO_CALIBRATE, MOST_TO_CALIBRATE = 16, 100
 # Folds with over three majority rows to each rare one gain little once they are this large.
 MAX_LEAN_FOLD_ROWS = 4096
 # Of several classes, a rarest one with fewer rows does not get to starve all the others.
-LEAST_YARDSTICK = 30
+LEAST_RARE_ROWS = 30
 
 MemberCount = Callable[[np.ndarray, np.ndarray], int]  # from the classes' totals and parts
 
 
-class Search(NamedTuple):
+class SearchResult(NamedTuple):
     """The share chosen, and what the held-out rows said."""
 
     share: float
@@ -42,16 +42,16 @@ class Search(NamedTuple):
     smoothing: float | None = None  # of the members, if there was a choice
     cost: float | None = None  # of the positive class, if the other costs 1
 
-    def settle(self, trainer: Trainer) -> Trainer:
+    def configure(self, trainer: Trainer) -> Trainer:
         """Give a trainer's members the smoothing that was chosen."""
         if self.smoothing is not None:
             trainer.template.smoothing = self.smoothing
         return trainer
 
 
-def no_search(share: float | str) -> Search:
+def no_search(share: float | str) -> SearchResult:
     results = {"minority_share": np.empty(0), "average_precision": np.empty(0)}
-    return Search(PRIOR_SHARE if isinstance(share, str) else share, results, 1.0, 1.0)
+    return SearchResult(PRIOR_SHARE if isinstance(share, str) else share, results, 1.0, 1.0)
 
 
 def search_shares(
@@ -63,16 +63,16 @@ def search_shares(
     objective: Objective,
     count_members: MemberCount,
     rng: np.random.Generator,
-) -> Search:
+) -> SearchResult:
     """Choose the share if it is "auto", and calibrate the vote at that share."""
     totals, sizes = trainer.targets.totals, [len(rows) for rows in class_rows]
     plain = no_search(_adjust(PRIOR_SHARE, totals) if share == "auto" else share)
     if len(sizes) < 2 or max(sizes) < LEAST_ROWS:
         return plain
     hard = voting == "hard" or not has_scores(trainer.template)
-    trial = Trial(trainer, class_rows, groups, hard, rng)
+    validation = Validation(trainer, class_rows, groups, hard, rng)
     try:
-        return _search(trial, sizes, plain, share == "auto", objective, count_members)
+        return _search(validation, sizes, plain, share == "auto", objective, count_members)
     except ValueError:
         # A member may need more rows than the search can spare. Any other fault will recur.
         if is_own_tree(trainer.template):
@@ -81,50 +81,56 @@ def search_shares(
 
 
 def _search(
-    trial: Trial,
+    validation: Validation,
     sizes: list[int],
-    search: Search,
+    search: SearchResult,
     chooses_share: bool,
     objective: Objective,
     count_members: MemberCount,
-) -> Search:
-    totals, n_members = trial.totals, 0
+) -> SearchResult:
+    totals, n_members = validation.totals, 0
     votes: np.ndarray = np.zeros((1, 1, 1))
-    has_evidence = trial.n_held_out_classes >= 2
+    has_evidence = validation.n_held_out_classes >= 2
     if chooses_share and has_evidence:
         shares = _candidates(totals, sizes, search.share)
-        counts = [count_members(totals, trial.correction(share).n_parts) for share in shares]
+        counts = [count_members(totals, validation.correction(share).n_parts) for share in shares]
         counts = np.minimum(counts, MEMBERS_TO_CALIBRATE).tolist()
         # With few rounds a lean share has few members, and its score must show what that costs.
         if min(counts) == MEMBERS_TO_CALIBRATE:
             counts = [MEMBERS_PER_SHARE] * len(shares)
-        polls = list(map(trial.vote, shares, counts))
-        scores = np.array(list(map(trial.average_precision, shares, (poll[0] for poll in polls))))
+        share_votes = list(map(validation.vote, shares, counts))
+        scores = np.array(
+            list(map(validation.average_precision, shares, (each[0] for each in share_votes)))
+        )
         # The scores are noisy, so each is averaged with its neighbours.
         padded = np.pad(scores, 1, "edge")
         smoothed = (padded[:-2] + 2 * scores + padded[2:]) / 4
         best = np.argmax(smoothed + PRIOR_MARGIN * (shares == search.share))
         results = {"minority_share": shares, "average_precision": scores}
         search = search._replace(share=float(shares[best]), results=results)
-        votes, n_members = polls[best], counts[best]
+        votes, n_members = share_votes[best], counts[best]
 
-    correction = trial.correction(search.share)
+    correction = validation.correction(search.share)
     # How often hard votes are unanimous depends on how many there are, so they need nearly all.
-    most = MOST_TO_CALIBRATE if trial.hard else MEMBERS_TO_CALIBRATE
+    most = MOST_TO_CALIBRATE if validation.hard else MEMBERS_TO_CALIBRATE
     n_wanted = min(count_members(totals, correction.n_parts), most)
     if (n_more := n_wanted - n_members) > 0:
-        votes = (votes * n_members + trial.vote(search.share, n_more) * n_more) / n_wanted
-    chosen, smoothings = 0, trial.trainer.smoothings
+        votes = (votes * n_members + validation.vote(search.share, n_more) * n_more) / n_wanted
+    chosen, smoothings = 0, validation.trainer.smoothings
     if has_evidence:
         # Only our own trees' probabilities are known to follow their fold's class distribution.
-        is_biased = trial.hard or not is_own_tree(trial.trainer.template)
-        fits = [correction.fit(poll, trial.codes, trial.weights, is_biased) for poll in votes]
+        is_biased = validation.hard or not is_own_tree(validation.trainer.template)
+        fits = [
+            correction.fit(each, validation.codes, validation.weights, is_biased) for each in votes
+        ]
         chosen = int(np.argmin([loss + SMOOTHING_MARGIN * i for i, (_, loss) in enumerate(fits)]))
         correction = fits[chosen][0]
     cost = None
     if len(totals) == 2:
         probabilities = correction.apply(votes[chosen])
-        cost = _find_cost(trial, trial.trainer.targets, probabilities, objective, has_evidence)
+        cost = _find_cost(
+            validation, validation.trainer.targets, probabilities, objective, has_evidence
+        )
     return search._replace(
         exponent=correction.exponent,
         offsets=correction.offsets,
@@ -134,20 +140,28 @@ def _search(
 
 
 def _find_cost(
-    trial: Trial, targets: Targets, unscaled: np.ndarray, objective: Objective, has_evidence: bool
+    validation: Validation,
+    targets: Targets,
+    unscaled: np.ndarray,
+    objective: Objective,
+    has_evidence: bool,
 ) -> float | None:
     positive, other = targets.positive, 1 - targets.positive
     scales = np.ones(2) if targets.class_scales is None else targets.class_scales
     ratio = float(targets.masses[other] / targets.masses[positive])
     if has_evidence and not objective.beta:  # the G-mean is blind to the classes' scales
         step = float(scales[other] / scales[positive])
-        cost = best_cost(unscaled[:, positive], trial.weights, ratio / step, None)
+        cost = best_cost(unscaled[:, positive], validation.weights, ratio / step, None)
         return cost and cost * step
     scores = correct(unscaled, 1, scales)[:, positive]
     if has_evidence:
-        return best_cost(scores, trial.weights * scales[trial.codes], ratio, objective.beta)
+        return best_cost(
+            scores, validation.weights * scales[validation.codes], ratio, objective.beta
+        )
     usual = objective.costs(targets.masses, positive)
-    return max(usual[positive] / usual[other], least_cost(scores, trial.codes == positive, ratio))
+    return max(
+        usual[positive] / usual[other], least_cost(scores, validation.codes == positive, ratio)
+    )
 
 
 def _candidates(totals: np.ndarray, sizes: list[int], prior: float) -> np.ndarray:
@@ -163,8 +177,8 @@ def _candidates(totals: np.ndarray, sizes: list[int], prior: float) -> np.ndarra
 
 
 def _adjust(share: float, totals: np.ndarray) -> float:
-    """Return the share whose parts are as large as if the rarest class had LEAST_YARDSTICK rows."""
-    if len(totals) == 2 or totals.min() >= LEAST_YARDSTICK:
+    """Return the share whose parts are as large as if the rarest class had LEAST_RARE_ROWS."""
+    if len(totals) == 2 or totals.min() >= LEAST_RARE_ROWS:
         return share
-    part = min(LEAST_YARDSTICK * (1 - share) / share, totals.max())
+    part = min(LEAST_RARE_ROWS * (1 - share) / share, totals.max())
     return float(totals.min() / (totals.min() + part))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._data.targets import rarest
+from imbtree._data import rarest
 
 MAX_FOLDS = 10_000  # in a round; past it the folds take more majority rows instead
 

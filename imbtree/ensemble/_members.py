@@ -5,22 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
 
 from imbtree import _tree
-from imbtree._data.columns import align_table, describe_table
-from imbtree._data.containers import select_rows
-from imbtree._data.targets import Targets
-from imbtree._holdout.sample import Sample, fit_sample
+from imbtree._data import Targets, align_table, describe_table, select_rows
+from imbtree._holdout import Sample, fit_sample
+from imbtree._utils.estimators import seed_names
 from imbtree._utils.params import check_params
 from imbtree._utils.threads import count_threads, map_jobs, map_threads
 from imbtree.ensemble._folds import Fold
-from imbtree.ensemble._wrapping import seed_names
-from imbtree.metrics._scorer import class_scores, hard_scores, has_scores
-from imbtree.tree._base import BaseTree, TableClassifier, open_rows
+from imbtree.metrics import class_scores, hard_scores, has_scores
+from imbtree.tree import BaseTree, TreeModel, open_rows
 
 
 class TreeTrainer:
@@ -29,7 +28,7 @@ class TreeTrainer:
     smoothings: tuple[float, ...] = ()  # to choose among; with none the template's stands
 
     def __init__(self, template: BaseTree, X: Any, targets: Targets, n_jobs: int | None) -> None:
-        check_params(template, template._allowed)
+        check_params(template)
         self.template, self.targets, self.n_jobs = clone(template), targets, n_jobs
         self.schema, columns = template._learn_columns(X, targets)
         self.table = _tree.open_table(columns, self.schema)
@@ -50,8 +49,8 @@ class TreeTrainer:
 
     def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
         """Fit members, and return their mean vote on some rows under each of `smoothings`."""
-        jury = TreeJury(self.fit(folds, self.smoothings), hard)
-        votes = jury.poll(_tree.take_rows(self.table, rows), self.n_jobs)
+        voter = TreeVoter(self.fit(folds, self.smoothings), hard)
+        votes = voter.vote(_tree.take_rows(self.table, rows), self.n_jobs)
         return votes.reshape(len(rows), -1, len(self.targets.classes)).swapaxes(0, 1)
 
 
@@ -74,11 +73,11 @@ class OtherTrainer:
 
     def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
         """Fit members, and return their mean vote on some rows, under a first axis of one."""
-        jury = OtherJury(self.fit(folds), hard)
-        return jury.poll(select_rows(self.table, rows), self.n_jobs)[None]
+        voter = OtherVoter(self.fit(folds), hard)
+        return voter.vote(select_rows(self.table, rows), self.n_jobs)[None]
 
 
-class TreeJury:
+class TreeVoter:
     """imbtree's own trees, laid out to vote together in compiled code."""
 
     def __init__(self, members: list[Any], hard: bool) -> None:
@@ -88,28 +87,28 @@ class TreeJury:
         self.forest = _tree.compile_forest(trees, values, trees[0].n_levels)
         self.tie_order = trees[0].tie_order if hard else None
 
-    def read(self, X: Any, model: TableClassifier) -> Any:
+    def read(self, X: Any, model: TreeModel) -> Any:
         return open_rows(X, model, self.forest)
 
-    def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
+    def vote(self, table: Any, n_jobs: int | None) -> np.ndarray:
         return _tree.average(self.forest, table, n_jobs, self.tie_order)
 
 
-class OtherJury:
+class OtherVoter:
     """Any classifiers. Margins stand in for probabilities, and failing those a hard vote."""
 
     def __init__(self, members: list[Any], hard: bool) -> None:
         self.members, self.hard = list(members), hard
 
-    def read(self, X: Any, model: TableClassifier) -> Any:
+    def read(self, X: Any, model: TreeModel) -> Any:
         return align_table(X, model.schema_, type(model).__name__)
 
-    def poll(self, table: Any, n_jobs: int | None) -> np.ndarray:
+    def vote(self, table: Any, n_jobs: int | None) -> np.ndarray:
         jobs = ((member, table) for member in self.members)
-        votes = map_jobs(self._vote, jobs, n_jobs, require="sharedmem")
+        votes = map_jobs(self._vote_of, jobs, n_jobs, require="sharedmem")
         return reduce(np.add, votes) / len(self.members)
 
-    def _vote(self, member: Any, table: Any) -> np.ndarray:
+    def _vote_of(self, member: Any, table: Any) -> np.ndarray:
         if self.hard or not has_scores(member):
             return hard_scores(member, table)
         scores = class_scores(member, table)
@@ -119,19 +118,20 @@ class OtherJury:
 Trainer = TreeTrainer | OtherTrainer
 
 
-class Courtroom:
-    """Keeps a jury between predictions, and is left empty by pickling."""
+# Kept beside the models, so that predicting leaves a model and its pickle as they were.
+_VOTERS: WeakKeyDictionary[TreeModel, TreeVoter | OtherVoter] = WeakKeyDictionary()
 
-    jury: TreeJury | OtherJury | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Courtroom, ()
-
-    def seat(self, members: list[Any], hard: bool) -> TreeJury | OtherJury:
-        jury = self.jury
-        if jury is None or jury.members != members or jury.hard != hard:
-            jury = self.jury = (TreeJury if is_own_tree(members[0]) else OtherJury)(members, hard)
-        return jury
+def collect_votes(
+    model: TreeModel, members: list[Any], hard: bool, X: Any, n_jobs: int | None
+) -> np.ndarray:
+    """Return the mean vote of a model's members, which are laid out once for many predictions."""
+    voter = _VOTERS.get(model)
+    if voter is None or voter.members != members or voter.hard != hard:
+        voter = _VOTERS[model] = (TreeVoter if is_own_tree(members[0]) else OtherVoter)(
+            members, hard
+        )
+    return voter.vote(voter.read(X, model), n_jobs)
 
 
 def is_own_tree(estimator: Any) -> bool:

@@ -9,27 +9,33 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree import _tree
-from imbtree._data.columns import align_table
-from imbtree._data.targets import Targets
-from imbtree._holdout.decisions import decision_scores
-from imbtree._holdout.objectives import OBJECTIVES
-from imbtree._holdout.predictions import run_splits
-from imbtree._holdout.sample import Sample, fit_sample, read_sample
-from imbtree._holdout.scaling import fit_scaling, log_scores, unscaled
-from imbtree._holdout.splits import CV, find_strays, held_out_rows, split_rows
-from imbtree._holdout.thresholds import class_costs
+from imbtree._data import Targets, align_table
+from imbtree._holdout import (
+    CV,
+    OBJECTIVES,
+    Sample,
+    class_costs,
+    find_strays,
+    fit_sample,
+    fit_scaling,
+    held_out_rows,
+    log_scores,
+    read_sample,
+    run_splits,
+    split_rows,
+    unscaled,
+)
 from imbtree._utils import params
-from imbtree._utils.threads import map_jobs
-from imbtree.ensemble._voting import FoldVotingClassifier
-from imbtree.ensemble._wrapping import (
+from imbtree._utils.estimators import (
     draw_small_seed,
     seeded,
     weight_kind_of,
     with_input_of,
     with_weight_kind,
 )
-from imbtree.tree._base import TableClassifier
+from imbtree._utils.threads import map_jobs
+from imbtree.ensemble._decisions import CostSensitiveClassifier
+from imbtree.ensemble._voting import FoldVotingClassifier
 
 _INDUCER = params.Allowed(
     lambda value: (
@@ -44,7 +50,7 @@ _BY_CLASS = params.Allowed(
 )
 
 
-class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
+class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
     """A model for each class, each with an inducer of its own if wanted.
 
     A classifier learns its class against the rest. A one-class learner, such as `IsolationForest`
@@ -114,7 +120,7 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
         never on both sides of a split.
         """
-        params.check_params(self, self._allowed)
+        params.check_params(self)
         kind = weight_kind_of(self._given())
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind)
         # A factor that a whole class shares would let it outweigh the rest in the others' models.
@@ -163,19 +169,6 @@ class PerClassClassifier(MetaEstimatorMixin, TableClassifier):
         check_is_fitted(self, "estimators_")
         table = align_table(X, self.schema_, type(self).__name__)
         return self.scaling_.probabilities(_score_classes(self.estimators_, table, self._row_rates))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the greatest cost x probability for each row."""
-        chosen = self._decide(self.predict_proba(X))
-        return self.classes_[chosen]
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the log of cost x probability, or for two classes its lead for `classes_[1]`."""
-        probabilities = self.predict_proba(X)
-        return decision_scores(probabilities, self.class_costs_, self._decide(probabilities))
-
-    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
-        return _tree.decide(np.ascontiguousarray(probabilities), self.class_costs_, self.tie_order_)
 
 
 def _one_class_method(model: Any) -> Any:

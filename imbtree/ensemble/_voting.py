@@ -1,6 +1,8 @@
 """The fold-voting ensemble."""
 
+import copy
 import math
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,30 +10,39 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree import _tree
-from imbtree._data.checks import warn_if_reordered
-from imbtree._data.schema import Schema
-from imbtree._data.targets import Targets, read_targets
-from imbtree._holdout.decisions import check_costs, decision_scores, read_class_weight, unit_costs
-from imbtree._holdout.folds import read_groups, rows_by_class
-from imbtree._holdout.identical import merge_copies
-from imbtree._holdout.objectives import OBJECTIVES
+from imbtree._data import Schema, Targets, read_targets, warn_if_reordered
+from imbtree._holdout import (
+    OBJECTIVES,
+    merge_copies,
+    read_class_weight,
+    read_groups,
+    rows_by_class,
+    unit_costs,
+)
 from imbtree._utils import params
+from imbtree._utils.estimators import with_input_of
 from imbtree.ensemble._correction import Correction, correct
-from imbtree.ensemble._distribution import Search, no_search, search_shares
+from imbtree.ensemble._decisions import CostSensitiveClassifier
+from imbtree.ensemble._distribution import SearchResult, no_search, search_shares
 from imbtree.ensemble._folds import count_parts, deal_folds
 from imbtree.ensemble._members import (
-    Courtroom,
     OtherTrainer,
     Trainer,
     TreeTrainer,
+    collect_votes,
     is_own_tree,
     is_random,
 )
-from imbtree.ensemble._wrapping import with_input_of
-from imbtree.tree import ImbTreeClassifier, stray_probe
-from imbtree.tree._base import TableClassifier
-from imbtree.tree._strays import widen, widen_order, without_strays
+from imbtree.tree import (
+    ImbTreeClassifier,
+    Tree,
+    TreeModel,
+    Vote,
+    stray_probe,
+    widen,
+    widen_order,
+    without_strays,
+)
 
 # n_rounds="auto" aims at this many rows over all members: large folds need fewer to steady a vote.
 MEMBER_ROWS, LEAST_MEMBERS, MOST_MEMBERS = 300_000, 40, 100
@@ -41,7 +52,7 @@ HEAVY = 1 / 16
 SMOOTHINGS = (0.5, 2.0, 8.0, 32.0)  # of the default member: little on clean data, much on noise
 
 
-class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
+class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeModel):
     """A vote of models that each see all the minority rows and one part of the majority.
 
     Parameters
@@ -90,6 +101,9 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         As for the trees.
     """
 
+    estimators_: list[Any]
+    vote_factors_: np.ndarray
+    tie_order_: np.ndarray
     _allowed: ClassVar = {
         "estimator": params.NONE | params.CLASSIFIER,
         "minority_share": params.one_of("auto") | params.real(0, 1, "()"),
@@ -136,98 +150,38 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
         never on both sides of a held-out split.
         """
-        params.check_params(self, self._allowed)
+        params.check_params(self)
         given = read_targets(y, sample_weight, self.weight_kind, self.pos_label)
         warn_if_reordered(X, y, sample_weight)
         read_class_weight(self.class_weight, given)
-        nominal = self.estimator.categorical_features if is_own_tree(self.estimator) else "auto"
-        targets = without_strays(self, X, given, lambda: stray_probe(nominal))
+        targets = without_strays(self, X, given, lambda: stray_probe(nominal_features(self)))
         positions = np.arange(targets.n_rows) if targets.rows is None else targets.rows
         groups, stand_ins = read_groups(groups, targets), None
         if not targets.is_relative:
             targets, groups, stand_ins = merge_copies(X, targets, groups)
 
-        trainer, class_rows = self._trainer(X, targets), rows_by_class(targets.codes)
+        trainer, class_rows = make_trainer(self, X, targets), rows_by_class(targets.codes)
         if targets.weights is not None and targets.weights.max() > HEAVY * targets.totals.min():
             trainer.targets, copies = targets.in_pieces()
             if copies is not None:
                 class_rows = [np.repeat(rows, copies[rows]) for rows in class_rows]
                 groups = np.arange(len(copies)) if groups is None else groups
         rng = np.random.default_rng(params.draw_seed(self.random_state))
-        if self._needs_search():
-            search = self._search(trainer, class_rows, rng, groups)
+        if needs_search(self):
+            search = run_search(self, trainer, class_rows, rng, groups)
         else:
             search = no_search(self.minority_share)
 
         n_parts = count_parts(targets.totals, [len(rows) for rows in class_rows], search.share)
-        folds = deal_folds(class_rows, n_parts, self._count_members(targets.totals, n_parts), rng)
-        members = search.settle(trainer).fit(folds)
+        folds = deal_folds(class_rows, n_parts, count_members(self, targets.totals, n_parts), rng)
+        members = search.configure(trainer).fit(folds)
         samples = [fold.rows for fold in folds]
         if stand_ins is not None:
             samples = [np.isin(stand_ins, rows).nonzero()[0].astype(np.int32) for rows in samples]
         if targets.rows is not None:
             samples = [positions[rows] for rows in samples]
-        self._assemble(trainer.schema, targets, members, samples, n_parts, search)
+        set_fitted(self, trainer.schema, targets, members, samples, n_parts, search)
         return self._widen(given.classes)
-
-    def _needs_search(self) -> bool:
-        return self.minority_share == "auto" or self.estimator is None
-
-    def _search(
-        self,
-        trainer: Trainer,
-        class_rows: list[np.ndarray],
-        rng: np.random.Generator,
-        groups: np.ndarray | None = None,
-    ) -> Search:
-        settings = self.minority_share, self.voting, OBJECTIVES[self.objective]
-        return search_shares(trainer, class_rows, groups, *settings, self._count_members, rng)
-
-    def _trainer(self, X: Any, targets: Targets) -> Trainer:
-        if self.estimator is not None:
-            kind = TreeTrainer if is_own_tree(self.estimator) else OtherTrainer
-            return kind(self.estimator, X, targets, self.n_jobs)
-        member = default_member(targets.totals.min(), self.weight_kind)
-        trainer = TreeTrainer(member, X, targets, self.n_jobs)
-        trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.schema.n_features))
-        if self.voting == "soft":
-            trainer.smoothings = SMOOTHINGS
-        return trainer
-
-    def _count_members(self, totals: np.ndarray, n_parts: np.ndarray) -> int:
-        n_folds = int(n_parts.max())
-        if not isinstance(self.n_rounds, str):
-            return self.n_rounds * n_folds
-        if n_folds == 1 and self.estimator is not None and not is_random(self.estimator):
-            return 1  # every round would give the same member
-        wanted = np.clip(MEMBER_ROWS / (totals / n_parts).sum(), LEAST_MEMBERS, MOST_MEMBERS)
-        return max(round(wanted / n_folds), 1) * n_folds
-
-    def _assemble(
-        self,
-        schema: Schema,
-        targets: Targets,
-        members: list[Any],
-        samples: list[np.ndarray],
-        n_parts: np.ndarray,
-        search: Search,
-    ) -> Self:
-        """Set every fitted attribute, once nothing can fail."""
-        self._remember(schema, targets)
-        self.estimators_, self.estimators_samples_ = members, samples
-        self.minority_share_, self.search_results_ = search.share, search.results
-        correction = Correction(targets.totals, n_parts, search.exponent, search.offsets)
-        self.vote_exponent_, self.vote_factors_ = correction.exponent, correction.factors
-        if targets.class_scales is not None:
-            self.vote_factors_ *= targets.class_scales
-        costs = read_class_weight(self.class_weight, targets)
-        if costs is None and search.cost is not None:
-            costs = unit_costs(np.where(np.arange(2) == targets.positive, search.cost, 1.0))
-        elif costs is None:
-            costs = OBJECTIVES[self.objective].costs(targets.masses, targets.positive)
-        self.class_costs_, self.tie_order_ = costs, targets.tie_order
-        self._courtroom = Courtroom()
-        return self
 
     def _widen(self, classes: np.ndarray) -> Self:
         if len(classes) > self.n_classes_:
@@ -238,11 +192,26 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
             super()._widen(classes)
         return self
 
+    def get_trees(self) -> list[Tree]:
+        """Return the members' trees, or none if the members are other classifiers."""
+        check_is_fitted(self, "estimators_")
+        return [member.tree_ for member in self.estimators_ if is_own_tree(member)]
+
+    def _set_trees(self, trees: list[Tree]) -> None:
+        self.schema_.is_shared = True  # or each member would narrow it further, in its own way
+        self.estimators_ = list(map(copy.copy, self.estimators_))
+        for member, tree in zip(self.estimators_, trees, strict=True):
+            member.schema_, member.tree_ = self.schema_, tree
+
+    def get_vote(self) -> Vote:
+        """Return how the members' answers become the ensemble's."""
+        correction = self.vote_exponent_, self.vote_factors_
+        return Vote(self.voting == "hard", *correction, self.class_costs_, self.tie_order_)
+
     def vote(self, X: Any) -> np.ndarray:
         """Return the members' mean probabilities, or shares of hard votes, before correction."""
         check_is_fitted(self, "estimators_")
-        jury = self._courtroom.seat(self.estimators_, self.voting == "hard")
-        votes = jury.poll(jury.read(X, self), self.n_jobs)
+        votes = collect_votes(self, self.estimators_, self.voting == "hard", X, self.n_jobs)
         if votes.shape[1] < self.n_classes_:  # other libraries' members know of no stray class
             return widen(votes, self.estimators_[0].classes_, self.classes_, 0)
         return votes
@@ -250,23 +219,6 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""
         return correct(self.vote(X), self.vote_exponent_, self.vote_factors_)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the greatest cost x probability for each row."""
-        chosen = self._decide(self.predict_proba(X))[1]
-        return self.classes_[chosen]
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return scores that agree with `predict`: log(cost x probability) for each class.
-
-        With two classes there is one column, which is positive where `classes_[1]` is predicted.
-        """
-        probabilities = self.predict_proba(X)
-        return decision_scores(probabilities, *self._decide(probabilities))
-
-    def _decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        costs = unit_costs(check_costs(self.class_costs_, self.n_classes_))
-        return costs, _tree.decide(np.ascontiguousarray(probabilities), costs, self.tie_order_)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -276,7 +228,81 @@ class FoldVotingClassifier(MetaEstimatorMixin, TableClassifier):
         return importances / (importances.sum() or 1)
 
 
-def default_member(n_rare: float, weight_kind: str) -> ImbTreeClassifier:
+# The steps of a fit. `imbtree.dask` takes the same ones, on its workers.
+
+
+def nominal_features(model: FoldVotingClassifier) -> Any:
+    """Return the `categorical_features` by which the model reads a table."""
+    return model.estimator.categorical_features if is_own_tree(model.estimator) else "auto"
+
+
+def needs_search(model: FoldVotingClassifier) -> bool:
+    """Tell whether the fit has anything to learn from held-out rows."""
+    return model.minority_share == "auto" or model.estimator is None
+
+
+def run_search(
+    model: FoldVotingClassifier,
+    trainer: Trainer,
+    class_rows: list[np.ndarray],
+    rng: np.random.Generator,
+    groups: np.ndarray | None = None,
+) -> SearchResult:
+    """Choose the minority share and calibrate the vote, on rows held out of `class_rows`."""
+    settings = model.minority_share, model.voting, OBJECTIVES[model.objective]
+    return search_shares(trainer, class_rows, groups, *settings, partial(count_members, model), rng)
+
+
+def make_trainer(model: FoldVotingClassifier, X: Any, targets: Targets) -> Trainer:
+    """Return what fits the model's members to folds of a table."""
+    if model.estimator is not None:
+        kind = TreeTrainer if is_own_tree(model.estimator) else OtherTrainer
+        return kind(model.estimator, X, targets, model.n_jobs)
+    member = _default_member(targets.totals.min(), model.weight_kind)
+    trainer = TreeTrainer(member, X, targets, model.n_jobs)
+    trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.schema.n_features))
+    if model.voting == "soft":
+        trainer.smoothings = SMOOTHINGS
+    return trainer
+
+
+def count_members(model: FoldVotingClassifier, totals: np.ndarray, n_parts: np.ndarray) -> int:
+    """Return how many members to fit, in whole rounds."""
+    n_folds = int(n_parts.max())
+    if not isinstance(model.n_rounds, str):
+        return model.n_rounds * n_folds
+    if n_folds == 1 and model.estimator is not None and not is_random(model.estimator):
+        return 1  # every round would give the same member
+    wanted = np.clip(MEMBER_ROWS / (totals / n_parts).sum(), LEAST_MEMBERS, MOST_MEMBERS)
+    return max(round(wanted / n_folds), 1) * n_folds
+
+
+def set_fitted(
+    model: FoldVotingClassifier,
+    schema: Schema,
+    targets: Targets,
+    members: list[Any],
+    samples: list[np.ndarray],
+    n_parts: np.ndarray,
+    search: SearchResult,
+) -> None:
+    """Set every fitted attribute, once nothing can fail."""
+    model._remember(schema, targets)
+    model.estimators_, model.estimators_samples_ = members, samples
+    model.minority_share_, model.search_results_ = search.share, search.results
+    correction = Correction(targets.totals, n_parts, search.exponent, search.offsets)
+    model.vote_exponent_, model.vote_factors_ = correction.exponent, correction.factors
+    if targets.class_scales is not None:
+        model.vote_factors_ *= targets.class_scales
+    costs = read_class_weight(model.class_weight, targets)
+    if costs is None and search.cost is not None:
+        costs = unit_costs(np.where(np.arange(2) == targets.positive, search.cost, 1.0))
+    elif costs is None:
+        costs = OBJECTIVES[model.objective].costs(targets.masses, targets.positive)
+    model.class_costs_, model.tie_order_ = costs, targets.tie_order
+
+
+def _default_member(n_rare: float, weight_kind: str) -> ImbTreeClassifier:
     """An unpruned tree with random cuts. The vote does the smoothing that pruning would."""
     return ImbTreeClassifier(
         criterion="entropy",

@@ -9,6 +9,7 @@ from imbtree.export._search import plot_search
 from imbtree.export._skl2onnx import register_skl2onnx
 from imbtree.export._sql import to_sql
 from imbtree.export._text import export_text
+from imbtree.export._words import count_text, name_text
 
 __all__ = [
     "explain",

@@ -6,8 +6,8 @@ import numpy as np
 
 from imbtree._utils.threads import count_threads
 from imbtree.export._shap import add_shapley_values
-from imbtree.export._view import ForestView, tested_features
-from imbtree.tree._nodes import Tree
+from imbtree.export._view import ForestView
+from imbtree.tree import Tree, tested_features
 
 
 def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +43,7 @@ def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     base = np.zeros(n_classes)
     for tree in view.trees:
         answers = tree.probabilities
-        if view.is_hard:
+        if view.vote and view.vote.is_hard:
             answers = (tree.label[:, None] == np.arange(n_classes)).astype(float)
         explained = np.ascontiguousarray(answers[:, : parts.shape[1]])
         add_shapley_values(tree, explained, features, columns, parts, n_threads)

@@ -4,7 +4,7 @@ import math
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from imbtree._data.schema import Column
+from imbtree._data import Column
 from imbtree.export._words import name_text, value_text
 
 

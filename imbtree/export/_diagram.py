@@ -10,7 +10,7 @@ import numpy as np
 from imbtree.export._conditions import Condition, Levels
 from imbtree.export._view import TreeView, check_limit, splits_rows
 from imbtree.export._words import count_text, name_text, percent_text
-from imbtree.tree._nodes import Kind
+from imbtree.tree import Kind
 
 RARE, COMMON, INK, GREY = "#d9541e", "#3274a1", "#1f2328", "#6e7781"
 _LEAST_DIGITS = 4
@@ -32,7 +32,7 @@ class Box:
     children: list[int] = field(default_factory=list)
 
 
-class Sketch:
+class Diagram:
     """The boxes to draw, each after its parent, and their words and colours.
 
     Everything is measured against the positive class's own total and base rate, so it stays

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from imbtree._data.schema import Column
-from imbtree._data.values import Level
+from imbtree._data import Column, Level
 from imbtree.export._levels import Lookup
 
 _MICROSECONDS = 10**6

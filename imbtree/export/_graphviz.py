@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from imbtree.export._diagram import GREY, INK, RARE, Box, Sketch
+from imbtree.export._diagram import GREY, INK, RARE, Box, Diagram
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 
 _LINE_WIDTH = 36
@@ -26,32 +26,35 @@ def export_graphviz(
     The parameters are those of `plot_tree`, but by default the whole tree is drawn.
     """
     view = TreeView(model, feature_names, class_names)
-    sketch = Sketch(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
+    diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
     font = f'fontname=Helvetica, fontsize=10, fontcolor="{INK}"'
     lines = [
         f"graph [rankdir=LR, ordering=out, nodesep=0.08, ranksep=0.4, pad=0.15, {font}]",
-        f"graph [label={_label(['', *sketch.legend()])}]",
+        f"graph [label={_label(['', *diagram.legend()])}]",
         f'node [shape=box, style="filled,rounded", margin="0.08,0.04", height=0.3, {font}]',
         "edge [arrowhead=none, headport=w]",
     ]
-    for i, box in enumerate(sketch.boxes):
-        lines.append(f"{i} [{_node(sketch, box)}]")
+    for i, box in enumerate(diagram.boxes):
+        lines.append(f"{i} [{_node(diagram, box)}]")
         if i:
-            colour, width = RARE if box.positives else GREY, 0.6 + 9 * sketch.recall(box)
+            colour, width = RARE if box.positives else GREY, 0.6 + 9 * diagram.recall(box)
             lines.append(f'{box.parent} -> {i} [color="{colour}", penwidth={width:.2f}]')
     return "digraph tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
-def _node(sketch: Sketch, box: Box) -> str:
-    lines = [*textwrap.wrap(box.condition, _LINE_WIDTH, break_on_hyphens=False), sketch.counts(box)]
+def _node(diagram: Diagram, box: Box) -> str:
+    lines = [
+        *textwrap.wrap(box.condition, _LINE_WIDTH, break_on_hyphens=False),
+        diagram.counts(box),
+    ]
     border = "penwidth=0"
     if not box.children:
-        rate = f"  ({sketch.rate(box)} {sketch.name})" if box.positives else ""
-        lines.append(f"\N{RIGHTWARDS ARROW} {sketch.verdict(box)}{rate}")
+        rate = f"  ({diagram.rate(box)} {diagram.name})" if box.positives else ""
+        lines.append(f"\N{RIGHTWARDS ARROW} {diagram.verdict(box)}{rate}")
         border = (
-            f'color="{RARE}", penwidth=2' if box.label == sketch.positive else f'color="{GREY}"'
+            f'color="{RARE}", penwidth=2' if box.label == diagram.positive else f'color="{GREY}"'
         )
-    return f'label={_label(lines)}, fillcolor="{sketch.fill(box)}", {border}'
+    return f'label={_label(lines)}, fillcolor="{diagram.fill(box)}", {border}'
 
 
 def _label(lines: list[str]) -> str:

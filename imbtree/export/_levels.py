@@ -1,28 +1,13 @@
 """Which levels of a nominal column an export must hold, and the values that mean each."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from imbtree._data.schema import Schema
-from imbtree._data.values import Level, kind_of
-from imbtree.tree._nodes import Kind, Tree
-
-
-def needed_codes(trees: Sequence[Tree]) -> defaultdict[int, set[int]]:
-    """Return, by column, the levels that some test sends elsewhere than an unseen level."""
-    needed = defaultdict(set)
-    for tree in trees:
-        tests_levels = np.isin(tree.kind, [Kind.MULTIWAY, Kind.EQUALS, Kind.SUBSET])
-        for node in np.flatnonzero(tests_levels).tolist():
-            for child, codes in zip(tree.children(node), tree.branch_levels(node), strict=True):
-                if tree.unlisted_share[child] != 1:
-                    needed[int(tree.feature[node])].update(codes.tolist())
-    return needed
+from imbtree._data import Level, Schema, kind_of
 
 
 class Lookup:

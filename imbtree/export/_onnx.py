@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import imbtree
-from imbtree._data.schema import Column, repeated
-from imbtree._data.values import Level
+from imbtree._data import Column, Level, repeated
 from imbtree.export._graph import OPSETS, Graph, declare, onnx
-from imbtree.export._levels import Lookup, needed_codes
-from imbtree.export._onnx_traversal import Walk, decide
-from imbtree.export._view import FeatureNames, ForestView, tested_features
+from imbtree.export._levels import Lookup
+from imbtree.export._onnx_traversal import Traversal, decide
+from imbtree.export._view import FeatureNames, ForestView
+from imbtree.tree import Tree, Vote, needed_codes, tested_features
 
 _OUTPUTS = ["label", "probabilities"]
 # onnxruntime reads pandas' NA, NaN and None in an array of objects as the first three.
@@ -98,8 +98,11 @@ def onnx_inputs(
 def add_model(g: Graph, view: ForestView, inputs: Sequence[Input], outputs: Sequence[str]) -> None:
     """Add the nodes that lead from the inputs to the label and the probabilities."""
     features = tested_features(view.trees)
-    predict = _predict_by_vote if view.is_ensemble else _predict_by_tree
-    best, probabilities = predict(g, view, _read(g, view, inputs, features), features)
+    X = _read(g, view, inputs, features)
+    if view.vote is None:
+        best, probabilities = _predict_by_tree(g, view.trees[0], X, features)
+    else:
+        best, probabilities = _predict_by_vote(g, view.trees, view.vote, X, features)
     results = g.Gather(class_labels(view), best), probabilities
     for result, name in zip(results, outputs, strict=True):
         g.nodes.append(onnx().helper.make_node("Identity", [result], [name]))
@@ -117,28 +120,29 @@ def _open(model: Any, feature_names: FeatureNames) -> ForestView:
     return view
 
 
-def _predict_by_tree(g: Graph, view: ForestView, X: str, features: np.ndarray) -> tuple[str, str]:
-    tree, k = view.trees[0], len(view.classes)
-    values = tree.scores
+def _predict_by_tree(g: Graph, tree: Tree, X: str, features: np.ndarray) -> tuple[str, str]:
+    values, k = tree.scores, len(tree.costs)
     if not np.array_equal(tree.probabilities, tree.scores):
         values = np.hstack([tree.probabilities, tree.scores])
-    answers = Walk(g, [tree], [values], features).run(g, X, _mean)
+    answers = Traversal(g, [tree], [values], features).run(g, X, _mean)
     best = decide(g, g.Slice(answers, [-k], [2 * k], [1]), tree.costs, tree.tie_order)
     return best, g.Slice(answers, [0], [k], [1])
 
 
-def _predict_by_vote(g: Graph, view: ForestView, X: str, features: np.ndarray) -> tuple[str, str]:
-    model, trees, k = view.model, view.trees, len(view.classes)
+def _predict_by_vote(
+    g: Graph, trees: list[Tree], vote: Vote, X: str, features: np.ndarray
+) -> tuple[str, str]:
+    k = len(vote.factors)
 
     def count_votes(g: Graph, gains: str) -> str:
         votes = g.Unsqueeze(decide(g, gains, np.ones(k), trees[0].tie_order), [2])
         return _mean(g, g.cast(g.Equal(votes, np.arange(k)), np.float64))
 
-    values = [tree.scores * tree.costs if view.is_hard else tree.probabilities for tree in trees]
-    vote = Walk(g, trees, values, features).run(g, X, count_votes if view.is_hard else _mean)
-    odds = g.Mul(g.Pow(vote, float(model.vote_exponent_)), model.vote_factors_)
+    values = [tree.scores * tree.costs if vote.is_hard else tree.probabilities for tree in trees]
+    mean = Traversal(g, trees, values, features).run(g, X, count_votes if vote.is_hard else _mean)
+    odds = g.Mul(g.Pow(mean, float(vote.exponent)), vote.factors)
     probabilities = g.Div(odds, g.ReduceSum(odds, [1]))
-    return decide(g, probabilities, model.class_costs_, model.tie_order_), probabilities
+    return decide(g, probabilities, vote.costs, vote.tie_order), probabilities
 
 
 def _mean(g: Graph, answers: str) -> str:

@@ -1,7 +1,7 @@
 """Prediction as ONNX tensor operations.
 
-The stock tree operators send a missing value down one branch. Here a list of walkers, each a part
-of a row in one tree, goes down a level at each turn of a loop. A walker that lacks the tested value
+The stock tree operators send a missing value down one branch. Here a list of fragments, each a part
+of a row in one tree, goes down a level at each turn of a loop. One that lacks the tested value
 becomes one for each branch, so the work is what `predict` does and not rows x nodes.
 """
 
@@ -11,15 +11,15 @@ import numpy as np
 
 from imbtree.export._graph import Graph
 from imbtree.export._view import DECISION_MARGIN, splits_rows
-from imbtree.tree._nodes import Kind, Tree
+from imbtree.tree import Kind, Tree
 
 MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
 _BYTES_PER_NODE, _BYTES_PER_LEVEL = 68, 10
-_BLOCK_WALKERS = 8192  # at the roots: enough to repay each operator's call, and still in cache
-_MAX_CELLS = 2**22  # walkers x outputs in a block whose values are all missing
+_BLOCK_FRAGMENTS = 8192  # at the roots: enough to repay each operator's call, and still in cache
+_MAX_CELLS = 2**22  # fragments x outputs in a block whose values are all missing
 
 
-class Walk:
+class Traversal:
     """The nodes of all the trees, numbered in one sequence, as constants of a graph."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Walk:
         self.kinds = joined("kind")
         n_cells = sum(tree.n_leaves if splits_rows(tree) else 1 for tree in trees) * self.n_outputs
         # onnxruntime logs a warning as it optimises blocks of one row.
-        self.block_rows = max(2, min(_BLOCK_WALKERS // self.n_trees, _MAX_CELLS // n_cells))
+        self.block_rows = max(2, min(_BLOCK_FRAGMENTS // self.n_trees, _MAX_CELLS // n_cells))
         self.values = graph.constant(np.concatenate(values))
         self.is_leaf = graph.constant(self.kinds == Kind.LEAF)
         self.slot = np.searchsorted(features, joined("feature"))
@@ -79,20 +79,20 @@ class Walk:
         return g.Slice(g.Reshape(blocks, [-1, self.n_outputs]), [0], g.Unsqueeze(n_rows, [0]))
 
     def _sum_leaves(self, g: Graph, X: str, n_rows: str) -> str:
-        """Return each tree's answer to each row. Walkers add to the `owner` that they began as."""
+        """Return each tree's answer to each row. Fragments add to the `owner` that they were."""
         n_owners = g.Mul(n_rows, [self.n_trees])
         owner = g.Range(0, g.Squeeze(n_owners), 1)
         cells, width = g.Reshape(X, [-1]), g.Gather(g.Shape(X), 1)
         row_start = g.column(g.Range(0, g.Size(X), width))
         row_start = g.Reshape(g.Tile(row_start, [1, self.n_trees]), [-1])
 
-        def level(g: Graph, _: str, sums: str, *walkers: str) -> list[str]:
-            at_leaf = g.take(self.is_leaf, walkers[1])
-            sums = self._collect(g, sums, *_select(g, at_leaf, walkers))
-            owner, node, weight = _select(g, g.Not(at_leaf), walkers)
+        def level(g: Graph, _: str, sums: str, *fragments: str) -> list[str]:
+            at_leaf = g.take(self.is_leaf, fragments[1])
+            sums = self._collect(g, sums, *_select(g, at_leaf, fragments))
+            owner, node, weight = _select(g, g.Not(at_leaf), fragments)
             value = g.take(cells, g.Add(g.take(row_start, owner), g.take(self.slot, node)))
-            walkers = self._advance(g, *self._branch(g, node, value), owner, node, weight)
-            return [g.Greater(g.Size(node), 0), sums, *walkers]
+            fragments = self._advance(g, *self._branch(g, node, value), owner, node, weight)
+            return [g.Greater(g.Size(node), 0), sums, *fragments]
 
         state = [
             (g.zeros(g.Concat(n_owners, [self.n_outputs], axis=0), np.float64), np.float64),
@@ -127,7 +127,7 @@ class Walk:
     def _advance(
         self, g: Graph, branch: str, start: str, owner: str, node: str, weight: str
     ) -> tuple[str, ...]:
-        """Move each walker to its child, or copy it to every child."""
+        """Move each fragment to its child, or copy it to every child."""
         splits = g.Less(branch, 0)
         first = g.Add(g.take(self.first_child, node), g.Max(branch, 0))
         source, rank = _repeat(g, g.Where(splits, g.take(self.n_children, node), 1))

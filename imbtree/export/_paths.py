@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtree._data.schema import Column
+from imbtree._data import Column
 from imbtree.export._conditions import Condition
-from imbtree.export._view import ClassNames, FeatureNames, TreeView, tested_features
+from imbtree.export._view import ClassNames, FeatureNames, TreeView
 from imbtree.export._words import name_text, value_text
-from imbtree.tree._nodes import Kind, Tree
+from imbtree.tree import Kind, Tree, tested_features
 
 Rule = dict[int, Condition]  # by column, in the order of first test
 

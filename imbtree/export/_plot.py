@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from imbtree._utils.extras import import_extra
-from imbtree.export._diagram import COMMON, GREY, INK, RARE, Box, Sketch
+from imbtree.export._diagram import COMMON, GREY, INK, RARE, Box, Diagram
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 from imbtree.export._words import percent_text
 
@@ -49,13 +49,13 @@ def plot_tree(
         The text is scaled to fit it. By default a new figure takes the size that the tree needs.
     """
     view = TreeView(model, feature_names, class_names)
-    sketch = Sketch(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
-    if len(sketch.boxes) > MAX_BOXES:
+    diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
+    if len(diagram.boxes) > MAX_BOXES:
         raise ValueError(
-            f"The picture would have {len(sketch.boxes):,} boxes, over the limit of {MAX_BOXES}. "
+            f"The picture would have {len(diagram.boxes):,} boxes, over the limit of {MAX_BOXES}. "
             "Lower max_leaves or max_depth, or use export_graphviz."
         )
-    drawing = _Drawing(sketch)
+    drawing = _Drawing(diagram)
     if ax is None:
         inches = drawing.width / 72, drawing.height / 72
         ax = import_extra("matplotlib.pyplot", "plot").figure(figsize=inches).add_axes((0, 0, 1, 1))
@@ -66,10 +66,10 @@ def plot_tree(
 class _Drawing:
     """A box starts where its parent ends, so a long label widens only its own paths."""
 
-    def __init__(self, sketch: Sketch) -> None:
+    def __init__(self, diagram: Diagram) -> None:
         self.matplotlib = import_extra("matplotlib", "plot")
         self.ruler = import_extra("matplotlib.textpath", "plot").TextToPath()
-        self.sketch, boxes = sketch, sketch.boxes
+        self.diagram, boxes = diagram, diagram.boxes
         self.left, self.right, self.y = np.zeros((3, len(boxes)))
         self.lines = [_wrap(box.condition) for box in boxes]
         self.heights = [_LINE * (len(lines) + 1) + _PAD for lines in self.lines]
@@ -78,7 +78,7 @@ class _Drawing:
         while stack:
             box = boxes[i := stack.pop()]
             self.left[i] = self.right[box.parent] + _LINK if i else _PAD * 2
-            words = self._measure(self.lines[i]), self._measure([sketch.counts(box)], _SMALL_FONT)
+            words = self._measure(self.lines[i]), self._measure([diagram.counts(box)], _SMALL_FONT)
             self.right[i] = self.left[i] + max(words) + 2 * _PAD
             stack += reversed(box.children)
             if not box.children:
@@ -89,12 +89,12 @@ class _Drawing:
             if box.children:
                 self.y[i] = (self.y[box.children[0]] + self.y[box.children[-1]]) / 2
 
-        self.headings = ["predicts", f"{sketch.name} rate", f"share of all {sketch.name}"]
-        verdicts = [self.headings[0], *(sketch.verdict(boxes[i]) for i in self.ends)]
+        self.headings = ["predicts", f"{diagram.name} rate", f"share of all {diagram.name}"]
+        verdicts = [self.headings[0], *(diagram.verdict(boxes[i]) for i in self.ends)]
         widths = [self.right.max(), self._measure(verdicts), self._measure(self.headings[1:2])]
         widths.append(max(self._measure(self.headings[2:]), _BAR + 2 * _GAP))
         *self.columns, table_end = np.cumsum(np.add(widths, _GAP))
-        self.width = max(table_end, self._measure(sketch.legend(), _SMALL_FONT) + 4 * _PAD)
+        self.width = max(table_end, self._measure(diagram.legend(), _SMALL_FONT) + 4 * _PAD)
         self.height = bottom + 3.5 * _LINE
 
     def _measure(self, texts: list[str], size: float = _FONT) -> float:
@@ -107,16 +107,16 @@ class _Drawing:
         ax.set_axis_off()
         room, self.ax = ax.get_window_extent(), ax
         self.scale = min(room.width / self.width, room.height / self.height) * 72 / ax.figure.dpi
-        for i, box in enumerate(self.sketch.boxes):
+        for i, box in enumerate(self.diagram.boxes):
             self._draw_box(i, box)
             if i:
                 self._draw_link(i, box)
         for x, heading in zip(self.columns, self.headings, strict=True):
             self._write(x, _LINE, heading, color=GREY)
-        longest = max(self.sketch.recall(self.sketch.boxes[i]) for i in self.ends)
+        longest = max(self.diagram.recall(self.diagram.boxes[i]) for i in self.ends)
         for i in self.ends:
-            self._draw_figures(i, self.sketch.boxes[i], _BAR / longest)
-        for i, line in enumerate(self.sketch.legend()):
+            self._draw_figures(i, self.diagram.boxes[i], _BAR / longest)
+        for i, line in enumerate(self.diagram.legend()):
             self._write(2 * _PAD, self.height - (2 - i) * _LINE, line, _SMALL_FONT, color=GREY)
 
     def _write(self, x: float, y: float, text: str, size: float = _FONT, **style: Any) -> None:
@@ -125,13 +125,13 @@ class _Drawing:
 
     def _draw_box(self, i: int, box: Box) -> None:
         x, top = self.left[i], self.y[i] - self.heights[i] / 2
-        is_alarm = not box.children and box.label == self.sketch.positive
+        is_alarm = not box.children and box.label == self.diagram.positive
         shape = self.matplotlib.patches.FancyBboxPatch(
             (x, top),
             self.right[i] - x,
             self.heights[i],
             "round,pad=0,rounding_size=3",
-            facecolor=self.sketch.fill(box),
+            facecolor=self.diagram.fill(box),
             edgecolor=RARE if is_alarm else "none",
             linewidth=self.scale,
             zorder=2,
@@ -141,7 +141,7 @@ class _Drawing:
         for line in self.lines[i]:
             self._write(x + _PAD, y, line)
             y += _LINE
-        self._write(x + _PAD, y, self.sketch.counts(box), _SMALL_FONT, alpha=0.8)
+        self._write(x + _PAD, y, self.diagram.counts(box), _SMALL_FONT, alpha=0.8)
 
     def _draw_link(self, i: int, box: Box) -> None:
         x, y = self.right[box.parent], self.y[box.parent]
@@ -152,20 +152,20 @@ class _Drawing:
             curve,
             fill=False,
             edgecolor=RARE if box.positives else GREY,
-            linewidth=(0.5 + 6 * self.sketch.recall(box)) * self.scale,
+            linewidth=(0.5 + 6 * self.diagram.recall(box)) * self.scale,
         )
         self.ax.add_artist(link)
 
     def _draw_figures(self, i: int, box: Box, bar_scale: float) -> None:
         (verdict_x, _, bar_x), y = self.columns, self.y[i]
         colour = (
-            GREY if box.label is None else RARE if box.label == self.sketch.positive else COMMON
+            GREY if box.label is None else RARE if box.label == self.diagram.positive else COMMON
         )
         leader = [self.right[i] + _PAD, verdict_x - _PAD]
         self.ax.plot(leader, [y, y], ":", color=GREY, linewidth=0.6 * self.scale)
-        self._write(verdict_x, y, self.sketch.verdict(box), color=colour)
-        self._write(bar_x - _GAP, y, self.sketch.rate(box), ha="right")
-        if recall := self.sketch.recall(box):
+        self._write(verdict_x, y, self.diagram.verdict(box), color=colour)
+        self._write(bar_x - _GAP, y, self.diagram.rate(box), ha="right")
+        if recall := self.diagram.recall(box):
             self.ax.barh(y, recall * bar_scale, 10, left=bar_x, color=colour, linewidth=0)
             self._write(bar_x + recall * bar_scale + 3, y, percent_text(recall), _SMALL_FONT)
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.impute import SimpleImputer
 
-import imbtree
 from imbtree._utils.extras import import_extra
+from imbtree.ensemble import FoldVotingClassifier
 from imbtree.export._graph import OPSETS, Graph, onnx
 from imbtree.export._imputer import add_imputer, imputed_type
 from imbtree.export._onnx import Input, add_model, class_labels
 from imbtree.export._view import ForestView
+from imbtree.tree import C45Classifier, ImbTreeClassifier
 
 
 def register_skl2onnx() -> None:
@@ -20,10 +21,10 @@ def register_skl2onnx() -> None:
     """
     register = import_extra("skl2onnx", "onnx").update_registered_converter
     register(SimpleImputer, "SklearnSimpleImputer", _set_imputed_shape, _convert_imputer)
-    for name in ["C45Classifier", "ImbTreeClassifier", "FoldVotingClassifier"]:
+    for kind in C45Classifier, ImbTreeClassifier, FoldVotingClassifier:
         register(
-            getattr(imbtree, name),
-            f"Imbtree{name}",
+            kind,
+            f"Imbtree{kind.__name__}",
             _set_shapes,
             _convert,
             parser=_parse,

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from imbtree.export._dialects import DIALECTS, Dialect
-from imbtree.export._levels import Lookup, is_float32, needed_codes
-from imbtree.export._view import DECISION_MARGIN, FeatureNames, TreeView, tested_features
-from imbtree.tree._nodes import Kind
+from imbtree.export._levels import Lookup, is_float32
+from imbtree.export._view import DECISION_MARGIN, FeatureNames, TreeView
+from imbtree.tree import Kind, needed_codes, tested_features
 
 MAX_TESTS = 50_000  # the time to prepare a query grows with their square in DuckDB and SQLite
 MAX_COLUMNS = 1600  # PostgreSQL allows 1,664 in a SELECT, and SQLite 2,000

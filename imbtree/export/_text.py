@@ -7,7 +7,7 @@ import numpy as np
 from imbtree.export._view import ClassNames, FeatureNames, TreeView, splits_rows
 from imbtree.export._weka import weka_text
 from imbtree.export._words import count_text, name_text, percent_text
-from imbtree.tree._nodes import Kind, Tree
+from imbtree.tree import Kind, Tree
 
 _LEGEND = "A missing value or unlisted level follows every branch, in the [shares] shown."
 

@@ -11,14 +11,10 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data.columns import encode_columns
-from imbtree._data.schema import Column, repeated
+from imbtree._data import Column, encode_columns, find_class, repeated
 from imbtree._utils.params import check_classes
-from imbtree.ensemble import FoldVotingClassifier
-from imbtree.ensemble._members import is_own_tree
 from imbtree.export._conditions import ANY_LEVEL, Condition, Interval, Levels
-from imbtree.tree._base import BaseTree
-from imbtree.tree._nodes import Kind, Tree
+from imbtree.tree import Kind, Tree, TreeModel, Vote
 
 DECISION_MARGIN = 1e-6  # of Tree.decide
 
@@ -68,11 +64,8 @@ class View(ABC):
 
     def position(self, pos_label: Any) -> int:
         """Return the index of the positive class, which by default is the model's own."""
-        if pos_label is None:
-            return self.classes.index(self.model.pos_label_)
-        if pos_label not in self.classes:
-            raise ValueError(f"pos_label={pos_label!r} is not one of the classes {self.classes}.")
-        return self.classes.index(pos_label)
+        label = self.model.pos_label_ if pos_label is None else pos_label
+        return find_class(self.model.classes_, label)
 
     def column(self, feature: int) -> Column:
         """Return a column's name, kind and levels."""
@@ -117,9 +110,9 @@ class TreeView(View):
     """A single fitted tree."""
 
     def _take_trees(self) -> None:
-        if not isinstance(self.model, BaseTree):
+        if not isinstance(self.model, TreeModel) or self.model.get_vote() is not None:
             raise _wrong_model(self.model, "")
-        self.tree: Tree = self.model.tree_
+        (self.tree,) = self.model.get_trees()
         self.tree.validate()
 
     def tested(self, node: int) -> Column:
@@ -169,21 +162,14 @@ class ForestView(View):
     """A fitted tree, or a vote of trees."""
 
     def _take_trees(self) -> None:
-        self.is_ensemble = isinstance(self.model, FoldVotingClassifier)
-        members = self.model.estimators_ if self.is_ensemble else [self.model]
-        if not isinstance(members[0], BaseTree) or (
-            self.is_ensemble and not is_own_tree(members[0])
-        ):
-            raise _wrong_model(members[0], ", or a FoldVotingClassifier of them")
-        self.trees: list[Tree] = [member.tree_ for member in members]
-        self.is_hard = self.is_ensemble and self.model.voting == "hard"
+        model = self.model
+        self.trees: list[Tree] = model.get_trees() if isinstance(model, TreeModel) else []
+        if not self.trees:
+            culprit = model.estimators_[0] if isinstance(model, TreeModel) else model
+            raise _wrong_model(culprit, ", or a FoldVotingClassifier of them")
+        self.vote: Vote | None = model.get_vote()
         for tree in self.trees:
             tree.validate()
-
-
-def tested_features(trees: Sequence[Tree]) -> np.ndarray:
-    """Return the positions of the columns that some tree tests, in order."""
-    return np.unique(np.concatenate([tree.feature[tree.kind != Kind.LEAF] for tree in trees]))
 
 
 def splits_rows(tree: Tree) -> bool:

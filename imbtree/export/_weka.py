@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtree.tree import ImbTreeClassifier
-from imbtree.tree._nodes import Kind
+from imbtree.tree import ImbTreeClassifier, Kind
 
 _LEAST_SHOWN_ERROR = 1e-6
 _THRESHOLD_STEP = Decimal("1e-6")

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from imbtree._data.schema import Kind
+from imbtree._data import ColumnKind
 
 
 def name_text(value: object) -> str:
@@ -16,7 +16,7 @@ def name_text(value: object) -> str:
     return text if text and is_plain and text[0] not in "'\"" else repr(text)
 
 
-def value_text(value: float, kind: Kind, digits: int | None = None) -> str:
+def value_text(value: float, kind: ColumnKind, digits: int | None = None) -> str:
     """Write a number, date or duration so that it reads back exactly.
 
     Given `digits`, a number keeps that many significant digits, and at least one decimal.

@@ -13,21 +13,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from imbtree._utils.errors import InputError, Remedy
 from imbtree.io import _spelling
 from imbtree.io._source import TEXT, Cells, Field, Source, blank_out, flags
 from imbtree.io._spelling import DATETIME, DURATION, SHORT_YEAR, all_match, matches
 
-Kind = str | Iterable[Any]
+KindOrLevels = str | Iterable[Any]
 NOUNS = {"numeric": "a number", "datetime": "a date", "duration": "a duration"}
 _DTYPES = {"numeric": "float64", "datetime": DATETIME, "duration": DURATION}
 NOT_AVAILABLE = ["na", "n/a", "#n/a", "nan", "nat", "null"]
 _NOT_AVAILABLE = pa.array(NOT_AVAILABLE, TEXT)
 _GROUPED_POINTS = r"^[^.]*$|\.\d{3}(\D|$)"
-_FIXES = "correct it, ignore the column, or set its type to nominal"
 
 
 @dataclass
-class Column:
+class ColumnParser:
     """Types one column, block after block, and holds later blocks to the notation of the first."""
 
     name: str
@@ -67,13 +67,13 @@ class Column:
             self._refuse(pd.isna(parsed) & flags(values.is_valid()), f"is not {NOUNS[self.kind]}")
         return parsed.take(cells.codes)
 
-    def _refuse(self, bad: np.ndarray, problem: str) -> None:
+    def _refuse(self, bad: np.ndarray, problem: str, remedy: Remedy | None = None) -> None:
         """Raise for the first row that holds one of the bad values, if there is any."""
         if bad.any() and (rows := bad[self._cells.codes]).any():
             row = rows.argmax()
             place = f"{self.source.line_word} {self._lines[row]}, column {self.field.name!r}"
             value = self._cells.values[self._cells.codes[row]].as_py()
-            raise ValueError(f"{place}: {str(value)[:60]!r} {problem}")
+            raise InputError(f"{place}: {str(value)[:60]!r} {problem}", remedy)
 
     def _parse(self, text: pa.Array, kind: str) -> np.ndarray:
         if kind == "duration":
@@ -87,12 +87,13 @@ class Column:
         if self.dayfirst is None and matches(text, r"^\d\d?[-/.]\d").any():
             swapped = _spelling.parse_dates(text, True, self.first_year or 1969)
             self.dayfirst, in_doubt = _second_fits_better(text, dates, swapped)
-            self._refuse(in_doubt, "may have the day or the month first; set dayfirst to say which")
+            self._refuse(in_doubt, "may have the day or the month first", Remedy.DAY_ORDER)
             dates = swapped if self.dayfirst else dates
         is_ahead = dates >= np.datetime64(str(date.today().year + 1))
         if not self.first_year and is_ahead.any() and np.isnat(dates).sum() == text.null_count:
-            advice = "set first_year to the earliest year that the file can mean"
-            self._refuse(is_ahead & matches(text, SHORT_YEAR), f"fits two centuries; {advice}")
+            self._refuse(
+                is_ahead & matches(text, SHORT_YEAR), "fits two centuries", Remedy.FIRST_YEAR
+            )
         return dates
 
     def _numbers(self, text: pa.Array) -> np.ndarray:
@@ -111,7 +112,7 @@ class Column:
             sign = "," if "," in text[in_doubt.argmax()].as_py() else "."
             self.decimal = self.source.decimal_hints.get(sign)
         if self.decimal is None:
-            self._refuse(in_doubt, "may have decimals or thousands; set decimal to '.' or ','")
+            self._refuse(in_doubt, "may have decimals or thousands", Remedy.DECIMAL)
         return with_comma if self.decimal == "," else numbers
 
     def _infer(self, text: pa.Array) -> np.ndarray | pd.Categorical:
@@ -129,7 +130,7 @@ class Column:
             if not stray.any():
                 return parsed.take(self._cells.codes)
             if self._nearly(present & ~stray, stray) or _spelling.only_spells(text, kind):
-                self._refuse(stray, f"is not {noun}, in a column of {noun[2:]}s; {_FIXES}")
+                self._refuse(stray, f"is not {noun}, in a column of {noun[2:]}s", Remedy.CELL)
         return self._nominal()
 
     def _nearly(self, good: np.ndarray, stray: np.ndarray) -> bool:
@@ -143,7 +144,7 @@ class Column:
     def _nominal(self) -> pd.Categorical:
         values, codes = self._cells
         if values.type.num_fields or "binary" in str(values.type):
-            self._refuse(flags(values.is_valid()), "is not a single value; ignore the column")
+            self._refuse(flags(values.is_valid()), "is not a single value", Remedy.IGNORE)
         distinct, positions = Cells.encode(values)
         self._cells, found = Cells(distinct, positions.take(codes)), distinct.to_pylist()
         if self.field.kind is None:  # typed by hand, so one accent may be spelled in two ways

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
+from imbtree._utils.errors import InputError, Remedy
 from imbtree.io._source import Block, Cells, Field, Source, blank_out, flags
 from imbtree.io._spelling import decimal_hints, parse_numbers
 from imbtree.io._text import MAX_LINE, Text, split_cells
@@ -22,7 +23,6 @@ from imbtree.io._text import MAX_LINE, Text, split_cells
 UNNAMED = "Unnamed: 0"  # as pandas calls a first column that has no name
 _NUMBER = re.compile(r"[-+]?\d*+[.,]?\d*+(?<=\d)([eE][-+]?\d+)?")
 _TOTALS = re.compile(r"(?i)(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\s*:?")
-_ADVICE = "set header_line to the line of the names, or to 0 if there is none"
 _SAMPLE_ROWS, _SAMPLE_CHARS, _DIALECT_CHARS = 200, 2**18, 2**12
 
 
@@ -93,9 +93,11 @@ def _from_header(rows: list[_Row]) -> list[_Row]:
     if len(body) > 1 and body[0].line - header.end > 1 == body[1].line - body[0].end:
         shares = [_data_share(row, body[i:]) for i, row in enumerate(body[:5], 1)]
         if not shares[0] and any(shares):
-            raise ValueError(f"line {header.line} or {body[0].line} may be the header; {_ADVICE}")
+            raise InputError(
+                f"line {header.line} or {body[0].line} may be the header", Remedy.HEADER
+            )
     if _data_share(header, [row for row in body if row.cells != header.cells]) > 0.5:
-        raise ValueError(f"line {header.line} looks like data, not column names; {_ADVICE}")
+        raise InputError(f"line {header.line} looks like data, not column names", Remedy.HEADER)
     return rows
 
 
@@ -124,7 +126,7 @@ def _names(header: _Row, body: list[_Row], is_quoted: bool) -> list[str]:
     names = [unicodedata.normalize("NFC", name) for name in header.cells]
     names = [names[0] or UNNAMED, *names[1 : max(np.flatnonzero(names)) + 1]]
     if all(re.fullmatch("'.*'", name) for name in names):
-        raise ValueError(f"line {header.line} has its names in single quotes; set quotechar")
+        raise InputError(f"line {header.line} has its names in single quotes", Remedy.QUOTECHAR)
     firsts = [row.cells[0] for row in body]
     is_count = len(names) > 1 and firsts == [str(i + 1) for i in range(len(body))]
     is_labelled = is_count or (is_quoted and len(set(firsts)) == len(body))
@@ -172,10 +174,10 @@ def _split(pieces: Iterable[bytes], dialect: Any, names: list[str], start: int) 
             if row.text.replace(dialect.delimiter, "").strip():
                 found, width = row.actual_columns, len(names)
                 column = [*names, ""][min(found, width)] or min(found, width) + 1
-                raise ValueError(
+                raise InputError(
                     f"line {lines[row.number - 1]}, column {column!r}: the row has {found} "
-                    f"cell{'s' * (found > 1)} where the table has {width}; "
-                    "correct it, or set header_line or quotechar"
+                    f"cell{'s' * (found > 1)} where the table has {width}",
+                    Remedy.ROW,
                 )
         start += heights.sum()
         yield Block(columns, np.delete(lines, [row.number - 1 for row in odd]))

@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from imbtree._utils.errors import InputError, Remedy
 from imbtree.io._arff import is_arff, open_arff
-from imbtree.io._column import NOUNS, Column, Kind
+from imbtree.io._column import NOUNS, ColumnParser, KindOrLevels
 from imbtree.io._csv import UNNAMED, open_csv
 from imbtree.io._parquet import open_parquet
 from imbtree.io._source import TEXT, WEIGHT, Block, Cells, Source
@@ -38,8 +39,8 @@ _OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
 def read_table(
     path: str | os.PathLike[str],
     *,
-    kinds: Mapping[str, Kind] | None = None,
-    types: Mapping[str, Kind] | None = None,
+    kinds: Mapping[str, KindOrLevels] | None = None,
+    types: Mapping[str, KindOrLevels] | None = None,
     ignore: Collection[str] = (),
     decimal: str | None = None,
     dayfirst: bool | None = None,
@@ -89,7 +90,7 @@ def read_table(
 
 
 def iter_table(
-    path: str | os.PathLike[str], kinds: Mapping[str, Kind], **options: Any
+    path: str | os.PathLike[str], kinds: Mapping[str, KindOrLevels], **options: Any
 ) -> Iterator[pd.DataFrame]:
     """Yield a file's rows as a series of frames, in memory that does not grow with the file.
 
@@ -101,7 +102,7 @@ def iter_table(
 
 
 def iter_selections(
-    path: str | os.PathLike[str], selections: Sequence[Mapping[str, Kind]], **options: Any
+    path: str | os.PathLike[str], selections: Sequence[Mapping[str, KindOrLevels]], **options: Any
 ) -> Iterator[list[pd.DataFrame]]:
     """Yield, for each block of rows, one frame for each of several `kinds`."""
     notation, start = [options.pop(name, None) for name in NOTATION], 0
@@ -114,6 +115,13 @@ def iter_selections(
             start += len(block.lines)
 
 
+def read_names(path: str | os.PathLike[str], **options: Any) -> list[str]:
+    """Return the names of a file's columns. The options are those of :func:`iter_table`."""
+    layout = {name: value for name, value in options.items() if name not in NOTATION}
+    with open_table(path, STREAM_BYTES, **layout) as source:
+        return [field.name for field in source.fields]
+
+
 def split_table(
     frame: pd.DataFrame, target: str | None = None
 ) -> tuple[pd.DataFrame, pd.Series, np.ndarray | None]:
@@ -124,7 +132,7 @@ def split_table(
     """
     outputs = frame.attrs.get("outputs", [])
     if target is None and len(outputs) > 1:
-        raise ValueError(f"the file declares the outputs {outputs}; choose one as the target")
+        raise InputError(f"the file declares the outputs {outputs}", Remedy.TARGET)
     if target is None:
         target = outputs[0] if outputs else frame.columns[-1]
     target = _find([target], list(frame.columns))[target]
@@ -176,7 +184,9 @@ def open_table(
                 yield open_csv(text, delimiter, quotechar, header_line)
     except UnicodeError as error:
         tried = encoding or error.args[0]
-        raise ValueError(f"{name}: the text is not all {tried}; set encoding") from error
+        raise InputError(f"{name}: the text is not all {tried}", Remedy.ENCODING) from error
+    except InputError as error:
+        raise InputError(f"{name}: {error.problem}", error.remedy) from error
     except (EOFError, zlib.error) as error:
         raise ValueError(f"{name}: the gzip data is damaged or cut short ({error})") from error
     except (ValueError, LookupError, OSError, pa.ArrowException) as error:
@@ -205,11 +215,11 @@ def _find(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
 
 def _select(
     source: Source,
-    kinds: Mapping[str, Kind] | None,
-    types: Mapping[str, Kind],
+    kinds: Mapping[str, KindOrLevels] | None,
+    types: Mapping[str, KindOrLevels],
     ignore: Collection[str],
     *notation: Any,
-) -> dict[int, Column]:
+) -> dict[int, ColumnParser]:
     """Choose the columns to read, and the kind of each: the caller's, else the file's."""
     if notation[0] not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {notation[0]!r}")
@@ -229,14 +239,14 @@ def _select(
         field = source.fields[j := positions[own]]
         if counts[own] > 1:
             where = f"in columns {names.index(own) + 1} and {j + 1}"
-            raise ValueError(
-                f"the name {own!r} is repeated, {where}; rename one, or ignore the column"
-            )
-        columns[j] = Column(name, source, field, *_kind(asked.get(name, field.kind)), *notation)
+            raise InputError(f"the name {own!r} is repeated, {where}", Remedy.RENAME)
+        columns[j] = ColumnParser(
+            name, source, field, *_kind(asked.get(name, field.kind)), *notation
+        )
     return columns
 
 
-def _kind(kind: Kind | None) -> tuple[str | None, list[Any] | None]:
+def _kind(kind: KindOrLevels | None) -> tuple[str | None, list[Any] | None]:
     if kind is not None and not isinstance(kind, str):
         levels = [level.item() if isinstance(level, np.generic) else level for level in kind]
         return "nominal", [level for level in levels if not pd.isna(level)]
@@ -262,7 +272,7 @@ def _blocks(source: Source, columns: Collection[int]) -> Iterator[Block]:
 
 
 def _frame(
-    source: Source, columns: dict[int, Column], blocks: list[Block], start: int
+    source: Source, columns: dict[int, ColumnParser], blocks: list[Block], start: int
 ) -> pd.DataFrame:
     lines = np.concatenate([block.lines for block in blocks])
     index: pd.Index = pd.RangeIndex(start, start + len(lines))

@@ -11,6 +11,7 @@ import chardet
 import pyarrow as pa
 import pyarrow.csv
 
+from imbtree._utils.errors import InputError, Remedy
 from imbtree.io._source import TEXT, Cells
 
 MAX_LINE = 2**24
@@ -82,13 +83,13 @@ def _encoding(data: bytes) -> str:
     )
     scores = {found["encoding"]: found["confidence"] for found in ranking}
     if (best := ranking[0]["encoding"]) is None:
-        raise ValueError("this is not a text or Parquet file; if it is text, set encoding")
+        raise InputError("this is not a text or Parquet file", Remedy.ENCODING_IF_TEXT)
     if best in _UNICODE:
         return best
     # Another code page often has a small lead on Western names, and a larger one on few of them.
     bound = 1.5 * scores.get("cp1252", -1) + 0.005 + 0.04 / max(data.count(b" "), 1)
     if scores[best] > bound and len(data.strip()) > 1:  # a lone byte tells nothing
-        raise ValueError(f"the text is not Unicode or cp1252, but perhaps {best}; set encoding")
+        raise InputError(f"the text is not Unicode or cp1252, but perhaps {best}", Remedy.ENCODING)
     return "cp1252"
 
 

@@ -1,6 +1,11 @@
 """Metrics for imbalanced classes, and scorers for cross-validation and searches."""
 
+from imbtree.metrics._confusion import Confusion
+from imbtree.metrics._formulas import bgm, fbeta_divisor, gmean
+from imbtree.metrics._scorer import class_scores, hard_scores, has_scores
 from imbtree.metrics._scores import (
+    ALIASES,
+    METRICS,
     accuracy_score,
     auc_score,
     average_precision_score,

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from imbtree._data.targets import Targets, _read_weights, rarest, read_targets
+from imbtree._data import Targets, rarest, read_targets, read_weights
 from imbtree.metrics import _formulas as formulas
 
 ZeroDivision = Literal["warn"] | float
 
 
-class Truth:
+class TrueLabels:
     """The true labels, coded among all known classes, and which class is the positive one."""
 
     def __init__(
@@ -24,7 +24,7 @@ class Truth:
         self.targets = read_targets(y_true)
         self.weights = None
         if sample_weight is not None:
-            self.weights = _read_weights(sample_weight, self.targets.n_rows)
+            self.weights = read_weights(sample_weight, self.targets.n_rows)
         self.is_named = pos_label is not None
         self.given_classes = None if classes is None else np.asarray(classes).tolist()
         known = {*self.targets.classes.tolist(), *(self.given_classes or ())}
@@ -132,7 +132,7 @@ class Confusion:
             predictions = read_targets(y_pred)
         except ValueError as error:
             raise ValueError(f"y_pred must be class labels. {error}") from None
-        self.truth = truth = Truth(
+        self.truth = truth = TrueLabels(
             y_true, pos_label, sample_weight, classes, predictions.classes.tolist()
         )
         self.positive = truth.positive

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imbtree.metrics._confusion import Confusion, Truth, ZeroDivision
+from imbtree.metrics._confusion import Confusion, TrueLabels, ZeroDivision
 from imbtree.metrics._scorer import MetricScorer
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -148,7 +148,7 @@ def auc_score(
 
     Given a column for each of more than two classes, it is their mean one-against-the-rest area.
     """
-    return Truth(y_true, pos_label, sample_weight, classes).auc(y_score)
+    return TrueLabels(y_true, pos_label, sample_weight, classes).auc(y_score)
 
 
 @_documented
@@ -161,7 +161,7 @@ def average_precision_score(
     classes: ArrayLike | None = None,
 ) -> float:
     """Return the positive class's average precision, which sums up its precision-recall curve."""
-    return Truth(y_true, pos_label, sample_weight, classes).average_precision(y_score)
+    return TrueLabels(y_true, pos_label, sample_weight, classes).average_precision(y_score)
 
 
 @_documented
@@ -244,7 +244,7 @@ def imbalance_ratio(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> 
     sample_weight : array-like of shape (n_samples,), optional
         If given, a class's size is its total weight.
     """
-    totals = Truth(y, None, sample_weight, None).totals
+    totals = TrueLabels(y, None, sample_weight, None).totals
     return float(totals.max() / totals[totals > 0].min())
 
 

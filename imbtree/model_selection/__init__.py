@@ -1,6 +1,15 @@
 """Choosing columns and learners, and comparing learners on held-out rows."""
 
+from imbtree.model_selection._evaluation import (
+    Dataset,
+    DataSummary,
+    Evaluation,
+    evaluate,
+    fit_dataset,
+    summarize,
+)
 from imbtree.model_selection._selector import IASelector
+from imbtree.model_selection._study import ir_sweep, paper_learners, plot_sweep, pool_folds
 from imbtree.model_selection._tuner import AutoImbalanceClassifier
 
 __all__ = ["AutoImbalanceClassifier", "IASelector"]

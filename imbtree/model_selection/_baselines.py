@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
-from imbtree._data.columns import encode_columns, learn_columns
+from imbtree._data import encode_columns, learn_columns
 
 MAX_INDICATORS = 100  # for a nominal column; its rarer levels share one
 

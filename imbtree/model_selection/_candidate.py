@@ -6,17 +6,23 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data.columns import align_table
-from imbtree._data.targets import Targets
-from imbtree._holdout.decisions import decision_scores
-from imbtree._holdout.folds import rows_by_class
-from imbtree._holdout.sample import Sample, fit_sample, read_sample, take_columns
-from imbtree._holdout.scaling import Scaling, log_scores, unscaled
-from imbtree._holdout.splits import find_strays
+from imbtree._data import Targets, align_table
+from imbtree._holdout import (
+    Sample,
+    Scaling,
+    decision_scores,
+    find_strays,
+    fit_sample,
+    log_scores,
+    read_sample,
+    rows_by_class,
+    take_columns,
+    unscaled,
+)
+from imbtree._utils.estimators import seeded, with_weight_kind
 from imbtree.ensemble import FoldVotingClassifier
-from imbtree.ensemble._wrapping import narrowed, seeded, with_weight_kind
-from imbtree.model_selection._ranking import best_columns, score_columns
-from imbtree.tree._base import TableClassifier
+from imbtree.model_selection._ranking import best_columns, narrowed, score_columns
+from imbtree.tree import TableClassifier
 
 SAMPLINGS = ("none", "under", "over", "folds")
 

@@ -12,35 +12,61 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 
-from imbtree._data.schema import Schema
-from imbtree._data.targets import Targets, read_targets
-from imbtree._holdout.folds import assign_folds, read_groups
-from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
-from imbtree._holdout.sample import Sample, fit_keys, fit_sample
-from imbtree._holdout.splits import (
+from imbtree._data import Schema, Targets, learn_columns, read_targets
+from imbtree._holdout import (
+    Predictions,
+    Sample,
     Split,
+    assign_folds,
     find_strays,
+    fit_keys,
+    fit_sample,
     fold_splits,
     held_out_rows,
+    pool,
+    predict_rows,
+    read_groups,
+    run_splits,
     scored_positive,
     time_splits,
 )
-from imbtree.cli._dataset import Dataset
-from imbtree.metrics import imbalance_ratio, instances_per_attribute, score_all
-from imbtree.metrics._confusion import Confusion
-from imbtree.tree._base import TableClassifier
+from imbtree._utils.errors import InputError, Remedy
+from imbtree.metrics import Confusion, imbalance_ratio, instances_per_attribute, score_all
+from imbtree.tree import TableClassifier
 
 N_FOLDS = 10
 
 
-class Result(NamedTuple):
+class Dataset(NamedTuple):
+    """The arguments of `fit`, and how many rows were left out for having no label."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: np.ndarray | None = None
+    n_unlabelled: int = 0
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        weights = None if self.weights is None else self.weights[rows]
+        return Dataset(self.X.iloc[rows], self.y.iloc[rows], weights)
+
+    def schema(self) -> Schema:
+        """Return the columns as a model would see them."""
+        return learn_columns(self.X)[0]
+
+    def class_sizes(self) -> dict[Any, float]:
+        """Return the weight of each class, in sorted order."""
+        targets = read_targets(self.y, self.weights)
+        return dict(zip(targets.classes.tolist(), targets.totals.tolist(), strict=True))
+
+
+class ModelScores(NamedTuple):
     """One model's metrics, and its confusion matrix with a row for each true class."""
 
     metrics: dict[str, float]
     confusion: np.ndarray
 
 
-class Summary(NamedTuple):
+class DataSummary(NamedTuple):
     """What a data set holds, and how hard it is."""
 
     target: str
@@ -60,12 +86,12 @@ class Evaluation(NamedTuple):
     classes: list[Any]
     pos_label: Any
     n_folds: int | None
-    results: dict[str, Result]
+    results: dict[str, ModelScores]
 
 
-def summarize(data: Dataset) -> Summary:
+def summarize(data: Dataset) -> DataSummary:
     """Describe a data set. Class sizes and the IR count the rows' weights."""
-    return Summary(
+    return DataSummary(
         str(data.y.name),
         len(data.y),
         data.n_unlabelled,
@@ -139,11 +165,11 @@ def evaluate(
             shared["sample_weight"] = is_scored * (1 if truth.weights is None else truth.weights)
             others = score_all(truth.y, labels, scores, zero_division=np.nan, **shared)
             metrics |= {key: others[key] for key in ("gmean", "bgm", "auc")}
-        results[name] = Result(metrics, counts.matrix)
+        results[name] = ModelScores(metrics, counts.matrix)
     return Evaluation(counts.truth.classes, pos_label, None if test else len(splits), results)
 
 
-def fit(model: Any, data: Dataset) -> Any:
+def fit_dataset(model: Any, data: Dataset) -> Any:
     """Return a fitted clone of a model."""
     return _fit(model, Sample(data.X, data.y, data.weights))
 
@@ -151,7 +177,9 @@ def fit(model: Any, data: Dataset) -> Any:
 def _fit(model: Any, sample: Sample) -> Any:
     if sample.weights is not None and not fit_keys(model, "sample_weight"):
         learner = model[-1] if isinstance(model, Pipeline) else model
-        raise ValueError(f"{type(learner).__name__} cannot use the rows' weights; drop the weights")
+        raise InputError(
+            f"{type(learner).__name__} cannot use the rows' weights", Remedy.NO_WEIGHTS
+        )
     if sample.weights is not None and not isinstance(model, TableClassifier):
         # imbtree's own read weights by their kind. To another learner, their unit would matter.
         sample = sample._replace(weights=sample.weights / sample.weights.mean())

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 
-from imbtree._data.columns import learn_columns
+from imbtree._data import learn_columns
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.model_selection._baselines import MAX_INDICATORS, on_raw_tables
 from imbtree.model_selection._candidate import SAMPLINGS

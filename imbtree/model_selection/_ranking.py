@@ -1,10 +1,15 @@
-"""Ranks columns by what they tell about the rare class."""
+"""Ranks columns by what they tell about the rare class, and fits an estimator to the best."""
+
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from imbtree._holdout.sample import Sample, fit_sample
+from imbtree._data import describe_table, nominal_positions
+from imbtree._holdout import Sample, fit_sample
+from imbtree._utils.estimators import with_weight_kind
 from imbtree.ensemble import FoldVotingClassifier
-from imbtree.ensemble._wrapping import with_weight_kind
+from imbtree.tree import BaseTree
 
 SHARE = 0.1  # nearer to half, the few majority rows let more noise in
 
@@ -18,3 +23,14 @@ def score_columns(sample: Sample, seed: int, weight_kind: str) -> np.ndarray:
 def best_columns(scores: np.ndarray, n_columns: int) -> np.ndarray:
     """Return the positions, ascending, of the best columns. Ties go to the earlier column."""
     return np.sort(np.argsort(-scores, kind="stable")[:n_columns])
+
+
+def narrowed(estimator: Any, table: Any, columns: np.ndarray) -> Any:
+    """Return an unfitted copy whose `categorical_features` suit some columns of the table."""
+    inner = copy = clone(estimator)
+    while inner is not None and not isinstance(inner, BaseTree):
+        inner = getattr(inner, "estimator", None)
+    if inner is not None and not isinstance(inner.categorical_features, str | None):
+        listed = nominal_positions(inner.categorical_features, describe_table(table)[0])
+        inner.categorical_features = np.isin(columns, list(listed))
+    return copy

@@ -10,13 +10,25 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 
-from imbtree._data.targets import Targets
-from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
-from imbtree._holdout.sample import Sample, fit_sample
-from imbtree._holdout.scaling import Scaling, fit_scaling
-from imbtree._holdout.scoring import PooledMetric
-from imbtree._holdout.splits import Split, find_strays, held_out_rows
-from imbtree._holdout.thresholds import Decision, objective_for, prior_payoffs, tune_decision
+from imbtree._data import Targets
+from imbtree._holdout import (
+    Decision,
+    PooledMetric,
+    Predictions,
+    Sample,
+    Scaling,
+    Split,
+    find_strays,
+    fit_sample,
+    fit_scaling,
+    held_out_rows,
+    objective_for,
+    pool,
+    predict_rows,
+    prior_payoffs,
+    run_splits,
+    tune_decision,
+)
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.model_selection._candidate import TunedModel
 from imbtree.model_selection._learners import Learner
@@ -194,7 +206,7 @@ class CandidateSearch:
         grid = self.learners[candidate.learner].settings
         return {} if candidate.settings is None else grid[candidate.settings]
 
-    def standings(self) -> list[Candidate]:
+    def ranking(self) -> list[Candidate]:
         """Order the candidates by the gain that the evidence supports, and then as tried."""
         sizes = np.bincount(self.targets.codes)[~find_strays(self.targets)]
         margin = ERRORS_TO_SWITCH + EXTRA_ERRORS / sizes[sizes > 1].min(initial=sizes.max())
@@ -207,7 +219,7 @@ class CandidateSearch:
 
     def leaderboard(self) -> pd.DataFrame:
         rows = []
-        for candidate in self.standings():
+        for candidate in self.ranking():
             stage, _, decision, failure = self.outcomes[candidate]
             gain, error = self._gain(candidate)
             figures = {

@@ -9,26 +9,29 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data.columns import align_table
-from imbtree._data.containers import as_frame
-from imbtree._data.targets import Targets
-from imbtree._data.values import plain_numbers
-from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
-from imbtree._holdout.sample import Sample, fit_sample, read_sample, take_columns
-from imbtree._holdout.scoring import SCORING, PooledMetric, standard_error
-from imbtree._holdout.splits import CV, Split, held_out_rows, split_rows
-from imbtree._utils import params
-from imbtree._utils.extras import import_extra
-from imbtree.ensemble._wrapping import (
-    draw_small_seed,
-    narrowed,
-    seeded,
-    weight_kind_of,
-    with_input_of,
+from imbtree._data import Targets, align_table, as_frame, plain_numbers
+from imbtree._holdout import (
+    CV,
+    SCORING,
+    PooledMetric,
+    Predictions,
+    Sample,
+    Split,
+    fit_sample,
+    held_out_rows,
+    pool,
+    predict_rows,
+    read_sample,
+    run_splits,
+    split_rows,
+    standard_error,
+    take_columns,
 )
-from imbtree.model_selection._ranking import best_columns, score_columns
-from imbtree.tree import ImbTreeClassifier
-from imbtree.tree._base import TableClassifier
+from imbtree._utils import params
+from imbtree._utils.estimators import draw_small_seed, seeded, weight_kind_of, with_input_of
+from imbtree._utils.extras import import_extra
+from imbtree.model_selection._ranking import best_columns, narrowed, score_columns
+from imbtree.tree import ImbTreeClassifier, TableClassifier
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,7 +112,7 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
         never on both sides of a split.
         """
-        params.check_params(self, self._allowed)
+        params.check_params(self)
         kind, pos_label = (
             weight_kind_of([self.estimator]),
             getattr(self.estimator, "pos_label", None),

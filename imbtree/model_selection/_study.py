@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.ensemble import AdaBoostClassifier
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.neural_network import MLPClassifier
-from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
 
-from imbtree._data.targets import Targets
-from imbtree._holdout.folds import rows_by_class
-from imbtree._holdout.predictions import predict_rows, run_splits
-from imbtree._holdout.sample import Sample, fit_sample, read_sample
-from imbtree._holdout.splits import Split, fold_splits, scored_positive
+from imbtree._data import Targets, find_class
+from imbtree._holdout import (
+    Sample,
+    Split,
+    fit_sample,
+    fold_splits,
+    predict_rows,
+    read_sample,
+    rows_by_class,
+    run_splits,
+    scored_positive,
+)
 from imbtree._utils import params
+from imbtree._utils.estimators import seeded
 from imbtree.ensemble import FoldVotingClassifier
-from imbtree.ensemble._wrapping import seeded
-from imbtree.metrics import score_all
-from imbtree.metrics._scorer import has_scores
+from imbtree.metrics import has_scores, score_all
 from imbtree.model_selection._baselines import on_raw_tables
 from imbtree.model_selection._study_plot import draw_curves
 from imbtree.tree import C45Classifier, ImbTreeClassifier
@@ -152,6 +152,14 @@ def paper_learners() -> dict[str, Any]:
     The six are scikit-learn's nearest to Weka's IBk, J48, SMO, MultilayerPerceptron, NaiveBayes
     and AdaBoostM1 at their defaults.
     """
+    # Imported late, since they bring in much of scikit-learn.
+    from sklearn.ensemble import AdaBoostClassifier
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.svm import LinearSVC
+    from sklearn.tree import DecisionTreeClassifier
+
     counterparts = {
         "kNN": KNeighborsClassifier(n_neighbors=1),
         "CART": DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2),
@@ -176,10 +184,8 @@ class _Sampler:
         if len(classes) < 2:
             raise ValueError(f"y has only the class {classes[0]!r}, and a study needs two.")
         self.label = classes[scored_positive(targets)] if pos_label is None else pos_label
-        if self.label not in classes:
-            raise ValueError(f"pos_label={pos_label!r} is not one of the classes {classes}.")
         shuffled = [rng.permutation(rows) for rows in rows_by_class(targets.codes)]
-        self.positives = shuffled.pop(classes.index(self.label))
+        self.positives = shuffled.pop(find_class(targets.classes, self.label))
         if len(self.positives) < _MIN_ROWS:
             raise ValueError(
                 f"The positive class {self.label!r} has only one row, too few to cross-validate."

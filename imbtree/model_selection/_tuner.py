@@ -9,16 +9,22 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from imbtree._holdout.sample import read_sample
-from imbtree._holdout.scoring import SCORING
-from imbtree._holdout.splits import CV, find_strays, split_rows
-from imbtree._holdout.thresholds import objective_for, prior_payoffs, read_costs
+from imbtree._holdout import (
+    CV,
+    SCORING,
+    find_strays,
+    objective_for,
+    prior_payoffs,
+    read_costs,
+    read_sample,
+    split_rows,
+)
 from imbtree._utils import params
-from imbtree.ensemble._wrapping import draw_small_seed, weight_kind_of, with_input_of
+from imbtree._utils.estimators import draw_small_seed, weight_kind_of, with_input_of
 from imbtree.model_selection._candidate import SAMPLINGS
 from imbtree.model_selection._learners import gather_learners
 from imbtree.model_selection._search import CandidateSearch
-from imbtree.tree._base import TableClassifier
+from imbtree.tree import TableClassifier
 
 MANY_RARE_ROWS = 100  # from here on, three folds tell candidates apart as well as five
 
@@ -141,7 +147,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
         never on both sides of a split.
         """
-        params.check_params(self, self._allowed)
+        params.check_params(self)
         rivals = (
             self.estimators.values() if isinstance(self.estimators, Mapping) else self.estimators
         )
@@ -172,7 +178,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
             for stage in search.run():
                 bar.set_postfix_str(stage, refresh=False)
                 bar.update()
-        winner, leaderboard = search.standings()[0], search.leaderboard()
+        winner, leaderboard = search.ranking()[0], search.leaderboard()
         _, scaling, decision, _ = search.outcomes[winner]
         payoffs = decision.payoffs if decision else prior_payoffs(scoring, targets)
         best = search.model(winner).set_params(scaling=scaling, payoffs=payoffs)

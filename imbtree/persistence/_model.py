@@ -1,19 +1,17 @@
 """Save and load fitted models. Every stored field is named here and in docs/model-format.md."""
 
-import copy
 import math
 import os
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from imbtree._data.schema import Schema
+from imbtree._data import Schema
 from imbtree._utils.atomic import write_atomically
-from imbtree.ensemble import FoldVotingClassifier
-from imbtree.ensemble._members import Courtroom
 from imbtree.persistence._file import Body, pack, require, unpack
 from imbtree.persistence._values import (
     ESTIMATORS,
@@ -23,9 +21,7 @@ from imbtree.persistence._values import (
     write_estimator,
     write_value,
 )
-from imbtree.tree._base import MAX_CLASSES
-from imbtree.tree._nodes import Kind, Tree
-from imbtree.tree._tested_levels import with_tested_levels
+from imbtree.tree import MAX_CLASSES, Kind, Tree, TreeModel
 
 MAX_FEATURES = 2**24
 MAX_TREE_FEATURES = 2**30  # trees x columns, since checking a tree visits every column
@@ -42,7 +38,7 @@ _PER_LISTED = ("listed_levels", "listed_branches")
 _PER_CLASS = ("counts", "scores", "probabilities")  # the last only if it differs from the scores
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that :func:`load` opens without running any code.
 
     Parameters
@@ -98,10 +94,8 @@ def _write_model(model: Any, body: bytearray) -> dict[str, Any]:
         is_alike = member.schema_ is model.schema_ or member.schema_ == model.schema_
         is_alike &= np.array_equal(member.classes_, model.classes_)
         require(is_alike, "a member's columns or classes are not the ensemble's")
-    model = copy.copy(model)
-    vars(model).update(with_tested_levels(vars(model)))
-    write = _write_ensemble if isinstance(model, FoldVotingClassifier) else _write_tree
-    record |= write(model, body)
+    model = model.with_tested_levels()
+    record |= _FIELDS[record["class"]].write(model, body)
     return {
         "schema": model.schema_.to_dict(),
         "classes": write_value(model.classes_),
@@ -154,9 +148,8 @@ def _read_model(header: Any, body: Body) -> Any:
         schema, record = Schema.from_dict(header["schema"]), header["model"]
         require(schema.n_features <= MAX_FEATURES, f"it has over {MAX_FEATURES:,} columns")
         model = _read_shared(record, ESTIMATORS, schema, _read_classes(header["classes"]))
-        read = _read_ensemble if isinstance(model, FoldVotingClassifier) else _read_tree
         with np.errstate(over="raise"):
-            read(model, record, body)
+            _FIELDS[record["class"]].read(model, record, body)
     except KeyError as error:
         raise ValueError(f"it lacks the field {error}") from error
     except (TypeError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -248,7 +241,17 @@ def _read_ensemble(model: Any, record: Any, body: Body) -> None:
     model.vote_factors_ = _amounts(record, "vote_factors", k)
     require(model.vote_factors_.all(), "a vote factor is 0")
     model.tie_order_ = _order(record, k)
-    model._courtroom = Courtroom()
+
+
+class _Fields(NamedTuple):
+    """Writes and reads what a class of model has beyond the fields that all share."""
+
+    write: Callable[[Any, bytearray], dict[str, Any]]
+    read: Callable[[Any, Any, Body], None]
+
+
+_FIELDS = dict.fromkeys(TREES, _Fields(_write_tree, _read_tree))
+_FIELDS["FoldVotingClassifier"] = _Fields(_write_ensemble, _read_ensemble)
 
 
 def _number(record: Any, name: str, kind: Any, low: float, high: float = math.inf) -> Any:

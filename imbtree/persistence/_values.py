@@ -9,8 +9,7 @@ import numpy as np
 from imbtree._utils.params import check_params
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.persistence._file import require
-from imbtree.tree import C45Classifier, ImbTreeClassifier
-from imbtree.tree._base import FORMER_PARAMS
+from imbtree.tree import FORMER_PARAMS, C45Classifier, ImbTreeClassifier
 
 TREES = {"C45Classifier": C45Classifier, "ImbTreeClassifier": ImbTreeClassifier}
 ESTIMATORS = TREES | {"FoldVotingClassifier": FoldVotingClassifier}
@@ -45,7 +44,7 @@ def read_estimator(record: Any, kinds: dict[str, Any]) -> Any:
                 f"{record['class']} has no parameter {name!r:.60}, so the saved one is ignored."
             )
             warnings.warn(message, stacklevel=2)
-    check_params(estimator, estimator._allowed)
+    check_params(estimator)
     require(abs(estimator.n_jobs or 1) <= MAX_JOBS, f"n_jobs is over the limit of {MAX_JOBS}")
     return estimator
 

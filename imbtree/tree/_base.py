@@ -1,8 +1,7 @@
 """What the two trees share: scikit-learn's tree interface over the compiled core."""
 
-import copy
 import math
-from abc import ABCMeta, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,19 +10,26 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Bunch, Tags
+from sklearn.base import clone
+from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _tree
-from imbtree._data.checks import FEW_KNOWN, LEAST_EXPECTED, warn_if_reordered, warn_if_unseen
-from imbtree._data.columns import Columns, encode_columns, learn_columns
-from imbtree._data.encoding import Pooling
-from imbtree._data.schema import Schema
-from imbtree._data.targets import Targets
-from imbtree._data.values import as_core_array
-from imbtree._holdout.decisions import (
+from imbtree._data import (
+    FEW_KNOWN,
+    LEAST_EXPECTED,
+    Columns,
+    Pooling,
+    Schema,
+    Targets,
+    as_core_array,
+    encode_columns,
+    learn_columns,
+    warn_if_reordered,
+    warn_if_unseen,
+)
+from imbtree._holdout import (
     better_than_a_coin,
     check_costs,
     decision_scores,
@@ -32,15 +38,14 @@ from imbtree._holdout.decisions import (
 )
 from imbtree._utils import params
 from imbtree._utils.threads import count_threads
+from imbtree.tree._classifier import TreeModel
 from imbtree.tree._complexity import pruning_path
 from imbtree.tree._nodes import Kind, Tree
 from imbtree.tree._rules import PLAIN, PLAIN_STUMP, TUNING, UNLIMITED, Classes, Rules
-from imbtree.tree._strays import widen, widen_tree
-from imbtree.tree._tested_levels import is_tested_by_level, with_tested_levels
+from imbtree.tree._strays import widen_tree
+from imbtree.tree._tested_levels import is_tested_by_level
 
 MAX_CLASSES = 65_536
-# A model that was stored before one of these parameters existed behaved as with this value.
-FORMER_PARAMS = {"weight_kind": "frequency", "pos_label": None, "class_weight": None}
 
 SHARED_PARAMETERS = """\
 splitter : {"best", "random"}, default="best"
@@ -75,65 +80,7 @@ min_impurity_decrease, ccp_alpha
         The positive class."""
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that takes raw tables and remembers their columns."""
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return with_tested_levels(super().__getstate__())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        known = getattr(self, "_allowed", ())
-        super().__setstate__({k: v for k, v in FORMER_PARAMS.items() if k in known} | state)
-
-    # A copy keeps every level, unlike a pickle, so that it reads the same encoded tables.
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self))
-        return twin
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = object.__new__(type(self))
-        twin.__dict__.update(copy.deepcopy(vars(self), memo))
-        return twin
-
-    def _remember(self, schema: Schema, targets: Targets) -> None:
-        self.schema_ = schema
-        self.n_features_in_ = schema.n_features
-        self.classes_ = targets.classes
-        self.n_classes_ = len(targets.classes)
-        self.pos_label_ = targets.classes[targets.positive]
-        self.imbalance_ratio_ = float(targets.totals.max() / targets.totals.min())
-
-    def _widen(self, classes: np.ndarray) -> Self:
-        self.class_costs_: np.ndarray = widen(self.class_costs_, self.classes_, classes, 1)
-        self.classes_, self.n_classes_ = classes, len(classes)
-        return self
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The training frame's column names, if they were all strings."""
-        if not self.schema_.named:
-            raise AttributeError("feature_names_in_ is set only by a frame with string names.")
-        return np.array(self.schema_.names, dtype=object)
-
-    @property
-    def is_categorical_(self) -> np.ndarray:
-        """Whether each column is nominal."""
-        return self.schema_.n_levels >= 0
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-
-class BaseTree(TableClassifier, metaclass=ABCMeta):
+class BaseTree(TreeModel):
     """Fits and predicts. A subclass supplies its own rules, class factors and costs."""
 
     _allowed: ClassVar[dict[str, params.Allowed]] = {
@@ -184,7 +131,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         check_input : bool
             Accepted as in scikit-learn, here and in the other methods. Input is always checked.
         """
-        params.check_params(self, self._allowed)
+        params.check_params(self)
         targets = self._read_targets(y, sample_weight)
         warn_if_reordered(X, y, sample_weight)
         return self._fit_targets(X, self._learnable(X, targets))._widen(targets.classes)
@@ -316,6 +263,13 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
             check_is_fitted(self, "tree_")
         return self.tree_
 
+    def get_trees(self) -> list[Tree]:
+        """Return `tree_` in a list, as an ensemble returns its members' trees."""
+        return [self._fitted_tree]
+
+    def _set_trees(self, trees: list[Tree]) -> None:
+        (self.tree_,) = trees
+
     def _average(self, forest: Any, X: Any) -> np.ndarray:
         return _tree.average(forest, open_rows(X, self, forest), self.n_jobs)
 
@@ -387,7 +341,7 @@ class BaseTree(TableClassifier, metaclass=ABCMeta):
         return self._fitted_tree.compute_feature_importances()
 
 
-def open_rows(X: Any, model: TableClassifier, forest: Any) -> Any:
+def open_rows(X: Any, model: TreeModel, forest: Any) -> Any:
     """Encode the columns that a model's forest tests, as its training table's were."""
     schema = model.schema_
     is_array = type(X) is np.ndarray and schema.types and not schema.named
@@ -400,7 +354,7 @@ def open_rows(X: Any, model: TableClassifier, forest: Any) -> Any:
         table = _tree.open_table(columns, schema)
     if schema.types and table.n_rows >= LEAST_EXPECTED:
         for j, *counts in table.mostly_unlisted(forest.needed, FEW_KNOWN):
-            if is_tested_by_level(model, j):
+            if is_tested_by_level(model.get_trees(), j):
                 warn_if_unseen(X, schema, j, *counts)
     return table
 

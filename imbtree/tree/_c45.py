@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from imbtree._data.schema import Schema
-from imbtree._data.targets import Targets, rarest, read_targets
+from imbtree._data import Schema, Targets, rarest, read_targets
 from imbtree._utils import params
 from imbtree.tree._base import SHARED_PARAMETERS, BaseTree
 from imbtree.tree._nodes import Kind

@@ -5,10 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from imbtree._data.schema import Schema
-from imbtree._data.targets import Targets, rarest, read_targets
-from imbtree._holdout.decisions import unit_costs
-from imbtree._holdout.objectives import OBJECTIVES
+from imbtree._data import Schema, Targets, rarest, read_targets
+from imbtree._holdout import OBJECTIVES, unit_costs
 from imbtree._utils import params
 from imbtree.tree._base import SHARED_PARAMETERS, BaseTree, count_rows
 from imbtree.tree._nodes import Kind

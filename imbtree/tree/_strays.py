@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._data.targets import Targets, rarest
-from imbtree._data.values import position_table
+from imbtree._data import Targets, position_table, rarest
 from imbtree.tree._nodes import Tree
 
 RATIO = 10  # a stray class has at most a tenth of the rows of the second largest class

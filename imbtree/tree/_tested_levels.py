@@ -1,37 +1,20 @@
-"""The levels that a model's tests need. A stored model holds no others: they may be private."""
+"""The columns and levels that trees test. A stored model has no other levels, for privacy."""
 
-import copy
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from imbtree._data.levels import LevelCodes
-from imbtree._data.schema import Schema
+from imbtree._data import LevelCodes, Schema
 from imbtree.tree._nodes import Kind, Tree
 
 _LEVEL_TESTS = [Kind.MULTIWAY, Kind.EQUALS, Kind.SUBSET]
 
 
-def with_tested_levels(state: dict[str, Any]) -> dict[str, Any]:
-    """Return a model's attributes with only the levels that it needs to predict as it does."""
-    schema = state.get("schema_")
-    if schema is None or schema.is_shared or not (schema.n_levels > 0).any():
-        return state
-    members = state.get("estimators_")
-    trees = [state["tree_"]] if members is None else [member.tree_ for member in members]
-    schema, trees = _narrow(schema, trees)
-    if members is None:
-        return state | {"schema_": schema, "tree_": trees[0]}
-    schema.is_shared = True  # or each member would narrow it further, in its own way
-    members = list(map(copy.copy, members))
-    for member, tree in zip(members, trees, strict=True):
-        member.schema_, member.tree_ = schema, tree
-    return state | {"schema_": schema, "estimators_": members}
-
-
-def _narrow(schema: Schema, trees: Sequence[Tree]) -> tuple[Schema, list[Tree]]:
+def drop_untested_levels(schema: Schema, trees: Sequence[Tree]) -> tuple[Schema, list[Tree]]:
+    """Return the schema with only the levels that the trees need, and the trees that read it."""
     # All columns' levels lie end to end, so that a tree is renumbered in one step.
     starts = np.append(0, np.maximum(schema.n_levels, 0).cumsum())
     is_needed, reach = np.zeros(starts[-1], bool), np.zeros(schema.n_features)
@@ -92,7 +75,22 @@ def _renumber(tree: Tree, starts: np.ndarray, n_before: np.ndarray, n_levels: np
     )
 
 
-def is_tested_by_level(model: Any, j: int) -> bool:
-    """Tell whether a tree or an ensemble asks more of column `j` than whether it is missing."""
-    trees = (member.tree_ for member in getattr(model, "estimators_", [model]))
+def is_tested_by_level(trees: Sequence[Tree], j: int) -> bool:
+    """Tell whether some tree asks more of column `j` than whether it is missing."""
     return any(np.isin(tree.kind[tree.feature == j], _LEVEL_TESTS).any() for tree in trees)
+
+
+def tested_features(trees: Sequence[Tree]) -> np.ndarray:
+    """Return the positions of the columns that some tree tests, in order."""
+    return np.unique(np.concatenate([tree.feature[tree.kind != Kind.LEAF] for tree in trees]))
+
+
+def needed_codes(trees: Sequence[Tree]) -> defaultdict[int, set[int]]:
+    """Return, by column, the levels that some test sends elsewhere than an unseen level."""
+    needed = defaultdict(set)
+    for tree in trees:
+        for node in np.flatnonzero(np.isin(tree.kind, _LEVEL_TESTS)).tolist():
+            for child, codes in zip(tree.children(node), tree.branch_levels(node), strict=True):
+                if tree.unlisted_share[child] != 1:
+                    needed[int(tree.feature[node])].update(codes.tolist())
+    return needed

@@ -24,8 +24,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import imbtree.dask
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree.dask import _summary as census
-from imbtree.dask import fit_folds, predict_partitions
+from imbtree.dask import _summary, fit_folds, predict_partitions
 from imbtree.ensemble._distribution import search_shares
 
 
@@ -305,7 +304,7 @@ class TestLimits:
         assert sizes == [[4500, 500]]
 
     def test_an_identifier_column(self, frame, monkeypatch):
-        monkeypatch.setattr(census, "MAX_LEVELS", 500)
+        monkeypatch.setattr(_summary, "MAX_LEVELS", 500)
         with pytest.raises(ValueError, match="'id' has over 500 levels"):
             fit_folds(ensemble(), cut(frame.assign(id=frame.index.astype(str))), target="y")
 

@@ -13,8 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree.export import _onnx_traversal as _walk
-from imbtree.export import onnx_inputs, register_skl2onnx, to_onnx
+from imbtree.export import _onnx_traversal, onnx_inputs, register_skl2onnx, to_onnx
 from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, assert_same_answers, case, chain
 from tests.tables import blank_cells
 
@@ -128,7 +127,7 @@ def test_any_number_of_rows(n_rows):
 
 
 def test_the_smallest_blocks(monkeypatch, capfd):
-    monkeypatch.setattr(_walk, "_MAX_CELLS", 1)
+    monkeypatch.setattr(_onnx_traversal, "_MAX_CELLS", 1)
     check(*case("hard votes"))
     assert not capfd.readouterr().err
 
@@ -204,7 +203,7 @@ def test_skl2onnx_takes_raw_columns_and_its_usual_option(loans, tree_class, skl2
 
 def test_the_size_limit_is_checked_before_the_graph_is_built(monkeypatch):
     model, _ = chain(3000)
-    monkeypatch.setattr(_walk, "MAX_BYTES", int(0.9 * to_onnx(model).ByteSize()))
+    monkeypatch.setattr(_onnx_traversal, "MAX_BYTES", int(0.9 * to_onnx(model).ByteSize()))
     with pytest.raises(ValueError, match="too large for ONNX"):
         to_onnx(model)
 

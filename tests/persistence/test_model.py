@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.export import export_text, to_sql
-from imbtree.persistence import _file as _model_file
+from imbtree.persistence import _file
 from imbtree.persistence._model import load, save
 from imbtree.tree._nodes import Tree
 from tests.export.models import CASES, case
@@ -146,8 +146,8 @@ def test_a_wide_model_makes_a_small_file(tmp_path):
 
 
 def test_a_model_that_compresses_like_a_bomb_still_opens(reloaded, monkeypatch):
-    monkeypatch.setattr(_model_file, "FREE_BODY_BYTES", 0)
-    monkeypatch.setattr(_model_file, "MAX_RATIO", 9)
+    monkeypatch.setattr(_file, "FREE_BODY_BYTES", 0)
+    monkeypatch.setattr(_file, "MAX_RATIO", 9)
     model = C45Classifier().fit(np.arange(200.0)[:, None], np.arange(200) // 2)
     assert_same(model, reloaded(model))
 

@@ -1,15 +1,12 @@
-"""Copies, seeds and narrows any scikit-learn estimator, for one that wraps it."""
+"""Copies and seeds any scikit-learn estimator, for one that wraps it."""
 
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
-from imbtree._data.columns import describe_table, nominal_positions
 from imbtree._utils import params
-from imbtree.tree._base import BaseTree
 
 
 def draw_small_seed(random_state: Any) -> int:
@@ -43,17 +40,6 @@ def seeded(estimator: Any, seed: int) -> Any:
     copy = clone(estimator)
     values = copy.get_params()
     return copy.set_params(**{name: seed for name in seed_names(copy) if values[name] is None})
-
-
-def narrowed(estimator: Any, table: Any, columns: np.ndarray) -> Any:
-    """Return an unfitted copy whose `categorical_features` suit some columns of the table."""
-    inner = copy = clone(estimator)
-    while inner is not None and not isinstance(inner, BaseTree):
-        inner = getattr(inner, "estimator", None)
-    if inner is not None and not isinstance(inner.categorical_features, str | None):
-        listed = nominal_positions(inner.categorical_features, describe_table(table)[0])
-        inner.categorical_features = np.isin(columns, list(listed))
-    return copy
 
 
 def with_input_of(estimators: Iterable[Any], tags: Tags) -> Tags:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._holdout.folds import NO_FOLD, assign_folds
+from imbtree._holdout import NO_FOLD, assign_folds
 from imbtree.ensemble._correction import Correction
 from imbtree.ensemble._folds import count_parts, deal_folds
 from imbtree.ensemble._members import Trainer
@@ -17,12 +17,12 @@ ENOUGH_HELD_OUT = 100  # rare rows; later splits are skipped
 MAX_SCORED_ROWS = 1500  # of a class in a split; they stand in for the rest by weight
 
 
-class _Split(NamedTuple):
+class _InnerSplit(NamedTuple):
     training: list[np.ndarray]  # rows by class
     scored: np.ndarray
 
 
-class Trial:
+class Validation:
     """The splits of one fit. `codes` and `weights` describe their scored rows, pooled.
 
     `class_rows` may list a row once for each of its pieces, if `groups` keep those together.
@@ -84,14 +84,14 @@ class Trial:
 
 def _split(
     samples: list[np.ndarray], class_folds: list[np.ndarray], is_held: list[bool], n_splits: int
-) -> Iterator[_Split]:
+) -> Iterator[_InnerSplit]:
     for split in range(n_splits):
         training, scored = [], []
         for rows, folds, held in zip(samples, class_folds, is_held, strict=True):
             training.append(rows[folds != split])
             scored.append((rows[folds == split] if held else rows)[:MAX_SCORED_ROWS])
         if any(map(len, scored)):
-            yield _Split(training, np.sort(np.concatenate(scored)))
+            yield _InnerSplit(training, np.sort(np.concatenate(scored)))
 
 
 def _average_precision(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:

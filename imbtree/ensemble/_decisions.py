@@ -1,0 +1,30 @@
+"""The predictions of an ensemble, which follow from its probabilities and costs."""
+
+from typing import Any
+
+import numpy as np
+
+from imbtree import _tree
+from imbtree._holdout import check_costs, decision_scores, unit_costs
+from imbtree.tree import TableClassifier
+
+
+class CostSensitiveClassifier(TableClassifier):
+    """Decides from `predict_proba`, `class_costs_` and `tie_order_`."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the greatest cost x probability for each row."""
+        chosen = self._decide(self.predict_proba(X))[1]
+        return self.classes_[chosen]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return scores that agree with `predict`: log(cost x probability) for each class.
+
+        With two classes there is one column, which is positive where `classes_[1]` is predicted.
+        """
+        probabilities = self.predict_proba(X)
+        return decision_scores(probabilities, *self._decide(probabilities))
+
+    def _decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        costs = unit_costs(check_costs(self.class_costs_, self.n_classes_))
+        return costs, _tree.decide(np.ascontiguousarray(probabilities), costs, self.tie_order_)

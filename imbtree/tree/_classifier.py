@@ -1,0 +1,115 @@
+"""What the classifiers share, and the interface of those that are made of trees."""
+
+import copy
+from abc import ABCMeta, abstractmethod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from imbtree._data import Schema, Targets
+from imbtree.tree._nodes import Tree
+from imbtree.tree._strays import widen
+from imbtree.tree._tested_levels import drop_untested_levels
+
+# A model that was stored before one of these parameters existed behaved as with this value.
+FORMER_PARAMS = {"weight_kind": "frequency", "pos_label": None, "class_weight": None}
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that takes raw tables and remembers their columns."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _remember(self, schema: Schema, targets: Targets) -> None:
+        self.schema_ = schema
+        self.n_features_in_ = schema.n_features
+        self.classes_ = targets.classes
+        self.n_classes_ = len(targets.classes)
+        self.pos_label_ = targets.classes[targets.positive]
+        self.imbalance_ratio_ = float(targets.totals.max() / targets.totals.min())
+
+    def _widen(self, classes: np.ndarray) -> Self:
+        self.class_costs_: np.ndarray = widen(self.class_costs_, self.classes_, classes, 1)
+        self.classes_, self.n_classes_ = classes, len(classes)
+        return self
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The training frame's column names, if they were all strings."""
+        if not self.schema_.named:
+            raise AttributeError("feature_names_in_ is set only by a frame with string names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    @property
+    def is_categorical_(self) -> np.ndarray:
+        """Whether each column is nominal."""
+        return self.schema_.n_levels >= 0
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+class Vote(NamedTuple):
+    """How several trees answer as one.
+
+    The probabilities are `mean ** exponent * factors`, scaled to sum to 1. The mean is that of the
+    trees' probabilities or, if `is_hard`, of their predictions. The rest is as in `Tree`.
+    """
+
+    is_hard: bool
+    exponent: float
+    factors: np.ndarray
+    costs: np.ndarray
+    tie_order: np.ndarray
+
+
+class TreeModel(TableClassifier, metaclass=ABCMeta):
+    """A classifier that is made of trees. Exports and files reach them through these methods."""
+
+    @abstractmethod
+    def get_trees(self) -> list[Tree]:
+        """Return the fitted trees. An ensemble of other classifiers has none."""
+
+    @abstractmethod
+    def _set_trees(self, trees: list[Tree]) -> None:
+        """Replace the trees by others that read `schema_`, and alter nothing that a copy shares."""
+
+    def get_vote(self) -> Vote | None:
+        """Return how the trees' answers are combined, or None if the model is a single tree."""
+        return None
+
+    def with_tested_levels(self) -> Self:
+        """Return the model as it is stored: with only the levels that its predictions need."""
+        schema = getattr(self, "schema_", None)
+        if schema is None or schema.is_shared or not (schema.n_levels > 0).any():
+            return self
+        model = copy.copy(self)
+        model.schema_, trees = drop_untested_levels(schema, self.get_trees())
+        model._set_trees(trees)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return BaseEstimator.__getstate__(self.with_tested_levels())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        known = getattr(self, "_allowed", ())
+        super().__setstate__({k: v for k, v in FORMER_PARAMS.items() if k in known} | state)
+
+    # A copy keeps every level, unlike a pickle, so that it reads the same encoded tables.
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__.update(copy.deepcopy(vars(self), memo))
+        return twin

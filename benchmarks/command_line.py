@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import data
 from benchmarks.reading import MEMORY_GROWTH, best_times, repeated_files, report
 from imbtree import FoldVotingClassifier, ImbTreeClassifier, cli
 from imbtree.persistence._model import load, save
+from tests import datasets
 
 HELP_SHARE = 1 / 3
 TIME_GROWTH = 12
@@ -116,7 +116,7 @@ def format_costs(folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         met = [help_speed(), predict_time(Path(name))]
-        met += predict_memory(Path(name), *data.load("flights"))
+        met += predict_memory(Path(name), *datasets.load("flights"))
         format_costs(Path(name))
     sys.exit(not all(met))
 

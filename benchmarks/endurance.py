@@ -11,9 +11,9 @@ from itertools import cycle
 
 import numpy as np
 
-from benchmarks.data import synthetic
 from benchmarks.timing import status_bytes
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from tests.datasets import synthetic
 
 N_FITS, N_TO_WARM_UP = 1000, 200
 MAX_GROWTH_BYTES = 10e6

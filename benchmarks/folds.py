@@ -10,8 +10,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit
 
-from benchmarks.data import LARGE, load
+from benchmarks.data import LARGE
 from imbtree.metrics import score_all
+from tests.datasets import load
 
 FOLDS = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
 HOLD_OUT = StratifiedShuffleSplit(n_splits=1, test_size=0.3, random_state=0)

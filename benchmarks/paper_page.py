@@ -6,11 +6,11 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from scipy.stats import wilcoxon
 
-from benchmarks.data import load
 from benchmarks.paper_weka import SIX
 from benchmarks.report import DOCS, markdown, versions, write_page
 from imbtree.metrics import imbalance_ratio
 from imbtree.study import plot_sweep
+from tests.datasets import load
 
 PRUNED, UNPRUNED = "C4.5", "C4.5, unpruned"
 LARGE_IR = 50  # and above

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from benchmarks import weka
-from benchmarks.cache import CACHE, cached
+from tests import weka_driver as weka
+from tests.cache import CACHE, cached
 
 
 class WekaClassifier(ClassifierMixin, BaseEstimator):

@@ -5,9 +5,10 @@ Each fit includes the phases before it, so a phase's own cost is the step from t
 
 import pytest
 
-from benchmarks.data import WORKLOADS, load
+from benchmarks.data import WORKLOADS
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree._data.columns import learn_columns
+from tests.datasets import load
 
 UNPRUNED = {"pruning": None, "collapse": False, "snap_thresholds": False}
 FITS = {

@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import gmean, wilcoxon
 
-from benchmarks.data import FIELD_PACKAGES, GROUPS, SUITE, load
+from benchmarks.data import GROUPS, SUITE
 from benchmarks.report import DOCS, Target, figure, markdown, targets_table, versions, write_page
+from tests.datasets import FIELD_PACKAGES, load
 
 FIXED_SHARE = "FoldVotingClassifier, fixed 50% share"
 

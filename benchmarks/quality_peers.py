@@ -19,9 +19,10 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from benchmarks import self_paced, weka
+from benchmarks import self_paced
 from benchmarks.folds import Learner, Prediction, learner
 from benchmarks.speed_peers import j48_leaves
+from tests import weka_driver as weka
 
 _tree = partial(DecisionTreeClassifier, random_state=0)
 

@@ -4,9 +4,9 @@ from functools import cache, partial
 
 import pandas as pd
 
-from benchmarks.cache import CACHE, cached
 from benchmarks.folds import Learner, cross_predict, mean_scores
 from benchmarks.report import DOCS
+from tests.cache import CACHE, cached
 
 STORE = DOCS / "quality.csv"
 

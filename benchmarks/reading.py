@@ -19,8 +19,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks import data
 from imbtree.io import read_table
+from tests import datasets
 
 ARFF_SPEEDUP = 10
 CSV_SLOWDOWN = 2
@@ -50,7 +50,7 @@ def report(line: str, met: bool) -> bool:
 
 def arff_speed(folder: Path) -> bool:
     path = folder / "fars.arff"  # without KEEL's ranges, which liac-arff rejects
-    path.write_bytes(re.sub(rb" real \[.*\]", b" real", data.path("fars").read_bytes()))
+    path.write_bytes(re.sub(rb" real \[.*\]", b" real", datasets.path("fars").read_bytes()))
     ours, theirs = best_times(partial(read_table, path), lambda: arff.loads(path.read_text()))
     return report(
         f"ARFF, fars: {ours:.3f} s, liac-arff {theirs:.3f} s, "
@@ -111,7 +111,7 @@ def streaming_memory(folder: Path, flights: pd.DataFrame) -> list[bool]:
 
 
 def main() -> None:
-    X, y = data.load("flights")
+    X, y = datasets.load("flights")
     flights = X.assign(cancelled=y)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

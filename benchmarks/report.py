@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchmarks.cache import ROOT
+from tests.cache import ROOT
 
 DOCS = ROOT / "docs"
 

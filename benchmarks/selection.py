@@ -7,10 +7,11 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
-from benchmarks.data import SUITE, load
+from benchmarks.data import SUITE
 from benchmarks.report import Target, markdown, targets_table
 from imbtree import IASelector, ImbTreeClassifier
 from imbtree.metrics import gmean_score
+from tests.datasets import load
 
 N_NOISE = 150
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)

@@ -11,11 +11,11 @@ import pandas as pd
 import shap
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.data import synthetic
 from benchmarks.report import Target, markdown, targets_table, versions
 from benchmarks.timing import best_time
 from imbtree import C45Classifier
 from imbtree.export import shap_values
+from tests.datasets import synthetic
 
 N_EXPLAINED = 2000
 CASES = [(2, 30), (2, 300), (2, 2000), (5, 300)]  # classes, leaves

@@ -11,9 +11,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks import speed_page
-from benchmarks.cache import CACHE
 from benchmarks.speed_peers import PEERS, installed_peers
 from benchmarks.speed_sections import SECTIONS
+from tests.cache import CACHE
 
 RESULTS = CACHE / "speed"
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_selection import f_classif
 
-from benchmarks.data import synthetic
+from tests.datasets import synthetic
 
 ROWS = 20_000
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks import weka
-from benchmarks.data import load
 from benchmarks.timing import BUDGET_SECONDS, best_time
+from tests import weka_driver as weka
+from tests.datasets import load
 
 SCIKIT_LEARN = "scikit-learn"
 

@@ -11,10 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 import imbtree
-from benchmarks.data import WORKLOADS, synthetic
+from benchmarks.data import WORKLOADS
 from benchmarks.speed_cases import CASES, Case
 from benchmarks.speed_peers import PEERS, SCIKIT_LEARN, scikit_learn_tree, workload
 from benchmarks.timing import best_time, peak_extra_bytes
+from tests.datasets import synthetic
 
 TREES = ["ImbTreeClassifier", "C45Classifier"]
 ENSEMBLE = "FoldVotingClassifier"

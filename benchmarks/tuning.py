@@ -11,10 +11,11 @@ from scipy.stats import wilcoxon
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.data import SUITE, load, synthetic
+from benchmarks.data import SUITE
 from benchmarks.report import Target, markdown, targets_table
 from imbtree import AutoImbalanceClassifier, FoldVotingClassifier
 from imbtree.metrics import get_scorer
+from tests.datasets import load, synthetic
 
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 # The ensemble is told what to aim at, as the tuner is.

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import weka
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from tests import weka_driver as weka
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from benchmarks.data import load
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.tree._nodes import Kind
+from tests.datasets import load
 from tests.tables import blank_cells, random_table
 
 AWKWARD = [

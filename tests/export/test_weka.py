@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from benchmarks import weka
 from imbtree.export._weka import weka_text
 from imbtree.tree._nodes import Kind
+from tests import weka_driver as weka
 
 # A threshold, as J48 prints it by default and under -B.
 THRESHOLDS = [

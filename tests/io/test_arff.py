@@ -246,7 +246,7 @@ def test_fast_and_general_paths_agree_on_mutated_files(write, monkeypatch):
 
 
 def assert_equals_weka(path):
-    from benchmarks import weka
+    from tests import weka_driver as weka
 
     expected, frame = weka.read_arff(path), read_table(path)
     assert list(frame) == list(expected.frame)

@@ -1,8 +1,8 @@
 import pytest
 from sklearn.datasets import load_iris
 
-from benchmarks import weka
 from imbtree.tree._weka_options import parse_weka_options
+from tests import weka_driver as weka
 
 ACCEPTED = [
     ("", {}),

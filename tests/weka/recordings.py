@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from benchmarks import weka
+from tests import weka_driver as weka
 from tests.tables import random_table
 from tests.weka.parity import OPTION_SETS, query_rows
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
-from benchmarks import weka
+from tests import weka_driver as weka
 
 pytestmark = pytest.mark.weka
 

@@ -4,8 +4,9 @@ from functools import lru_cache
 
 import pytest
 
-from benchmarks import data, weka
 from imbtree.io import read_table, split_table
+from tests import datasets
+from tests import weka_driver as weka
 from tests.tables import blank_cells, random_table
 from tests.weka.parity import (
     OPTION_SETS,
@@ -38,7 +39,11 @@ PUBLIC = [(name, 0) for name in DECLARED + PREPARED] + [(name, 0.1) for name in 
 
 @lru_cache(maxsize=1)
 def public_table(name, blank_share):
-    X, y = data.load(name) if name in PREPARED else split_table(read_table(data.path(name)))[:2]
+    X, y = (
+        datasets.load(name)
+        if name in PREPARED
+        else split_table(read_table(datasets.path(name)))[:2]
+    )
     X = blank_cells(X, seed=1, share=blank_share)
     return X, y, query_rows(X, len(X))
 

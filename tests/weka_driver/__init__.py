@@ -3,8 +3,8 @@
 Weka is under the GPL, so it is fetched on first use, run in its own process and never shipped.
 """
 
-from benchmarks.weka._client import Arff, Result, read_arff, run
-from benchmarks.weka._fetch import jar
-from benchmarks.weka._jvm import WekaError
+from tests.weka_driver._client import Arff, Result, read_arff, run
+from tests.weka_driver._fetch import jar
+from tests.weka_driver._jvm import WekaError
 
 __all__ = ["Arff", "Result", "WekaError", "jar", "read_arff", "run"]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.weka._fetch import jar
+from tests.weka_driver._fetch import jar
 
 Field = int | str | np.ndarray
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from benchmarks.weka._jvm import Field, Jvm
+from tests.weka_driver._jvm import Field, Jvm
 
 _PACKAGE_OF = {
     "AdaBoostM1": "meta",

@@ -6,7 +6,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks.cache import CACHE
+from tests.cache import CACHE
 
 _CACHE = CACHE / "weka-3.9.6"
 _REQUIREMENT = (

@@ -5,7 +5,9 @@ import numpy as np
 
 from imbtree._data import Schema
 from imbtree.tree._nodes import Tree
-from imbtree.tree._rules import Classes, Rules, Tuning
+from imbtree.tree._rules import Classes, Rules
+
+TUNING: dict[str, float]
 
 class _Table(Protocol):
     @property
@@ -16,11 +18,15 @@ class _Table(Protocol):
     def read_levels_as_values(self, codes: np.ndarray) -> None: ...
     def mostly_unlisted(self, needed: np.ndarray, few: float) -> list[tuple[int, int, int]]: ...
 
+class _RankedTable(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+
 class _Forest(Protocol):
     @property
     def needed(self) -> np.ndarray: ...
 
-class _Watch(Protocol):
+class _Interrupt(Protocol):
     def cancel(self) -> None: ...
 
 def open_table(columns: Any, schema: Schema) -> _Table: ...
@@ -28,17 +34,17 @@ def take_rows(table: _Table, rows: np.ndarray) -> _Table: ...
 def compile_forest(
     trees: Sequence[Tree], values: Sequence[np.ndarray], n_levels: np.ndarray
 ) -> _Forest: ...
-def new_watch() -> _Watch: ...
+def new_interrupt() -> _Interrupt: ...
+def rank_table(table: _Table, n_classes: int, n_jobs: int | None) -> _RankedTable: ...
 def build_tree(
-    table: _Table,
+    source: _Table | _RankedTable,
     rows: np.ndarray | None,
     labels: np.ndarray,
     weights: np.ndarray | None,
     classes: Classes,
     rules: Rules,
-    tuning: Tuning,
-    n_threads: int,
-    watch: _Watch | None,
+    n_jobs: int | None,
+    interrupt: _Interrupt | None,
     smoothings: Sequence[float] = (),
 ) -> dict[str, np.ndarray]: ...
 def average(
@@ -46,3 +52,11 @@ def average(
 ) -> np.ndarray: ...
 def reach(forest: _Forest, table: _Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 def decide(scores: np.ndarray, costs: np.ndarray, tie_order: np.ndarray) -> np.ndarray: ...
+def add_shapley_values(
+    tree: Tree,
+    values: np.ndarray,
+    features: np.ndarray,
+    X: np.ndarray,
+    out: np.ndarray,
+    n_threads: int,
+) -> None: ...

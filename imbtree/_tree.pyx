@@ -1,37 +1,52 @@
-"""The compiled core's one door: build a tree from encoded columns, and predict with trees."""
+"""The compiled core's one door: build trees from encoded columns, predict and explain."""
 
 from libcpp.vector cimport vector
 
-from ._core.common cimport earliest_best
-from ._core.draft cimport Draft
-from ._core.forest cimport Forest
-from ._core.grow cimport grow
-from ._core.holdout cimport count_errors, hold_out
-from ._core.predict cimport Walk, Walker
-from ._core.problem cimport HELD_OUT, Problem, checked_order
-from ._core.prune cimport prune
-from ._core.publish cimport publish
-from ._core.ranks cimport Ranks
-from ._core.snap cimport snap_thresholds
-from ._core.table cimport Table
-from ._core.watch cimport Watch
+from ._core.platform.common cimport earliest_best
+from ._core.grow.builder cimport TreeBuilder
+from ._core.predict.forest cimport Forest
+from ._core.grow.grower cimport grow
+from ._core.prune.holdout cimport count_errors, hold_out
+from ._core.predict.predictor cimport Predictor, Cursor
+from ._core.data.problem cimport Problem
+from ._core.data.ranks cimport RankedTable
+from ._core.data.rules cimport HELD_OUT
+from ._core.data.table cimport Table
+from ._core.data.target cimport Target, checked_order
+from ._core.finish.arrays cimport to_arrays
+from ._core.finish.snap cimport snap_thresholds
+from ._core.grow.builder cimport TreeBuilder
+from ._core.grow.grower cimport grow
+from ._core.platform.common cimport earliest_best
+from ._core.platform.interrupt cimport Interrupt
+from ._core.predict.forest cimport Forest
+from ._core.predict.predictor cimport Cursor, Predictor
+from ._core.prune.holdout cimport count_errors, hold_out
+from ._core.prune.pruner cimport prune
 
 import numpy as np
 
+from imbtree._core.predict.shap import add_shapley_values  # no-cython-lint
 from imbtree._utils.threads import count_threads, map_ranges
 
+# Choices between equivalent paths, which `_core/data/rules.pxd` describes. They were made with
+# `python -m benchmarks.speed`, and tests change them to force each path.
+TUNING = {
+    "rows_per_counted_value": 16, "cells_per_inherited_bin": 0.125, "min_shared_cells": 30_000,
+    "simd": 2,
+}
 # Tree-rows that repay the start of a thread.
 cdef Py_ssize_t MIN_THREAD_WORK = 20_000
 
 
 def open_table(columns, schema):
     """Wrap encoded columns without copying them."""
-    return Table(columns, schema)
+    return Table(columns, schema, TUNING["simd"])
 
 
 def take_rows(Table table not None, rows):
     """Copy some rows (int32) of a table."""
-    return table.take(rows, Watch())
+    return table.take(rows, Interrupt())
 
 
 def compile_forest(trees, values, n_levels):
@@ -39,44 +54,57 @@ def compile_forest(trees, values, n_levels):
     return Forest(trees, values, n_levels)
 
 
-def new_watch():
+def new_interrupt():
     """A handle whose `cancel` stops the work that it is passed to."""
-    return Watch()
+    return Interrupt()
+
+
+def rank_table(Table table not None, int n_classes, n_jobs):
+    """Code a table's columns once, for best-split fits on any of its rows."""
+    return RankedTable(table, n_classes, False, True, TUNING, count_threads(n_jobs), Interrupt())
 
 
 def build_tree(
-    Table table not None, rows, labels, weights, classes, rules, tuning, int n_threads, Watch watch,
-    smoothings=(),
+    source, rows, labels, weights, classes, rules, n_jobs, Interrupt interrupt, smoothings=()
 ):
-    """Grow and prune a tree on some rows of a table, or on all if `rows` is None.
+    """Grow and prune a tree on some rows of a table or a ranked table, or on all if `rows` is None.
 
-    `labels` and `weights` describe those rows. Returns the arrays of an `imbtree.tree.Tree`,
-    and each node's `weights` by class.
-    Given `smoothings`, its scores have the classes' columns once for each, in place of the rules'.
+    `labels` and `weights` describe those rows. Returns the arrays of a `Tree`, and each node's
+    `weights` by class. Given `smoothings`, the scores have the classes' columns once for each.
     """
+    cdef Table table = source.table if isinstance(source, RankedTable) else source
+    cdef bint holds_out = rules["pruning"] == HELD_OUT
     cdef vector[double] held_out_errors
-    watch = watch or Watch()
-    table.validate()
-    if rows is None and rules["random_cuts"] and not table.is_sparse:
-        rows = np.arange(table.n_rows, dtype=np.int32)  # random cuts read a copy in panels
-    if rows is not None:
-        table = table.take(rows, watch)
-    cdef Problem whole = Problem(table, labels, weights, classes, rules, tuning, watch)
-    cdef Problem growing = whole
-    if whole.rules.pruning == HELD_OUT:
-        rows, held_out = hold_out(whole, whole.rules.n_folds)
-        weights = None if weights is None else weights[rows]
-        table = table.take(rows, watch)
-        growing = Problem(table, labels[rows], weights, classes, rules, tuning, watch)
+    interrupt = interrupt or Interrupt()
+    is_large = len(labels) * table.n_columns >= TUNING["min_shared_cells"]
+    n_threads = count_threads(n_jobs) if is_large else 1
+    if source is table:
+        table.validate()
+        if rows is None and rules["random_cuts"] and not table.is_sparse:
+            rows = np.arange(table.n_rows, dtype=np.int32)  # random cuts read a copy in panels
+        if rows is not None:
+            table, rows = table.take(rows, interrupt), None
+        source = RankedTable(
+            table, len(classes.costs), rules["random_cuts"], holds_out, TUNING, n_threads, interrupt
+        )
 
-    cdef Ranks ranks = Ranks(growing, n_threads)
-    cdef Draft draft = grow(ranks, n_threads)
-    if growing is not whole:
-        count_errors(draft, whole, held_out, held_out_errors)
-    prune(draft, held_out_errors)
-    if whole.rules.snap and not whole.rules.random_cuts:
-        snap_thresholds(draft, ranks if growing is whole else Ranks(whole, n_threads))
-    return publish(draft, smoothings)
+    cdef Target target = Target(table.n_rows, rows, labels, weights, classes)
+    cdef Problem whole = Problem(source, target, rules, interrupt)
+    cdef Problem growing = whole
+    if holds_out:
+        kept, held_out = hold_out(labels, whole.prune.n_folds, interrupt)
+        weights = None if weights is None else weights[kept]
+        rows = np.arange(table.n_rows, dtype=np.int32) if rows is None else rows
+        target = Target(table.n_rows, rows[kept], labels[kept], weights, classes)
+        growing = Problem(source, target, rules, interrupt)
+
+    cdef TreeBuilder tree = grow(growing, n_threads)
+    if holds_out:
+        count_errors(tree, whole, rows[held_out], held_out_errors)
+    prune(tree, held_out_errors)
+    if whole.finish.snap and not whole.split.random_cuts:
+        snap_thresholds(tree, whole)
+    return to_arrays(tree, smoothings)
 
 
 def average(Forest forest not None, Table table not None, n_jobs, tie_order=None):
@@ -89,10 +117,10 @@ def average(Forest forest not None, Table table not None, n_jobs, tie_order=None
     cdef Decision decision = None
     if tie_order is not None:
         decision = Decision(np.ones(forest.n_outputs), tie_order, forest.n_outputs)
-    cdef Watch watch = Watch()
+    cdef Interrupt interrupt = Interrupt()
 
     def fill(Py_ssize_t first, Py_ssize_t stop):
-        cdef Walk walk = Walk(forest, table, watch)
+        cdef Predictor walk = Predictor(forest, table, interrupt)
         with nogil:
             if decision is None:
                 walk.average(first, stop, &means[0, 0], NULL, NULL)
@@ -102,7 +130,7 @@ def average(Forest forest not None, Table table not None, n_jobs, tie_order=None
     # Asking joblib for the number of threads takes longer than predicting one row.
     if table.n_rows * <Py_ssize_t>forest.roots.size() >= MIN_THREAD_WORK:
         # Ranges of whole blocks keep the order of every sum the same for any number of threads.
-        map_ranges(fill, table.n_rows, count_threads(n_jobs), watch, forest.block_rows)
+        map_ranges(fill, table.n_rows, count_threads(n_jobs), interrupt, forest.block_rows)
     elif table.n_rows:
         fill(0, table.n_rows)
     return out
@@ -110,8 +138,8 @@ def average(Forest forest not None, Table table not None, n_jobs, tie_order=None
 
 def reach(Forest forest not None, Table table not None):
     """The row, the leaf and the share of the row, for each leaf that a row reaches in one tree."""
-    cdef vector[Walker] found
-    cdef Walk walk = Walk(forest, table, Watch())
+    cdef vector[Cursor] found
+    cdef Predictor walk = Predictor(forest, table, Interrupt())
     with nogil:
         walk.reach(found)
     cdef Py_ssize_t[:, ::1] indices = np.empty((2, found.size()), np.intp)

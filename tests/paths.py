@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 
-from imbtree.tree._rules import TUNING
+from imbtree._tree import TUNING
 
 ALL_COUNTED = {"rows_per_counted_value": 1e-9}
 ALL_SORTED = {"rows_per_counted_value": 1e9}

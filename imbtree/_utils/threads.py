@@ -49,7 +49,10 @@ def map_jobs(
 
 
 def map_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int, watch: Cancellable
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_threads: int,
+    interrupt: Cancellable,
 ) -> list[Result]:
     """Apply `function` to each item, in order. A failure or Ctrl-C stops all the threads."""
     if n_threads == 1 or len(items) <= 1:
@@ -59,7 +62,7 @@ def map_threads(
 
     def fail(error: BaseException) -> None:
         errors.append(error)
-        watch.cancel()
+        interrupt.cancel()
 
     def work() -> None:
         try:
@@ -92,7 +95,7 @@ def map_ranges(
     function: Callable[[int, int], object],
     n: int,
     n_threads: int,
-    watch: Cancellable,
+    interrupt: Cancellable,
     unit: int = 1,
 ) -> None:
     """Call `function(first, stop)` on ranges that cover `n` items, cut at multiples of `unit`."""
@@ -101,5 +104,5 @@ def map_ranges(
         return
     step = -(-n // (unit * n_threads * _RANGES_PER_THREAD)) * unit
     map_threads(
-        lambda first: function(first, min(first + step, n)), range(0, n, step), n_threads, watch
+        lambda first: function(first, min(first + step, n)), range(0, n, step), n_threads, interrupt
     )

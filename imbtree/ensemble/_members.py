@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,6 +21,8 @@ from imbtree.ensemble._folds import Fold
 from imbtree.metrics import class_scores, hard_scores, has_scores
 from imbtree.tree import BaseTree, TreeModel, open_rows
 
+SHARED_PART = 1 / 3  # of the table's rows
+
 
 class TreeTrainer:
     """Trains imbtree's own trees. The table is encoded once, and threads work without the GIL."""
@@ -36,16 +38,27 @@ class TreeTrainer:
         if template.splitter == "random":  # folds are copied fastest from the layout of a copy
             self.table = _tree.take_rows(self.table, np.arange(self.table.n_rows, dtype=np.int32))
 
+    @cached_property
+    def ranked(self) -> Any:
+        return _tree.rank_table(self.table, len(self.targets.classes), self.n_jobs)
+
+    def _source(self, folds: Sequence[Fold]) -> Any:
+        """Large folds share one ranked table. A small fold is quicker to copy and rank alone."""
+        is_large = len(folds[0].rows) > SHARED_PART * self.table.n_rows
+        if is_large and self.template.splitter == "best" and self.targets.is_relative:
+            return self.ranked  # under frequencies a fold may list a row twice
+        return self.table
+
     def fit(self, folds: Sequence[Fold], smoothings: Sequence[float] = ()) -> list[Any]:
-        watch = _tree.new_watch()
+        interrupt, source = _tree.new_interrupt(), self._source(folds)
 
         def fit_one(fold: Fold) -> BaseTree:
             member = copy.copy(self.template)
             member.random_state = fold.seed
             targets = _fold_targets(self.targets, fold.rows)
-            return member._fit_table(self.table, fold.rows, targets, 1, watch, smoothings)
+            return member._fit_table(source, fold.rows, targets, 1, interrupt, smoothings)
 
-        return map_threads(fit_one, folds, count_threads(self.n_jobs), watch)
+        return map_threads(fit_one, folds, count_threads(self.n_jobs), interrupt)
 
     def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
         """Fit members, and return their mean vote on some rows under each of `smoothings`."""

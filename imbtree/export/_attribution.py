@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from imbtree._tree import add_shapley_values
 from imbtree._utils.threads import count_threads
-from imbtree.export._shap import add_shapley_values
 from imbtree.export._view import ForestView
 from imbtree.tree import Tree, tested_features
 

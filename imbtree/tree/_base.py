@@ -37,11 +37,10 @@ from imbtree._holdout import (
     unit_costs,
 )
 from imbtree._utils import params
-from imbtree._utils.threads import count_threads
 from imbtree.tree._classifier import TreeModel
 from imbtree.tree._complexity import pruning_path
 from imbtree.tree._nodes import Kind, Tree
-from imbtree.tree._rules import PLAIN, PLAIN_STUMP, TUNING, UNLIMITED, Classes, Rules
+from imbtree.tree._rules import PLAIN_STUMP, UNLIMITED, Classes, Rules
 from imbtree.tree._strays import widen_tree
 from imbtree.tree._tested_levels import is_tested_by_level
 
@@ -163,27 +162,25 @@ class BaseTree(TreeModel):
         rows: np.ndarray | None,
         targets: Targets,
         n_jobs: int | None,
-        watch: Any,
+        interrupt: Any,
         smoothings: Sequence[float] = (),
     ) -> Self:
-        """Fit to some rows (int32) of an open table, or to all. `targets` describes those rows."""
+        """Fit some rows (int32) of an open or ranked table, or all; `targets` describes them."""
         schema, totals = table.schema, targets.totals
         if len(totals) > MAX_CLASSES:
             raise ValueError(f"y has {len(totals):,} classes, over the limit of {MAX_CLASSES:,}.")
         n_rows = float(totals.sum())
         class_weights = read_class_weight(self.class_weight, targets)
         own_rules, classes = self._own_rules(schema, targets, class_weights)
-        rules = PLAIN | self._shared_rules(schema.n_features, n_rows) | own_rules
+        rules = self._shared_rules(schema.n_features, n_rows) | own_rules
         factors, costs = classes.factors, classes.costs
         classes = classes._replace(
             factors=factors * (n_rows / (factors * totals).sum()), costs=unit_costs(costs)
         )
-        is_large = len(targets.codes) * schema.n_features >= TUNING["min_shared_cells"]
-        n_threads = count_threads(n_jobs) if is_large else 1
 
         def build(rules: Rules) -> dict[str, np.ndarray]:
             problem = table, rows, targets.codes, targets.weights, classes, rules
-            return _tree.build_tree(*problem, TUNING, n_threads, watch, smoothings)
+            return _tree.build_tree(*problem, n_jobs, interrupt, smoothings)
 
         arrays = build(rules)
         node_weights = arrays.pop("weights")

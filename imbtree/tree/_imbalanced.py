@@ -142,7 +142,8 @@ class ImbTreeClassifier(BaseTree):
         rules |= self._rules_by_class(totals, unit_costs(costs) * scales, exponent)
         # A node that tells the classes apart no better than chance flags nothing.
         tie_order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
-        return rules, Classes(scales, scales, costs, tie_order)
+        evidence = targets.is_relative, targets.design_effect()
+        return rules, Classes(scales, scales, costs, tie_order, *evidence)
 
     def _growth_rules(self, targets: Targets) -> Rules:
         """docs/method.md gives the reason for each constant, and docs/quality.md its worth."""
@@ -160,8 +161,6 @@ class ImbTreeClassifier(BaseTree):
             min_leaf_rows=min_rows,
             min_leaf_mass=0 if targets.class_scales is None else min_weight,
             max_unfavoured=64 if self.coverage else 0,
-            relative=targets.is_relative,
-            design_effect=targets.design_effect(),
             learn_gaps=learns,
             gap_bits=3,
             whole_missing=self.missing == "majority" or (learns and self.splitter == "random"),

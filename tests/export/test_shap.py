@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree._tree import add_shapley_values
 from imbtree.export import shap_values
-from imbtree.export._shap import add_shapley_values
 from imbtree.tree._nodes import Kind
 from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, case, chain, spoiled
 from tests.tables import random_table

@@ -1,0 +1,1 @@
+"""The table, its ranks, the target and the rules of a fit."""

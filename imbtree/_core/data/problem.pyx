@@ -1,0 +1,34 @@
+"""All that the stages of one fit read: a ranked table, a target, and each stage's rules."""
+
+cimport cython
+
+from ..platform.common cimport x_log_x
+from .rules cimport with_defaults
+
+
+@cython.final
+cdef class Problem:
+    def __cinit__(
+        self,
+        RankedTable ranks not None,
+        Target target not None,
+        dict rules not None,
+        Interrupt interrupt not None,
+    ):
+        self.ranks, self.table, self.tuning = ranks, ranks.table, ranks.tuning
+        self.target, self.interrupt = target, interrupt
+        rules = with_defaults(rules)
+        self.split, self.grow, self.prune, self.finish = rules, rules, rules, rules
+        if (target.n_classes, self.split.random_cuts) != (ranks.n_classes, ranks.for_random_cuts):
+            raise ValueError("The table was ranked for another number of classes or kind of cuts.")
+
+    cdef double impurity(self, const double* counts) noexcept nogil:
+        """A node's weight times its entropy or Gini impurity."""
+        cdef double part, parts = 0, weight = self.target.weigh(counts)
+        cdef int c
+        for c in range(self.target.n_classes):
+            part = self.target.factors[c] * counts[c]
+            parts += part * part if self.split.gini else x_log_x(part)
+        if self.split.gini:
+            return max(weight - parts / weight, 0) if weight > 0 else 0
+        return max(x_log_x(weight) - parts, 0)

@@ -1,0 +1,1 @@
+"""Turns a pruned tree into thresholds, probabilities and arrays."""

@@ -1,0 +1,3 @@
+from ..grow.builder cimport TreeBuilder
+
+cdef dict to_arrays(TreeBuilder tree, smoothings)

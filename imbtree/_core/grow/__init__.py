@@ -1,0 +1,1 @@
+"""Sends rows down tests, and builds the tree node by node."""

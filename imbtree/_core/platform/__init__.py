@@ -1,0 +1,1 @@
+"""What every stage shares: arithmetic, vector instructions and Ctrl-C."""

@@ -1,0 +1,3 @@
+from ..data.problem cimport Problem
+
+cdef double leaf_risk(Problem problem, const double* counts) noexcept nogil

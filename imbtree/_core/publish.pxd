@@ -1,3 +1,0 @@
-from .draft cimport Draft
-
-cdef dict publish(Draft draft, smoothings)

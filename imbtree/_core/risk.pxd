@@ -1,3 +1,0 @@
-from .problem cimport Problem
-
-cdef double leaf_risk(Problem problem, const double* counts) noexcept nogil

@@ -1,0 +1,1 @@
+"""Finds the best test for one node."""

@@ -1,5 +1,7 @@
-"""The manual's samples run, and its links lead somewhere."""
+"""The samples in the manual and the docstrings run, and the manual's links lead somewhere."""
 
+import doctest
+import inspect
 import re
 import runpy
 import shlex
@@ -10,6 +12,7 @@ from textwrap import dedent
 
 import arff
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import imbtree
@@ -18,6 +21,11 @@ from imbtree.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 MODULES = ["dask", "export", "io", "metrics", "study"]
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in [imbtree, *(getattr(imbtree, name) for name in MODULES)]
+    for name in module.__all__
+}
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 
@@ -58,6 +66,12 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def skip_if_not_importable(code):
+    # These two lag behind scikit-learn's releases, and cannot be imported beside the newest.
+    for library in re.findall(r"^(?:from|import) (imblearn|skl2onnx)", code, re.MULTILINE):
+        pytest.importorskip(library, exc_type=ImportError)
+
+
 def each_page_with(find):
     pages = [page for page in PAGES if find(page)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
@@ -87,9 +101,7 @@ def sample_files(loans):
 def test_python_samples_run_and_print_what_is_shown(page, capsys):
     namespace = {"__name__": "__main__"}
     for block in python_blocks(page):
-        # These two lag behind scikit-learn's releases, and cannot be imported beside the newest.
-        for library in re.findall(r"^(?:from|import) (imblearn|skl2onnx)", block, re.MULTILINE):
-            pytest.importorskip(library, exc_type=ImportError)
+        skip_if_not_importable(block)
         exec(compile(block, page, "exec"), namespace)
     printed = " ".join(capsys.readouterr().out.split())
     for shown in shown_outputs(page):
@@ -125,3 +137,25 @@ def test_an_example_writes_the_files_listed_for_it(script, monkeypatch):
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"^::: imbtree\.(\w+)$", read(ROOT / "docs/api.md"), re.MULTILINE)
     assert set(listed) == {*imbtree.__all__, *MODULES}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_an_example_that_runs(name):
+    test = doctest.DocTestParser().get_doctest(inspect.getdoc(PUBLIC[name]), {}, name, None, 0)
+    assert test.examples
+    skip_if_not_importable("".join(example.source for example in test.examples))
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert runner.run(test).failed == 0
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_docstring_describes_each_parameter_with_its_true_default(name):
+    section = re.search(
+        r"^Parameters\n-+\n(.*?)\n\n", inspect.getdoc(PUBLIC[name]), re.MULTILINE | re.DOTALL
+    )
+    described = dict(re.findall(r"^\**(\w+)(.*)", section[1] if section else "", re.MULTILINE))
+    parameters = inspect.signature(PUBLIC[name]).parameters
+    assert set(described) == set(parameters)
+    for key, line in described.items():
+        if stated := re.search(r"default=(.*)", line):
+            assert eval(stated[1], {"float64": np.float64}) == parameters[key].default, key

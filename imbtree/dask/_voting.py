@@ -70,6 +70,21 @@ def fit_folds(
     -------
     FoldVotingClassifier
         An ordinary fitted ensemble. `estimators_samples_` holds row positions in `frame`.
+
+    See Also
+    --------
+    predict_partitions : Predicts for a Dask frame.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import FoldVotingClassifier
+    >>> from imbtree.dask import fit_folds
+    >>> frame = dd.from_pandas(load_breast_cancer(as_frame=True).frame, npartitions=2)
+    >>> model = fit_folds(FoldVotingClassifier(n_rounds=2), frame, target="target")
+    >>> model.classes_
+    array([0, 1])
     """
     if not isinstance(estimator, FoldVotingClassifier):
         raise TypeError(
@@ -107,6 +122,22 @@ def predict_partitions(model: Any, frame: Any) -> Any:
         Any fitted one that has `predict_proba`. Each worker gets it once.
     frame : dask.dataframe.DataFrame
         imbtree's models pick their columns by name, so the class and other columns may stay.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        The answers, with the partitions of `frame`.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import ImbTreeClassifier
+    >>> from imbtree.dask import predict_partitions
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = ImbTreeClassifier().fit(X, y)
+    >>> list(predict_partitions(model, dd.from_pandas(X, npartitions=2)).compute())
+    ['prediction', 'p_0', 'p_1']
     """
     check_is_fitted(model)
     frame = _open_frame(frame)

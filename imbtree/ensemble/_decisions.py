@@ -13,7 +13,18 @@ class CostSensitiveClassifier(TableClassifier):
     """Decides from `predict_proba`, `class_costs_` and `tie_order_`."""
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the greatest cost x probability for each row."""
+        """Return the class with the greatest cost x probability for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted classes.
+        """
         chosen = self._decide(self.predict_proba(X))[1]
         return self.classes_[chosen]
 
@@ -21,6 +32,16 @@ class CostSensitiveClassifier(TableClassifier):
         """Return scores that agree with `predict`: log(cost x probability) for each class.
 
         With two classes there is one column, which is positive where `classes_[1]` is predicted.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            One column for two classes, and otherwise one for each.
         """
         probabilities = self.predict_proba(X)
         return decision_scores(probabilities, *self._decide(probabilities))

@@ -51,7 +51,7 @@ _BY_CLASS = params.Allowed(
 
 
 class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
-    """A model for each class, each with an inducer of its own if wanted.
+    """A model for each class, each from a learner of its own if wanted.
 
     A classifier learns its class against the rest. A one-class learner, such as `IsolationForest`
     or `GaussianMixture`, sees only the rows of its class.
@@ -59,8 +59,8 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
     Parameters
     ----------
     estimators : estimator or dict, optional
-        The inducer of every class, or the inducers by class. The default, also for a class that
-        the dict leaves out, is `FoldVotingClassifier`. Inducers get the table as it was passed.
+        The learner of every class, or the learners by class. The default, also for a class that
+        the dict leaves out, is `FoldVotingClassifier`. Learners get the table as it was passed.
     objective : {"gmean", "f2", "f1"}, default="gmean"
         What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
     cv : int, splitter or list of (train, test) rows, default=3
@@ -68,7 +68,7 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
     n_jobs : int, optional
         Threads for fitting. The model does not depend on it.
     random_state : int or RandomState, optional
-        Seeds the folds, and any inducer whose own `random_state` is None.
+        Seeds the folds, and any learner whose own `random_state` is None.
 
     Attributes
     ----------
@@ -79,8 +79,30 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         The `slopes` and `intercepts` that turn the models' scores into log-probabilities.
     class_prior_ : ndarray of shape (n_classes,)
         The base rates.
-    class_costs_, tie_order_, imbalance_ratio_, pos_label_, classes_
-        As for `FoldVotingClassifier`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    pos_label_ : label
+        The positive class.
+    imbalance_ratio_ : float
+        The rows of the largest class over those of the rarest.
+    class_costs_ : ndarray of shape (n_classes,)
+        The cost of missing a row of each class. Assigning it changes `predict`.
+    tie_order_ : ndarray of shape (n_classes,)
+        The indices of the classes, in the order in which they win ties.
+
+    See Also
+    --------
+    FoldVotingClassifier : The default model of each class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.mixture import GaussianMixture
+    >>> from imbtree import PerClassClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PerClassClassifier(GaussianMixture(), random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 50, 100]])
+    array([0, 1, 2])
     """
 
     _allowed: ClassVar = {
@@ -117,8 +139,21 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit a model to each class, and scale their scores on held-out rows.
 
-        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
-        never on both sides of a split.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The table. It may hold text, dates and missing values.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row matters.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value are never on both sides of a held-out split.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         params.check_params(self)
         kind = weight_kind_of(self._given())
@@ -165,7 +200,18 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         return inducers
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's probability at the training data's base rate."""
+        """Return each class's probability at the training data's base rate.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         check_is_fitted(self, "estimators_")
         table = align_table(X, self.schema_, type(self).__name__)
         return self.scaling_.probabilities(_score_classes(self.estimators_, table, self._row_rates))

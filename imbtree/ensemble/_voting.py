@@ -55,6 +55,9 @@ SMOOTHINGS = (0.5, 2.0, 8.0, 32.0)  # of the default member: little on clean dat
 class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeModel):
     """A vote of models that each see all the minority rows and one part of the majority.
 
+    Each model is a member, and its training rows are a fold. The vote is corrected for the
+    sampling, so `predict_proba` gives probabilities at the true base rate.
+
     Parameters
     ----------
     estimator : classifier, optional
@@ -93,12 +96,46 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         The share asked for or found. Folds come as near to it as whole parts allow.
     search_results_ : dict of ndarray
         Each `minority_share` tried and its held-out `average_precision`. Empty without a search.
-    vote_exponent_, vote_factors_ : float, ndarray of shape (n_classes,)
+    vote_exponent_ : float
         `predict_proba` is `vote(X) ** vote_exponent_ * vote_factors_`, scaled to sum to 1.
-    class_costs_, tie_order_ : ndarray of shape (n_classes,)
-        `predict` takes the greatest cost x probability, with near-ties as in `Tree`.
-    imbalance_ratio_, pos_label_, classes_, schema_, feature_importances_
-        As for the trees.
+    vote_factors_ : ndarray of shape (n_classes,)
+        The factor of each class in that correction.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    pos_label_ : label
+        The positive class.
+    imbalance_ratio_ : float
+        The rows of the largest class over those of the rarest.
+    class_costs_ : ndarray of shape (n_classes,)
+        The cost of missing a row of each class. Assigning it changes `predict`.
+    tie_order_ : ndarray of shape (n_classes,)
+        The indices of the classes, in the order in which they win ties.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        The members' mean importances, scaled to sum to 1.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a frame whose names are all strings.
+    schema_ : Schema
+        The `name`, `kind` and `levels` of each column.
+    is_categorical_ : ndarray of bool
+        Whether each column is nominal.
+
+    See Also
+    --------
+    ImbTreeClassifier : One readable tree.
+    AutoImbalanceClassifier : A search that starts from this ensemble.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import FoldVotingClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = FoldVotingClassifier(random_state=0).fit(X, y)
+    >>> len(model.estimators_)
+    100
+    >>> model.predict(X[18:21])
+    array([0, 1, 1])
     """
 
     estimators_: list[Any]
@@ -147,8 +184,21 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Find the class distribution, build the folds and fit a member to each.
 
-        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
-        never on both sides of a held-out split.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The table. It may hold text, dates and missing values.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row matters.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value are never on both sides of a held-out split.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         params.check_params(self)
         given = read_targets(y, sample_weight, self.weight_kind, self.pos_label)
@@ -209,7 +259,18 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         return Vote(self.voting == "hard", *correction, self.class_costs_, self.tie_order_)
 
     def vote(self, X: Any) -> np.ndarray:
-        """Return the members' mean probabilities, or shares of hard votes, before correction."""
+        """Return the members' mean probabilities, or shares of hard votes, before correction.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The vote for each class, in the order of `classes_`.
+        """
         check_is_fitted(self, "estimators_")
         votes = collect_votes(self, self.estimators_, self.voting == "hard", X, self.n_jobs)
         if votes.shape[1] < self.n_classes_:  # other libraries' members know of no stray class
@@ -217,7 +278,18 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         return votes
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's probability at the training data's base rate."""
+        """Return each class's probability at the training data's base rate.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         return correct(self.vote(X), self.vote_exponent_, self.vote_factors_)
 
     @property

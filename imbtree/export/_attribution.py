@@ -33,6 +33,23 @@ def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
         For a tree, `base + values.sum(axis=1)` is `predict_proba(X)`. For the ensemble it is
         `vote(X)`, the members' mean before the correction to the base rate. Under hard voting a row
         that a missing value splits counts as a part of a vote in each of its leaves.
+
+    See Also
+    --------
+    explain : The rule that a row meets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> values, base = export.shap_values(model, X[:1])
+    >>> values.shape
+    (1, 1, 2)
+    >>> np.allclose(base + values.sum(axis=1), model.predict_proba(X[:1]))
+    True
     """
     view = ForestView(model)
     features, n_classes = tested_features(view.trees), len(view.classes)

@@ -23,7 +23,35 @@ def export_graphviz(
 ) -> str:
     """Return the DOT source of a picture like `plot_tree`'s, for `dot` to draw.
 
-    The parameters are those of `plot_tree`, but by default the whole tree is drawn.
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree, or a pipeline or search that ends in one.
+    max_depth : int, optional
+        Draw each subtree below this many tests as one box.
+    max_leaves : int, optional
+        Fold the subtrees with fewest positive rows, until this many are left. By default the
+        whole tree is drawn.
+    pos_label : object, optional
+        The class to follow. By default the model's `pos_label_`.
+    feature_names : sequence of str, optional
+        Names to show in place of the training table's.
+    class_names : sequence of str or mapping, optional
+        Names to show for the classes, in the order of `classes_` or by class.
+
+    Returns
+    -------
+    str
+        The source, for `dot -Tsvg tree.dot -o tree.svg`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> export.export_graphviz(model).startswith("digraph")
+    True
     """
     view = TreeView(model, feature_names, class_names)
     diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)

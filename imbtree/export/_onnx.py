@@ -47,6 +47,22 @@ def to_onnx(model: Any, *, dtype: Any = np.float64, feature_names: FeatureNames 
     -------
     onnx.ModelProto
         Save it with `onnx.save`.
+
+    See Also
+    --------
+    onnx_inputs : Prepares a table for the model.
+
+    Examples
+    --------
+    >>> from onnxruntime import InferenceSession
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> session = InferenceSession(export.to_onnx(model).SerializeToString())
+    >>> label, probabilities = session.run(None, export.onnx_inputs(model, X[9:11]))
+    >>> label.tolist()
+    ['bad', 'good']
     """
     view = _open(model, feature_names)
     types = _input_types(view, dtype)
@@ -77,7 +93,33 @@ def to_onnx(model: Any, *, dtype: Any = np.float64, feature_names: FeatureNames 
 def onnx_inputs(
     model: Any, X: Any, *, dtype: Any = np.float64, feature_names: FeatureNames = None
 ) -> dict[str, np.ndarray]:
-    """Return a table as the inputs of `to_onnx(model)`, given the same options."""
+    """Return a table as the inputs of `to_onnx(model)`, given the same options.
+
+    Parameters
+    ----------
+    model : estimator
+        The fitted model that was given to `to_onnx`.
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+        The rows, as `predict` takes them.
+    dtype : {float64, float32}, default=float64
+        The type of the numeric inputs.
+    feature_names : sequence of str, optional
+        Names for the inputs of a model fitted on a frame.
+
+    Returns
+    -------
+    dict of ndarray
+        The inputs by name, for `InferenceSession.run`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> export.onnx_inputs(model, X[:1])
+    {'income': array([[20.]])}
+    """
     view = _open(model, feature_names)
     types, features = _input_types(view, dtype), np.arange(view.schema.n_features)
     columns = []

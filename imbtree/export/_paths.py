@@ -33,14 +33,31 @@ def rules(
         A fitted tree, or a pipeline or search that ends in one.
     pos_label : object, optional
         The positive class. By default the model's `pos_label_`.
-    feature_names, class_names : optional
-        As in `export_text`.
+    feature_names : sequence of str, optional
+        Names to show in place of the training table's.
+    class_names : sequence of str or mapping, optional
+        Names to show for the classes, in the order of `classes_` or by class.
 
     Returns
     -------
     DataFrame
         `leaf` (as `apply` numbers it), `rule`, `prediction`, `coverage` (rows), `positives`,
         and for the positive class `precision`, `recall`, `lift` and `probability`.
+
+    See Also
+    --------
+    explain : The rules that given rows meet.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> export.rules(model)[["rule", "prediction", "recall"]]
+               rule prediction  recall
+    0  income <= 35        bad     1.0
+    1   income > 35       good     0.0
     """
     view = TreeView(model, feature_names, class_names)
     tree, positive = view.tree, view.position(pos_label)
@@ -82,8 +99,10 @@ def explain(
         A fitted tree, or a pipeline or search that ends in one.
     X : array, sparse matrix or frame of shape (n_samples, n_features)
         The rows, as `predict` takes them.
-    feature_names, class_names : optional
-        As in `export_text`.
+    feature_names : sequence of str, optional
+        Names to show in place of the training table's.
+    class_names : sequence of str or mapping, optional
+        Names to show for the classes, in the order of `classes_` or by class.
 
     Returns
     -------
@@ -92,6 +111,20 @@ def explain(
         `rule`, `facts` (the row's values that meet it), `missing` (the columns that it lacks),
         and the leaf's `coverage` and `p_<class>`. Over a row's lines, `share` x `p_<class>` sums
         to `predict_proba`.
+
+    See Also
+    --------
+    shap_values : Each column's contribution, also for an ensemble.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> export.explain(model, X[:1])[["prediction", "rule", "facts"]]
+      prediction          rule        facts
+    0        bad  income <= 35  income = 20
     """
     view = TreeView(model, feature_names, class_names)
     tree, X = view.tree, view.transform(X)

@@ -43,10 +43,29 @@ def plot_tree(
         Fold the subtrees with fewest positive rows, until this many lines are left.
     pos_label : object, optional
         The class to follow. By default the model's `pos_label_`.
-    feature_names, class_names : optional
-        As in `export_text`.
+    feature_names : sequence of str, optional
+        Names to show in place of the training table's.
+    class_names : sequence of str or mapping, optional
+        Names to show for the classes, in the order of `classes_` or by class.
     ax : Axes, optional
         The text is scaled to fit it. By default a new figure takes the size that the tree needs.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The drawing. Its `figure` can be saved.
+
+    See Also
+    --------
+    export_graphviz : A like picture, as DOT source.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> export.plot_tree(model).figure.savefig("tree.png")
     """
     view = TreeView(model, feature_names, class_names)
     diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)

@@ -21,6 +21,19 @@ def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
         A fitted `FoldVotingClassifier`, or a pipeline or search that ends in one.
     ax : Axes, optional
         By default that of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The drawing. Its `figure` can be saved.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import FoldVotingClassifier, export
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = FoldVotingClassifier(random_state=0).fit(X, y)
+    >>> export.plot_search(model).figure.savefig("search.png")
     """
     model, _ = unwrap(model)
     if not isinstance(model, FoldVotingClassifier):

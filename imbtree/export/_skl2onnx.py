@@ -18,6 +18,23 @@ def register_skl2onnx() -> None:
     """Teach skl2onnx the trees and `FoldVotingClassifier`, with the outputs of `to_onnx`.
 
     It also replaces skl2onnx's converter of `SimpleImputer` by one that works in float64.
+
+    See Also
+    --------
+    to_onnx : Converts a model that is not in a pipeline.
+
+    Examples
+    --------
+    >>> import skl2onnx
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X, y = load_iris(return_X_y=True)
+    >>> pipeline = make_pipeline(StandardScaler(), ImbTreeClassifier()).fit(X, y)
+    >>> export.register_skl2onnx()
+    >>> [output.name for output in skl2onnx.to_onnx(pipeline, X[:1]).graph.output]
+    ['label', 'probabilities']
     """
     register = import_extra("skl2onnx", "onnx").update_registered_converter
     register(SimpleImputer, "SklearnSimpleImputer", _set_imputed_shape, _convert_imputer)

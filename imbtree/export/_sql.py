@@ -51,6 +51,28 @@ def to_sql(
         Columns to select too, such as a key. SQL does not promise the order of rows.
     feature_names : sequence of str, optional
         The table's column names, if they are not those of the training table.
+
+    Returns
+    -------
+    str
+        The query.
+
+    See Also
+    --------
+    to_onnx : An export that also takes the ensemble.
+
+    Examples
+    --------
+    >>> import sqlite3
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> database = sqlite3.connect(":memory:")
+    >>> _ = X[:1].to_sql("loans", database)
+    >>> pd.read_sql(export.to_sql(model, "loans"), database)["prediction"].tolist()
+    ['bad']
+    >>> database.close()
     """
     view = TreeView(model, feature_names)
     view.refuse_transformers("SQL", "Fit the tree on the table's own columns.")

@@ -34,6 +34,29 @@ def export_text(
         In place of the training table's column names.
     class_names : sequence of str or mapping, optional
         In the order of `classes_`, or by class.
+
+    Returns
+    -------
+    str
+        The tree.
+
+    See Also
+    --------
+    rules : The same tree as a table of its leaves.
+    plot_tree : The same tree as a picture.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier, export
+    >>> X = pd.DataFrame({"income": [20] * 10 + [50] * 90})
+    >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
+    >>> print(export.export_text(model))
+    all rows (bad: 10, good: 90)
+    income <= 35 [10%] -> bad (bad: 10)
+    income > 35 [90%] -> good (good: 90)
+    <BLANKLINE>
+    A missing value or unlisted level follows every branch, in the [shares] shown.
     """
     view = TreeView(model, feature_names, class_names)
     if style == "weka":

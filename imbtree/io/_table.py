@@ -55,7 +55,7 @@ def read_table(
     Parameters
     ----------
     path : str or path-like
-        A local file, whose content decides the format. A fault in it raises ``ValueError``.
+        A local file, whose content decides the format.
     kinds : mapping, optional
         The only columns to read, in this order, each with its kind: ``"numeric"``,
         ``"datetime"``, ``"duration"``, ``"nominal"``, or a list of levels to match by value.
@@ -63,11 +63,18 @@ def read_table(
         Kinds for some columns, in place of the declared or inferred ones. The rest are still read.
     ignore : collection of str, default=()
         Columns to leave out. Their values are not checked.
-    decimal, dayfirst, first_year : optional
-        For a file that leaves them open: the decimal mark, whether 01/02/2024 is in February,
-        and the earliest year that two digits can mean.
-    encoding, delimiter, quotechar : str, optional
-        How the text is written. The first two are detected by default.
+    decimal : {".", ","}, optional
+        The decimal mark, for a file that leaves it open.
+    dayfirst : bool, optional
+        Whether 01/02/2024 is in February, for a file that leaves it open.
+    first_year : int, optional
+        The earliest year that two digits can mean.
+    encoding : str, optional
+        Python's name for the text's encoding. UTF-8, UTF-16, UTF-32 and cp1252 need none.
+    delimiter : str, optional
+        The character between cells. It is detected by default.
+    quotechar : str, default='"'
+        The character around a quoted cell.
     header_line : int, optional
         The line of a CSV file, from 1, that names the columns, or 0 to name them x1, x2, ...
 
@@ -76,6 +83,26 @@ def read_table(
     pandas.DataFrame
         Columns of ``float64``, ``datetime64[us]``, ``timedelta64[us]`` or ``category``. Declared
         targets are in ``attrs["outputs"]``, and row weights in the index level ``"row_weight"``.
+
+    Raises
+    ------
+    ValueError
+        If the file is malformed or ambiguous. The message gives the line, the column and the fix.
+
+    See Also
+    --------
+    iter_table : Reads a file in parts.
+    split_table : Splits the frame into what `fit` takes.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from imbtree.io import read_table
+    >>> _ = Path("loans.csv").write_text("income,home,status\\n900,rent,bad\\n?,own,good\\n")
+    >>> read_table("loans.csv")
+       income  home status
+    0   900.0  rent    bad
+    1     NaN   own   good
     """
     with open_table(path, READ_BYTES, encoding, delimiter, quotechar, header_line) as source:
         columns = _select(source, kinds, types or {}, ignore, decimal, dayfirst, first_year)
@@ -94,8 +121,27 @@ def iter_table(
 ) -> Iterator[pd.DataFrame]:
     """Yield a file's rows as a series of frames, in memory that does not grow with the file.
 
-    ``kinds``, and the options from ``decimal`` on, are those of :func:`read_table`. A file with no
-    rows gives one empty frame. A fault is raised on reaching it.
+    Parameters
+    ----------
+    path : str or path-like
+        A local file. A fault in it raises `ValueError` when it is reached.
+    kinds : mapping
+        The columns to read, each with its kind, as in `read_table`.
+    **options
+        The options of `read_table`, from `decimal` on.
+
+    Yields
+    ------
+    pandas.DataFrame
+        The next rows. A file with no rows gives one empty frame.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from imbtree.io import iter_table
+    >>> _ = Path("loans.csv").write_text("income,home,status\\n900,rent,bad\\n?,own,good\\n")
+    >>> [part.shape for part in iter_table("loans.csv", {"income": "numeric"})]
+    [(2, 1)]
     """
     for (frame,) in iter_selections(path, [kinds], **options):
         yield frame
@@ -125,10 +171,32 @@ def read_names(path: str | os.PathLike[str], **options: Any) -> list[str]:
 def split_table(
     frame: pd.DataFrame, target: str | None = None
 ) -> tuple[pd.DataFrame, pd.Series, np.ndarray | None]:
-    """Split a frame from :func:`read_table` into ``X``, ``y`` and ``sample_weight`` or None.
+    """Split a frame from `read_table` into the arguments of `fit`.
 
-    ``target`` defaults to the file's declared output, else the last column. No declared output
-    reaches ``X``. A target of whole numbers becomes integers, unless one is missing.
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        The table.
+    target : str, optional
+        The class column. By default it is the file's declared output, or else the last column.
+
+    Returns
+    -------
+    X : pandas.DataFrame
+        The other columns, without any declared output.
+    y : pandas.Series
+        The classes. Whole numbers become integers, unless one is missing.
+    sample_weight : ndarray or None
+        The file's row weights, if it has any.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from imbtree.io import read_table, split_table
+    >>> _ = Path("loans.csv").write_text("income,home,status\\n900,rent,bad\\n?,own,good\\n")
+    >>> X, y, sample_weight = split_table(read_table("loans.csv"))
+    >>> list(X), y.tolist(), sample_weight
+    (['income', 'home'], ['bad', 'good'], None)
     """
     outputs = frame.attrs.get("outputs", [])
     if target is None and len(outputs) > 1:

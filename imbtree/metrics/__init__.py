@@ -2,6 +2,7 @@
 
 from imbtree.metrics._confusion import Confusion
 from imbtree.metrics._formulas import bgm, fbeta_divisor, gmean
+from imbtree.metrics._report import imbalance_report
 from imbtree.metrics._scorer import class_scores, hard_scores, has_scores
 from imbtree.metrics._scores import (
     ALIASES,
@@ -16,7 +17,6 @@ from imbtree.metrics._scores import (
     get_scorer,
     gmean_score,
     imbalance_ratio,
-    imbalance_report,
     instances_per_attribute,
     precision_score,
     score_all,

@@ -40,7 +40,9 @@ N_SIZES = 16  # at most, on a geometric scale from one column to all
 
 
 class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
-    """Keep the best rows / IA columns, where IA is a ratio of instances to attributes.
+    """Keep the columns that do a classifier most good.
+
+    The number kept is the rows over the IA, which is the ratio of instances to attributes.
 
     Parameters
     ----------
@@ -62,15 +64,32 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     support_ : ndarray of bool
         Whether each column is kept.
-    n_features_, ia_ : int, float
-        The number of columns kept, and the IA that they give.
+    n_features_ : int
+        The number of columns kept.
+    ia_ : float
+        The IA that they give.
     scores_ : ndarray of shape (n_features_in_,)
         The columns' importances in a `FoldVotingClassifier`, by which they are ranked.
     curve_ : dict of ndarray
         For each `n_features` tried: its `ia`, its held-out `score` and that score's standard
         `error`. Empty columns if there was no search.
-    n_features_in_, feature_names_in_
-        As in scikit-learn.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a frame whose names are all strings.
+
+    See Also
+    --------
+    imbtree.metrics.instances_per_attribute : The IA of a table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import IASelector
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> selector = IASelector(target_ia=190, random_state=0).fit(X, y)
+    >>> X.shape, selector.transform(X).shape
+    ((569, 30), (569, 3))
     """
 
     _allowed: ClassVar = {
@@ -109,8 +128,21 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rank the columns, and find or take the IA.
 
-        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
-        never on both sides of a split.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The table. It may hold text, dates and missing values.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row matters.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value are never on both sides of a held-out split.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         params.check_params(self)
         kind, pos_label = (
@@ -160,7 +192,18 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         return self.support_
 
     def transform(self, X: Any) -> Any:
-        """Return the kept columns as they are. A frame stays a frame, with its types and gaps."""
+        """Return the kept columns as they are. A frame stays a frame, with its types and gaps.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        array, sparse matrix or frame of shape (n_samples, n_features_)
+            The kept columns.
+        """
         columns = self.get_support(indices=True)
         kept = take_columns(align_table(X, self.schema_, type(self).__name__), columns)
         if isinstance(X, list | tuple) and (numbers := plain_numbers(kept)) is not None:

@@ -60,8 +60,10 @@ def ir_sweep(
     ----------
     models : dict
         Unfitted classifiers, by name.
-    X, y : array, sparse matrix or frame, and array-like of shape (n_samples,)
-        The table, which the models get as it is, and its classes.
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+        The table, which the models get as it is.
+    y : array-like of shape (n_samples,)
+        The classes.
     ratios : iterable of float, optional
         Positive rows are dropped to reach an IR above the table's own, and negative rows for one
         below it. By default: the table's own and those of 2, 5, 10, 20, 50 and 100 above it, or
@@ -84,6 +86,20 @@ def ir_sweep(
         A row for each `model`, `ir` and `fold`, with the metrics of `metrics.score_all` and the
         counts `tp`, `fn`, `fp` and `tn`. Precision is NaN where nothing was predicted positive.
         `pool_folds` sums it up.
+
+    See Also
+    --------
+    pool_folds : Sums up the result.
+    plot_sweep : Draws it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import ImbTreeClassifier, study
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> results = study.ir_sweep({"tree": ImbTreeClassifier()}, X, y, ratios=[2, 10], n_folds=3)
+    >>> results["fold"].nunique(), len(results)
+    (3, 6)
     """
     _check_arguments(models, n_folds)
     _, targets, sample = read_sample(X, y)
@@ -115,6 +131,25 @@ def pool_folds(results: pd.DataFrame) -> pd.DataFrame:
     The `value` is that of the folds' summed counts, since a mean over folds that hold one or two
     positive rows misstates precision, the F-scores and the G-means. For auc and ap it is the
     mean. The `error` is the jackknife standard error over the folds.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The result of `ir_sweep`.
+
+    Returns
+    -------
+    DataFrame
+        The columns `model`, `ir`, `metric`, `value` and `error`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import ImbTreeClassifier, study
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> results = study.ir_sweep({"tree": ImbTreeClassifier()}, X, y, ratios=[2, 10], n_folds=3)
+    >>> list(study.pool_folds(results))
+    ['model', 'ir', 'metric', 'value', 'error']
     """
     rows = []
     for (model, ir), folds in results.groupby(["model", "ir"], sort=False):
@@ -138,6 +173,19 @@ def plot_sweep(
         From `ir_sweep`, or already summed up as by `pool_folds`.
     metrics : str or sequence of str
         Each gets a panel. The default gives the paper's Figures 1 to 3.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each metric.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import ImbTreeClassifier, study
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> results = study.ir_sweep({"tree": ImbTreeClassifier()}, X, y, ratios=[2, 10], n_folds=3)
+    >>> study.plot_sweep(results, ["tpr", "precision"]).savefig("study.png")
     """
     curves = results if "metric" in results else pool_folds(results)
     metrics, known = [metrics] if isinstance(metrics, str) else metrics, curves["metric"].unique()
@@ -151,6 +199,17 @@ def paper_learners() -> dict[str, Any]:
 
     The six are scikit-learn's nearest to Weka's IBk, J48, SMO, MultilayerPerceptron, NaiveBayes
     and AdaBoostM1 at their defaults.
+
+    Returns
+    -------
+    dict
+        Unfitted classifiers, as `ir_sweep` takes them.
+
+    Examples
+    --------
+    >>> from imbtree.study import paper_learners
+    >>> list(paper_learners())
+    ['kNN', 'CART', 'SVM', 'MLP', 'NB', 'AdaBoost', 'C4.5', 'ImbTree', 'FoldVoting']
     """
     # Imported late, since they bring in much of scikit-learn.
     from sklearn.ensemble import AdaBoostClassifier

@@ -97,8 +97,27 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         rows, when the baseline is fitted with no search.
     threshold_ : float or None
         With two classes, the probability of `pos_label_` above which it is predicted.
-    imbalance_ratio_, pos_label_, classes_
-        As for the trees.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    pos_label_ : label
+        The positive class.
+    imbalance_ratio_ : float
+        The rows of the largest class over those of the rarest.
+
+    See Also
+    --------
+    FoldVotingClassifier : The default baseline.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from imbtree import AutoImbalanceClassifier
+    >>> X, y = make_classification(200, 5, weights=[0.9], class_sep=3, flip_y=0, random_state=0)
+    >>> model = AutoImbalanceClassifier("f1", cv=3, random_state=0).fit(X, y)
+    >>> model.leaderboard_["learner"].iloc[0]
+    'ensemble'
+    >>> model.score(X, y) > 0.95
+    True
     """
 
     _allowed: ClassVar = {
@@ -144,8 +163,21 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and fit the winner to all rows.
 
-        `X`, `y` and `sample_weight` are as for the trees. Rows that share a value of `groups` are
-        never on both sides of a split.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The table. It may hold text, dates and missing values.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row matters.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value are never on both sides of a held-out split.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         params.check_params(self)
         rivals = (
@@ -194,16 +226,49 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's probability at the training data's base rate."""
+        """Return each class's probability at the training data's base rate.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the class that the tuned decision rule gives each row."""
+        """Return the class that the tuned decision rule gives each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted classes.
+        """
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict(X)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`."""
+        """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            One column for two classes, and otherwise one for each.
+        """
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.decision_function(X)

@@ -39,7 +39,7 @@ _PER_CLASS = ("counts", "scores", "probabilities")  # the last only if it differ
 
 
 def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to a file that :func:`load` opens without running any code.
+    """Write a fitted model to a file that `load` opens without running any code.
 
     Parameters
     ----------
@@ -52,6 +52,19 @@ def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
     ------
     ValueError
         If the model is not fitted, or the format cannot hold it.
+
+    See Also
+    --------
+    load : Opens the file.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from imbtree import ImbTreeClassifier, load, save
+    >>> X, y = load_iris(return_X_y=True)
+    >>> save(ImbTreeClassifier(max_depth=3).fit(X, y), "iris.imbtree")
+    >>> load("iris.imbtree")
+    ImbTreeClassifier(max_depth=3)
     """
     if type(model) in ESTIMATORS.values() and not hasattr(model, "schema_"):
         raise NotFittedError(f"Fit this {type(model).__name__} before saving it.")
@@ -69,17 +82,35 @@ def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Return the model in a file that :func:`save` wrote, in this release or an earlier one.
+    """Return the model in a file that `save` wrote, in this release or an earlier one.
 
     Parameters
     ----------
     path : str or path-like
         A local file. It need not be trusted.
 
+    Returns
+    -------
+    estimator
+        The fitted model, with the parameters and predictions that it had.
+
     Raises
     ------
     ValueError
         If the file is truncated, altered, malformed, past a limit or of a newer format.
+
+    See Also
+    --------
+    save : Writes the file.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from imbtree import ImbTreeClassifier, load, save
+    >>> X, y = load_iris(return_X_y=True)
+    >>> save(ImbTreeClassifier(max_depth=3).fit(X, y), "iris.imbtree")
+    >>> load("iris.imbtree").predict(X[[0, 50, 100]])
+    array([0, 1, 2])
     """
     try:
         return _read_model(*unpack(Path(path).expanduser()))

@@ -46,38 +46,6 @@ from imbtree.tree._tested_levels import is_tested_by_level
 
 MAX_CLASSES = 65_536
 
-SHARED_PARAMETERS = """\
-splitter : {"best", "random"}, default="best"
-        "random" offers one cut per numeric column, uniform between its extremes at the node.
-    max_depth, min_samples_split, min_weight_fraction_leaf, max_features, max_leaf_nodes, \
-min_impurity_decrease, ccp_alpha
-        As in scikit-learn's tree. Weights that are frequencies count as rows.
-    categorical_features : "auto" or array-like, default="auto"
-        A mask, indices or names of more columns to treat as nominal. Text, categorical and
-        boolean columns always are.
-    n_jobs : int, optional
-        Threads for fitting and predicting. The tree does not depend on it.
-    random_state : int or RandomState, optional
-        Used only by `splitter="random"` and `max_features`. Otherwise ties go to the earlier
-        column and the lower cut.
-
-    Attributes
-    ----------
-    tree_ : Tree
-        The nodes, as arrays.
-    classes_, n_classes_, n_features_in_, feature_names_in_, max_features_, feature_importances_
-        As in scikit-learn's tree.
-    is_categorical_ : ndarray of bool
-        Whether each column is nominal.
-    schema_ : Schema
-        The name, kind and levels of each column.
-    class_costs_ : ndarray of shape (n_classes,)
-        The cost of missing a row of each class. Assigning it changes `predict`.
-    imbalance_ratio_ : float
-        The rows of the largest class over those of the rarest.
-    pos_label_ : object
-        The positive class."""
-
 
 class BaseTree(TreeModel):
     """Fits and predicts. A subclass supplies its own rules, class factors and costs."""
@@ -129,6 +97,11 @@ class BaseTree(TreeModel):
             `C45Classifier` always counts copies, after scaling weights that average below 1.
         check_input : bool
             Accepted as in scikit-learn, here and in the other methods. Input is always checked.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         params.check_params(self)
         targets = self._read_targets(y, sample_weight)
@@ -271,11 +244,37 @@ class BaseTree(TreeModel):
         return _tree.average(forest, open_rows(X, self, forest), self.n_jobs)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """Return each class's probability at the training data's base rate, whatever the costs."""
+        """Return each class's probability at the training data's base rate, whatever the costs.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+        check_input : bool, default=True
+            Has no effect.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         return self._average(self._fitted_tree.probability_forest, X)
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """Return the class with the greatest cost x probability for each row."""
+        """Return the class with the greatest cost x probability for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+        check_input : bool, default=True
+            Has no effect.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted classes.
+        """
         tree = self._fitted_tree
         return self.classes_[tree.decide(self._average(tree.score_forest, X))]
 
@@ -283,6 +282,16 @@ class BaseTree(TreeModel):
         """Return scores that agree with `predict`: log(cost x probability) for each class.
 
         With two classes there is one column, which is positive where `classes_[1]` is predicted.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            One column for two classes, and otherwise one for each.
         """
         tree = self._fitted_tree
         scores = self._average(tree.score_forest, X)

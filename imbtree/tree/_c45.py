@@ -8,7 +8,8 @@ import numpy as np
 
 from imbtree._data import Schema, Targets, rarest, read_targets
 from imbtree._utils import params
-from imbtree.tree._base import SHARED_PARAMETERS, BaseTree
+from imbtree.tree._base import BaseTree
+from imbtree.tree._docstrings import SHARED_PARAMETERS
 from imbtree.tree._nodes import Kind
 from imbtree.tree._rules import UNLIMITED, Classes, Pruning, Rules
 from imbtree.tree._weka_options import parse_weka_options
@@ -20,7 +21,7 @@ class C45Classifier(BaseTree):
     Parameters
     ----------
     confidence : float, default=0.25
-        Of error-based pruning; smaller prunes more [-C].
+        The confidence of error-based pruning. A smaller one prunes more [-C].
     min_samples_leaf : int or float, default=2
         The least number of rows in at least two branches of a test [-M].
     pruning : {{"error_based", "reduced_error", None}}, default="error_based"
@@ -46,6 +47,21 @@ class C45Classifier(BaseTree):
     class_weight : dict or "balanced", optional
         Weights each class in growth, pruning and `predict`, but not in `predict_proba`.
     {SHARED_PARAMETERS}
+
+    See Also
+    --------
+    ImbTreeClassifier : A tree that finds the rare class, which C4.5 often prunes away.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from imbtree import C45Classifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = C45Classifier().fit(X, y)
+    >>> model.get_n_leaves()
+    5
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2]])
+    array([0])
     """
 
     _allowed: ClassVar = BaseTree._allowed | {
@@ -115,7 +131,18 @@ class C45Classifier(BaseTree):
 
     @classmethod
     def from_weka_options(cls, options: str | Sequence[str] = "") -> Self:
-        """Return the classifier that grows J48's tree for options such as "-C 0.1 -M 5"."""
+        """Return the classifier that grows J48's tree for options such as "-C 0.1 -M 5".
+
+        Parameters
+        ----------
+        options : str or sequence of str, default=""
+            J48's command line, which may start with the name of its class.
+
+        Returns
+        -------
+        C45Classifier
+            An unfitted tree.
+        """
         return cls(**parse_weka_options(options))
 
     def _read_targets(self, y: Any, sample_weight: Any) -> Targets:

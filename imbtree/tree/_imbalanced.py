@@ -8,7 +8,8 @@ import numpy as np
 from imbtree._data import Schema, Targets, rarest, read_targets
 from imbtree._holdout import OBJECTIVES, unit_costs
 from imbtree._utils import params
-from imbtree.tree._base import SHARED_PARAMETERS, BaseTree, count_rows
+from imbtree.tree._base import BaseTree, count_rows
+from imbtree.tree._docstrings import SHARED_PARAMETERS
 from imbtree.tree._nodes import Kind
 from imbtree.tree._rules import Classes, Pruning, Rules
 from imbtree.tree._strays import without_strays
@@ -17,17 +18,22 @@ from imbtree.tree._strays import without_strays
 class ImbTreeClassifier(BaseTree):
     __doc__ = f"""One readable tree that finds the rare class.
 
+    It takes raw tables with text, dates and missing values. `predict_proba` gives probabilities at
+    the true base rate, and `predict` weighs them by the cost of missing each class.
+
     Parameters
     ----------
     objective : {{"gmean", "f2", "f1"}}, default="gmean"
-        Missing a row of a class that is r times rarer than the largest costs r, r^0.75 or r^0.5.
+        What `predict` aims at; the later ones give fewer false alarms. Missing a row of a class
+        that is r times rarer than the largest costs r, r^0.75 or r^0.5.
     confidence : float, default=0.25
-        Of pruning; smaller prunes more.
+        The confidence of pruning. A smaller one prunes more.
     min_samples_leaf : int or float, default=2
-        The least number of rows in each branch of a test.
+        The fewest rows in each branch of a test, as a count or a fraction.
     pruning : {{"error_based", None}}, default="error_based"
         Pruning weighs the bits that a split saves, and the cost of the rows that its leaves may
-        hide, against a price for each leaf. None keeps the whole grown tree.
+        hide, against a price for each leaf. It then keeps only as many leaves as the evidence
+        beyond chance can bear. None keeps the whole grown tree.
     balance : float, default=0.75
         How far growth evens out the classes at each node: 0 not at all, 1 fully.
     coverage : float, default=0.35
@@ -55,6 +61,23 @@ class ImbTreeClassifier(BaseTree):
     class_weight : dict or "balanced", optional
         Sets the costs directly, in place of `objective`.
     {SHARED_PARAMETERS}
+
+    See Also
+    --------
+    FoldVotingClassifier : Better scores, from a vote of many trees.
+    C45Classifier : The tree that Weka's J48 grows.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from imbtree import ImbTreeClassifier
+    >>> X = pd.DataFrame(dict(home=["own", "rent"] * 100, income=range(200)))
+    >>> y = ["bad" if home == "rent" and income < 20 else "good" for home, income in X.values]
+    >>> model = ImbTreeClassifier().fit(X, y)
+    >>> print(model.pos_label_, model.imbalance_ratio_)
+    bad 19.0
+    >>> model.predict(pd.DataFrame(dict(home=["rent", "rent"], income=[5, 150]))).tolist()
+    ['bad', 'good']
     """
 
     _allowed: ClassVar = BaseTree._allowed | {

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from imbtree._utils.pickles import add_former_modules
+
 if TYPE_CHECKING:
     from imbtree.ensemble import FoldVotingClassifier, PerClassClassifier
     from imbtree.model_selection import AutoImbalanceClassifier, IASelector
@@ -33,6 +35,8 @@ _HOMES = {
     "save": "persistence",
 }
 _SUBMODULES = {"dask", "export", "io", "metrics", "study"}
+
+add_former_modules()
 
 
 def __getattr__(name: str) -> object:

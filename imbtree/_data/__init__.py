@@ -10,7 +10,14 @@ from imbtree._data.columns import (
     nominal_positions,
     read_column,
 )
-from imbtree._data.containers import as_array, as_frame, read_series, select_columns, select_rows
+from imbtree._data.containers import (
+    TableLike,
+    as_array,
+    as_frame,
+    read_series,
+    select_columns,
+    select_rows,
+)
 from imbtree._data.encoding import Pooling, encode_levels
 from imbtree._data.levels import LevelCodes
 from imbtree._data.schema import Column, ColumnKind, Schema, repeated

@@ -2,12 +2,13 @@
 
 import warnings
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from narwhals import dependencies as libraries
+from numpy.typing import ArrayLike
 
 from imbtree._data.columns import read_column
+from imbtree._data.containers import TableLike
 from imbtree._data.schema import Schema
 from imbtree._data.values import factorize
 
@@ -16,7 +17,7 @@ from imbtree._data.values import factorize
 FEW_KNOWN, LEAST_EXPECTED = 0.1, 10
 
 
-def warn_if_reordered(X: Any, y: Any, sample_weight: Any = None) -> None:
+def warn_if_reordered(X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
     """Warn if pandas labels or weights have the index of `X`, but in another order."""
     if not libraries.is_pandas_dataframe(X):
         return
@@ -35,7 +36,7 @@ def warn_if_reordered(X: Any, y: Any, sample_weight: Any = None) -> None:
             )
 
 
-def warn_if_unseen(X: Any, schema: Schema, j: int, n_known: int, n_unseen: int) -> None:
+def warn_if_unseen(X: TableLike, schema: Schema, j: int, n_known: int, n_unseen: int) -> None:
     """Warn if column `j` has far fewer known levels than in training, by a sample's counts."""
     share = schema.origin_of(j).listed_share
     expected = share * (n_known + n_unseen)

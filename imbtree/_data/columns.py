@@ -12,9 +12,11 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from imbtree._data.containers import (
+    TableLike,
     as_array,
     as_csr,
     as_frame,
@@ -41,7 +43,7 @@ MAX_ROWS = 2_000_000_000
 _NAMES_SHOWN = 5
 
 
-def describe_table(X: Any, n_rows: int | None = None) -> tuple[Schema, Any]:
+def describe_table(X: TableLike, n_rows: int | None = None) -> tuple[Schema, Any]:
     """Return a schema of just the columns' names, and `X` as a frame, array or CSR array.
 
     `n_rows`, if given, is the number of labels, which `X` must match.
@@ -58,8 +60,8 @@ def describe_table(X: Any, n_rows: int | None = None) -> tuple[Schema, Any]:
 
 
 def learn_columns(
-    X: Any,
-    categorical_features: Any = "auto",
+    X: TableLike,
+    categorical_features: ArrayLike | None = "auto",
     rows: np.ndarray | None = None,
     n_rows: int | None = None,
     pooling: Pooling | None = None,
@@ -90,7 +92,7 @@ def learn_columns(
 
 
 def encode_columns(
-    X: Any, schema: Schema, needed: np.ndarray | None = None, owner: str = "the model"
+    X: TableLike, schema: Schema, needed: np.ndarray | None = None, owner: str = "the model"
 ) -> Columns:
     """Encode a table as `schema`'s training table was encoded.
 
@@ -135,15 +137,15 @@ def _encode_each(
     return columns
 
 
-def read_column(X: Any, schema: Schema, j: int) -> RawColumn:
+def read_column(X: TableLike, schema: Schema, j: int) -> RawColumn:
     """Return the nominal column `j` of a table that `encode_columns` accepts, as it is."""
     return _read(_column_sources(_match_columns(X, schema)[0])[j], nominal=True, declared=False)
 
 
-def _as_matrix(X: Any) -> Any:
+def _as_matrix(X: TableLike) -> Any:
     """Return anything but a frame as a 2-D array or a CSR array."""
     is_sparse = not isinstance(X, np.ndarray) and sparse.issparse(X)
-    matrix = X if is_sparse else as_array(X)
+    matrix: Any = X if is_sparse else as_array(X)
     if matrix.ndim == 2:
         return as_csr(matrix) if is_sparse else matrix
     if matrix.ndim == 0:
@@ -252,7 +254,7 @@ def nominal_positions(selection: Any, schema: Schema) -> set[int]:
     )
 
 
-def _match_columns(X: Any, schema: Schema) -> tuple[Any, list[str] | None]:
+def _match_columns(X: TableLike, schema: Schema) -> tuple[Any, list[str] | None]:
     """Return `X` with its columns matched by name if they can be, and any names that it has."""
     frame = as_frame(X)
     if frame is None:
@@ -265,7 +267,7 @@ def _match_columns(X: Any, schema: Schema) -> tuple[Any, list[str] | None]:
     return frame, names if any(is_string) else None
 
 
-def align_table(X: Any, schema: Schema, owner: str) -> Any:
+def align_table(X: TableLike, schema: Schema, owner: str) -> Any:
     """Return `X` as a table of the schema's columns, in their order."""
     table, names = _match_columns(X, schema)
     _check_shape(table.shape)

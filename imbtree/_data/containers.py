@@ -7,14 +7,18 @@ and polars go straight to NumPy where they can, and hand their other columns ove
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
 from narwhals import dependencies as libraries
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from imbtree._data.values import Factor, RawColumn, factorize_list
+
+# A table as a user may pass it. Frames and nested lists are array-likes too.
+TableLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 
 # Up to this many rows, copying a numeric frame into one array beats taking a view of each column.
 _MAX_ROWS_TO_COPY = 4096

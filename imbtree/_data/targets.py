@@ -3,10 +3,12 @@
 import math
 import numbers
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
@@ -118,7 +120,10 @@ class Targets:
 
 
 def read_targets(
-    y: Any, sample_weight: Any = None, weight_kind: str = "frequency", pos_label: Any = None
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    weight_kind: str = "frequency",
+    pos_label: Hashable = None,
 ) -> Targets:
     """Check and encode the labels and weights of a fit. `weight_kind` may be "relative"."""
     labels = _read_labels(y)
@@ -151,10 +156,10 @@ def read_targets(
     )  # fmt: skip
 
 
-def find_class(classes: np.ndarray, pos_label: Any) -> int:
+def find_class(classes: np.ndarray, pos_label: Hashable) -> int:
     """Return the index of `pos_label`, or raise ValueError."""
     labels = classes.tolist()
-    if np.ndim(pos_label) or pos_label not in labels:
+    if not isinstance(pos_label, Hashable) or pos_label not in labels:
         raise ValueError(f"pos_label={pos_label!r} is not one of the classes {labels}.")
     return labels.index(pos_label)
 
@@ -174,7 +179,7 @@ def _count_classes(codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return np.bincount(codes, weights).astype(np.float64, copy=False)
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     """Return one checked float64 weight per row, as given."""
     weights = as_array(sample_weight)
     if weights.dtype.kind not in "biufO":
@@ -201,7 +206,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def _read_positive_weights(
-    sample_weight: Any, n_rows: int
+    sample_weight: ArrayLike | None, n_rows: int
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Return the positive weights, and the rows that have them unless all do."""
     if sample_weight is None:

@@ -14,19 +14,10 @@ from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_sp
 from imbtree._holdout.sample import Sample, fit_keys, fit_sample, read_sample, take_columns
 from imbtree._holdout.scaling import Scaling, fit_scaling, log_scores, unscaled
 from imbtree._holdout.scoring import SCORING, PooledMetric, standard_error
-from imbtree._holdout.splits import (
-    CV,
-    Split,
-    find_strays,
-    fold_splits,
-    held_out_rows,
-    scored_positive,
-    split_rows,
-    time_splits,
-)
+from imbtree._holdout.splits import CV, Split, fold_splits, held_out_rows, split_rows, time_splits
+from imbtree._holdout.strays import class_costs, find_small_classes, find_strays, scored_positive
 from imbtree._holdout.thresholds import (
     Decision,
-    class_costs,
     objective_for,
     prior_payoffs,
     read_costs,

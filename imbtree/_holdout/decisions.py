@@ -11,11 +11,11 @@ _LEAST_SHARE = 1e-3  # keeps the score of a pure leaf finite
 _COIN_MARGIN = 0.001  # boosting leaves its last tree just half of the weight
 
 
-def read_class_weight(class_weight: Any, targets: Targets) -> np.ndarray | None:
+def read_class_weight(class_weight: dict | str | None, targets: Targets) -> np.ndarray | None:
     """Return the cost of missing a row of each class, or None if `class_weight` is None."""
     if class_weight is None:
         return None
-    if class_weight == "balanced":
+    if isinstance(class_weight, str):  # "balanced"
         return targets.masses.max() / targets.masses
     classes = targets.classes.tolist()
     params.check_classes("class_weight", class_weight, classes)

@@ -1,8 +1,7 @@
 """Gives each row its fold. It needs only NumPy, and is quick enough to run inside any fit."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from imbtree._data import Targets, as_array, factorize, is_missing, read_series, take_rows
 
@@ -10,7 +9,7 @@ NO_FOLD = -1  # of a row that is never held out
 LARGE_GROUPS = 4  # for each fold and class; these are placed one by one, and the rest in bulk
 
 
-def read_groups(groups: Any, targets: Targets) -> np.ndarray | None:
+def read_groups(groups: ArrayLike | None, targets: Targets) -> np.ndarray | None:
     """Check the `groups` of a fit, and return a code for each row that `targets` keeps."""
     if groups is None:
         return None

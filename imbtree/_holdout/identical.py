@@ -7,10 +7,10 @@ import numpy as np
 from pandas.util import hash_array
 from scipy import sparse
 
-from imbtree._data import Targets, learn_columns, unless_ones
+from imbtree._data import TableLike, Targets, learn_columns, unless_ones
 
 
-def row_keys(X: Any, rows: np.ndarray | None = None, n_rows: int | None = None) -> np.ndarray:
+def row_keys(X: TableLike, rows: np.ndarray | None = None, n_rows: int | None = None) -> np.ndarray:
     """Return a 64-bit hash of each row's values. The arguments are as for `learn_columns`."""
     columns: Any = learn_columns(X, "auto", rows, n_rows)[1]
     if sparse.issparse(columns):
@@ -24,7 +24,7 @@ def row_keys(X: Any, rows: np.ndarray | None = None, n_rows: int | None = None) 
 
 
 def merge_copies(
-    X: Any, targets: Targets, groups: np.ndarray | None
+    X: TableLike, targets: Targets, groups: np.ndarray | None
 ) -> tuple[Targets, np.ndarray | None, np.ndarray]:
     """Keep one of each set of copies, with all their weight, in an order set by values alone.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from imbtree._holdout.sample import Sample
 from imbtree._holdout.splits import Split
@@ -35,7 +36,9 @@ def _run(task: Task[Result], sample: Sample, train: np.ndarray, test: np.ndarray
     return task(sample.take(train), sample.take(test))
 
 
-def predict_rows(model: Any, table: Any, classes: np.ndarray, scored: bool = True) -> Predictions:
+def predict_rows(
+    model: BaseEstimator, table: Any, classes: np.ndarray, scored: bool = True
+) -> Predictions:
     """Predict among sorted `classes`. One that the model never saw gets the lowest score."""
     codes = np.searchsorted(classes, model.predict(table))
     if not scored:

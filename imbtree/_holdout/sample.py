@@ -1,14 +1,18 @@
 """Rows of a table with their labels, weights and groups, and how to fit any model to them."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from imbtree._data import (
     Schema,
+    TableLike,
     Targets,
     as_frame,
     describe_table,
@@ -54,12 +58,12 @@ class Sample(NamedTuple):
 
 
 def read_sample(
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    groups: Any = None,
+    X: TableLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     weight_kind: str = "relative",
-    pos_label: Any = None,
+    pos_label: Hashable = None,
 ) -> tuple[Schema, Targets, Sample]:
     """Check the arguments of a fit, and leave out the rows of weight 0."""
     targets = read_targets(y, sample_weight, weight_kind, pos_label)
@@ -75,7 +79,7 @@ def take_columns(table: Any, columns: np.ndarray) -> Any:
     return table[:, columns] if as_frame(table) is None else select_columns(table, columns.tolist())
 
 
-def fit_sample(model: Any, sample: Sample) -> Any:
+def fit_sample(model: BaseEstimator, sample: Sample) -> BaseEstimator:
     """Fit a model, with the groups if it takes them, and the weights or else copies of the rows."""
     requested = _requested(model)
     keys = {
@@ -92,7 +96,7 @@ def fit_sample(model: Any, sample: Sample) -> Any:
         return model.fit(sample.table, sample.labels, **given)
 
 
-def fit_keys(model: Any, name: str) -> list[str]:
+def fit_keys(model: BaseEstimator, name: str) -> list[str]:
     """Return the keywords by which `fit` takes "sample_weight" or "groups", with routing off."""
     if hasattr(model, "steps"):
         keys = []
@@ -105,7 +109,7 @@ def fit_keys(model: Any, name: str) -> list[str]:
     return [name] if hasattr(model, "fit") and has_fit_parameter(model, name) else []
 
 
-def _requested(model: Any) -> set[str]:
+def _requested(model: BaseEstimator) -> set[str]:
     """Return which of the two the user has told a meta-estimator, such as a pipeline, to route."""
     if not get_config()["enable_metadata_routing"] or has_fit_parameter(model, "sample_weight"):
         return set()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator
 
 from imbtree._data import Targets
 from imbtree.metrics import class_scores
@@ -32,7 +33,7 @@ def unscaled(n_classes: int) -> Scaling:
     return Scaling(np.ones(n_classes), np.zeros(n_classes), np.full(n_classes, -np.inf))
 
 
-def log_scores(model: Any, table: Any, rates: np.ndarray | float) -> np.ndarray:
+def log_scores(model: BaseEstimator, table: Any, rates: np.ndarray | float) -> np.ndarray:
     """Return `class_scores` on the scale of log-odds, given the classes' base rates."""
     scores = class_scores(model, table)
     return np.log(scores + PADDING * rates) if hasattr(model, "predict_proba") else scores

@@ -17,10 +17,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import UndefinedMetricWarning
 
 from imbtree import metrics
-from imbtree._data import Targets, rarest
+from imbtree._data import TableLike, Targets, rarest
 from imbtree._holdout.predictions import Predictions
 from imbtree._holdout.sample import Sample
-from imbtree._holdout.splits import scored_positive
+from imbtree._holdout.strays import scored_positive
 from imbtree._utils import params
 from imbtree.metrics import ALIASES, METRICS, bgm, fbeta_divisor, gmean
 
@@ -70,10 +70,10 @@ class StoredPredictions(ClassifierMixin, BaseEstimator):
     def __init__(self, classes: np.ndarray, positive: int, predictions: Predictions) -> None:
         self.classes_, self.pos_label_, self.predictions = classes, classes[positive], predictions
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         return self.classes_[self.predictions.codes]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         return self.predictions.scores
 
 

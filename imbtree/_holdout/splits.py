@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from imbtree._data import Targets, rarest
+from imbtree._data import TableLike, Targets
 from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups
+from imbtree._holdout.strays import find_strays
 from imbtree._utils import params
 
 CV = params.integer(2) | params.Allowed(
@@ -13,22 +15,7 @@ CV = params.integer(2) | params.Allowed(
     "a splitter or a list of (train, test) rows",
 )
 
-STRAY_ROWS = 2
-
 Split = tuple[np.ndarray, np.ndarray]
-
-
-def find_strays(targets: Targets) -> np.ndarray:
-    """Tell which classes are too small to be scored, beside two others that are not."""
-    is_small = targets.totals <= STRAY_ROWS
-    return is_small & (np.count_nonzero(~is_small) > 1)
-
-
-def scored_positive(targets: Targets) -> int:
-    """Return the positive class or, if it is a stray, the rarest of the others."""
-    is_stray = find_strays(targets)
-    rare = rarest(np.where(is_stray, np.inf, targets.totals))
-    return rare if is_stray[targets.positive] else targets.positive
 
 
 def spare_strays(splits: list[Split], targets: Targets, groups: np.ndarray | None) -> list[Split]:
@@ -43,7 +30,9 @@ def spare_strays(splits: list[Split], targets: Targets, groups: np.ndarray | Non
     return [(train, test) for train, test in splits if len(test)]
 
 
-def split_rows(cv: Any, X: Any, y: Any, groups: Any, targets: Targets, seed: int) -> list[Split]:
+def split_rows(
+    cv: Any, X: TableLike, y: ArrayLike, groups: ArrayLike | None, targets: Targets, seed: int
+) -> list[Split]:
     """Return each fold's training and held-out rows, counted among those of positive weight.
 
     Every class is in every training part, and no group is on both sides. A number as `cv` gives

@@ -11,7 +11,7 @@ from imbtree._data import Targets
 from imbtree._holdout.objectives import OBJECTIVES
 from imbtree._holdout.predictions import Predictions
 from imbtree._holdout.scoring import PooledMetric
-from imbtree._holdout.splits import find_strays
+from imbtree._holdout.strays import class_costs, find_strays
 
 STEP = 1 / 3  # between the thresholds tried, in log-odds
 MARGIN = 3  # in log-odds, by which they reach past equal costs and past balanced ones
@@ -66,13 +66,6 @@ def objective_for(scoring: Any) -> str | None:
     return scoring if scoring in OBJECTIVES else "gmean" if scoring in _LIKE_GMEAN else None
 
 
-def class_costs(objective: str, targets: Targets) -> np.ndarray:
-    """Return the cost of missing each class. A stray's row costs as much as a common one."""
-    costs, scales = OBJECTIVES[objective].costs(targets.masses), targets.masses / targets.totals
-    common = targets.totals.argmax()
-    return np.where(find_strays(targets), costs[common] * scales[common] / scales, costs)
-
-
 def prior_payoffs(scoring: Any, targets: Targets) -> np.ndarray:
     """Return the rule that suits true probabilities: Bayes's, or the trees' own costs."""
     if isinstance(scoring, np.ndarray):
@@ -85,16 +78,12 @@ def prior_payoffs(scoring: Any, targets: Targets) -> np.ndarray:
 def tune_decision(metric: PooledMetric, scoring: Any, probabilities: np.ndarray) -> Decision:
     """Move the prior rule toward or away from the rare classes, if held-out rows call for it."""
     totals, is_scored = metric.targets.totals, ~find_strays(metric.targets)
-    payoffs, rarity = (
-        prior_payoffs(scoring, metric.targets),
-        np.log(totals.max() / totals) * is_scored,
-    )
+    payoffs = prior_payoffs(scoring, metric.targets)
+    rarity = np.log(totals.max() / totals) * is_scored
     if getattr(scoring, "ranks", False) or (isinstance(scoring, str) and scoring in _UNAFFECTED):
         replicates = metric.replicates(_decide(probabilities, payoffs))
         return Decision(payoffs, replicates[0], replicates, replicates)
-    if (
-        is_scored.sum() > 2 and rarity.any()
-    ):  # first all the smaller classes move, each by its rarity
+    if is_scored.sum() > 2 and rarity.any():  # first all smaller classes move, each by its rarity
         payoffs = _slide(metric, probabilities, payoffs, rarity / rarity.max()).payoffs
     return _slide(metric, probabilities, payoffs, np.arange(len(totals)) == metric.positive)
 

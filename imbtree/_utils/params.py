@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import check_random_state
+
+Seed = int | np.random.RandomState | None
 
 INTEGERS = (int, np.integer)
 FRACTIONS = (float, np.floating)
@@ -84,7 +86,7 @@ CLASSIFIER = Allowed(
 )
 
 
-def draw_seed(random_state: Any) -> int:
+def draw_seed(random_state: Seed) -> int:
     """Return a seed for any `random_state`. An integer is its own, which is much quicker."""
     if isinstance(random_state, INTEGERS):
         return int(random_state) % 2**64
@@ -100,7 +102,7 @@ def check_classes(name: str, values: Mapping[Any, Any], classes: list[Any]) -> N
         raise ValueError(f"{name} names {unknown}, but the classes are {classes}.")
 
 
-def check_params(estimator: Any) -> None:
+def check_params(estimator: BaseEstimator) -> None:
     """Raise ValueError, naming the parameter, if one has a value outside the class's `_allowed`."""
     for name, values in estimator._allowed.items():
         if not values.contains(value := getattr(estimator, name)):

@@ -10,6 +10,7 @@ import pandas as pd
 from imbtree.cli._options import METRICS
 from imbtree.export import count_text, name_text
 from imbtree.model_selection import DataSummary, Evaluation
+from imbtree.tree import TreeModel
 
 _MAX_COLUMNS, _MAX_LEVELS = 50, 5  # to list
 
@@ -86,7 +87,7 @@ def evaluation_json(
     return json.dumps(report, indent=2, allow_nan=False, default=str)
 
 
-def model_text(model: Any) -> str:
+def model_text(model: TreeModel) -> str:
     """Lay out a model's settings, its classes, and its columns from the most important down."""
     classes = _some([name_text(label) for label in model.classes_.tolist()], 2 * _MAX_LEVELS)
     lines = [

@@ -2,11 +2,14 @@
 
 import io
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from imbtree._utils.extras import import_extra
+
+if TYPE_CHECKING:
+    from imbtree.tree import TreeModel
 
 PICTURES = ("png", "svg", "pdf")
 BINARY = ("png", "pdf", "onnx")
@@ -41,7 +44,7 @@ def check_settings(form: str, given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def pick_member(model: Any, number: int | None) -> Any:
+def pick_member(model: "TreeModel", number: int | None) -> "TreeModel":
     """Return a member of an ensemble, counting from 1, or for None the model itself."""
     if number is None:
         return model
@@ -52,14 +55,14 @@ def pick_member(model: Any, number: int | None) -> Any:
     return members[number - 1]
 
 
-def title(model: Any) -> str:
+def title(model: "TreeModel") -> str:
     name, trees = type(model).__name__, model.get_trees()
     if model.get_vote() is not None:
         return f"{name} ({len(trees):,} trees)"
     return f"{name} ({trees[0].n_leaves:,} leaves, depth {trees[0].max_depth})"
 
 
-def render(model: Any, form: str, settings: dict[str, Any]) -> bytes:
+def render(model: "TreeModel", form: str, settings: dict[str, Any]) -> bytes:
     """Return the content of a file in a format."""
     from imbtree import export
 
@@ -95,7 +98,7 @@ def picture(figure: Any, form: str) -> bytes:
     return content.getvalue()
 
 
-def _text(tree: Any, form: str, settings: dict[str, Any]) -> str:
+def _text(tree: "TreeModel", form: str, settings: dict[str, Any]) -> str:
     from imbtree import export
     from imbtree.cli._predictions import csv_text
     from imbtree.cli._report import rules_text
@@ -112,7 +115,7 @@ def _text(tree: Any, form: str, settings: dict[str, Any]) -> str:
     return writers[form](tree, **settings)
 
 
-def _summary(model: Any) -> str:
+def _summary(model: "TreeModel") -> str:
     from imbtree.cli._report import model_text
 
     return f"{title(model)}\n{model_text(model)}\n"

@@ -5,10 +5,12 @@ Between tasks a frame's index holds each row's position in the whole frame.
 """
 
 import dataclasses
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from imbtree._data import (
     Schema,
@@ -46,7 +48,7 @@ class Layout:
     """
 
     def __init__(
-        self, stats: list[PartitionStats], examples: pd.DataFrame, roles: Roles, pos_label: Any
+        self, stats: list[PartitionStats], examples: pd.DataFrame, roles: Roles, pos_label: Hashable
     ) -> None:
         self.examples, self.roles = examples, roles
         kind = "frequency" if roles.is_frequency else "relative"
@@ -189,7 +191,7 @@ def fit_member(
     return member, positions[order].astype(np.int32 if layout.starts[-1] < 2**31 else np.int64)
 
 
-def predict_rows(partition: pd.DataFrame, model: Any, meta: pd.DataFrame) -> pd.DataFrame:
+def predict_rows(partition: pd.DataFrame, model: BaseEstimator, meta: pd.DataFrame) -> pd.DataFrame:
     if not len(partition):
         return meta
     scores = pd.DataFrame(model.predict_proba(partition), partition.index, meta.columns[1:])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from imbtree._data import learn_columns, read_targets
 
@@ -62,7 +63,7 @@ class FrameSummary(NamedTuple):
 
 
 def summarize_partition(
-    partition: pd.DataFrame, roles: Roles, categorical_features: Any
+    partition: pd.DataFrame, roles: Roles, categorical_features: ArrayLike | None
 ) -> FrameSummary:
     frame = roles.counted_rows(partition.reset_index(drop=True))
     sizes = len(partition), int(partition[roles.target].isna().sum())
@@ -83,7 +84,7 @@ def summarize_partition(
 
 
 def merge_summaries(
-    summaries: Sequence[FrameSummary], roles: Roles, categorical_features: Any
+    summaries: Sequence[FrameSummary], roles: Roles, categorical_features: ArrayLike | None
 ) -> FrameSummary:
     stats = [each for summary in summaries for each in summary.stats]
     found, start = [], 0
@@ -102,7 +103,9 @@ def _count_bytes(frame: pd.DataFrame) -> int:
     return int(8 * frame.size + (plain - 8 * len(frame)).clip(lower=0).sum())
 
 
-def _pick_examples(frame: pd.DataFrame, roles: Roles, categorical_features: Any) -> pd.DataFrame:
+def _pick_examples(
+    frame: pd.DataFrame, roles: Roles, categorical_features: ArrayLike | None
+) -> pd.DataFrame:
     schema, columns = learn_columns(roles.features(frame), categorical_features)
     rows = [np.unique(read_targets(frame[roles.target]).codes, return_index=True)[1]]
     for j, (kind, levels) in schema.types.items():

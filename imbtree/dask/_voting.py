@@ -3,11 +3,11 @@
 import math
 import warnings
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree._utils import params
@@ -31,6 +31,9 @@ from imbtree.ensemble import (
     set_fitted,
 )
 
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame
+
 dask = import_extra("dask", "dask")
 dd = import_extra("dask.dataframe", "dask")
 distributed = import_extra("distributed", "dask")
@@ -45,7 +48,7 @@ _MIN_TASK_ROWS = 50_000  # dealt rows that repay a task of their own
 
 def fit_folds(
     estimator: FoldVotingClassifier,
-    frame: Any,
+    frame: "DataFrame",
     *,
     target: Hashable,
     sample_weight: Hashable | None = None,
@@ -113,7 +116,7 @@ def fit_folds(
     return model
 
 
-def predict_partitions(model: Any, frame: Any) -> Any:
+def predict_partitions(model: BaseEstimator, frame: "DataFrame") -> "DataFrame":
     """Return a lazy frame of `prediction` and a `p_<class>` for each class, indexed as `frame`.
 
     Parameters
@@ -151,7 +154,7 @@ def predict_partitions(model: Any, frame: Any) -> Any:
 class _Job:
     """One fit's passes over the frame: the summary, the search's sample, and the folds."""
 
-    def __init__(self, estimator: FoldVotingClassifier, frame: Any, roles: Roles) -> None:
+    def __init__(self, estimator: FoldVotingClassifier, frame: "DataFrame", roles: Roles) -> None:
         self.model = clone(estimator).set_params(n_jobs=None)  # Dask runs the members side by side
         self.rng = np.random.default_rng(params.draw_seed(estimator.random_state))
         partitions = frame.to_delayed()
@@ -304,7 +307,7 @@ def _share(value: Any) -> Any:
     return dask.delayed(value, traverse=False)
 
 
-def _open_frame(frame: Any) -> Any:
+def _open_frame(frame: "DataFrame") -> "DataFrame":
     if not isinstance(frame, dd.DataFrame):
         raise TypeError(
             f"frame must be a Dask DataFrame, got {type(frame).__module__}.{type(frame).__name__}. "

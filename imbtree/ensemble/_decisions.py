@@ -1,10 +1,9 @@
 """The predictions of an ensemble, which follow from its probabilities and costs."""
 
-from typing import Any
-
 import numpy as np
 
 from imbtree import _tree
+from imbtree._data import TableLike
 from imbtree._holdout import check_costs, decision_scores, unit_costs
 from imbtree.tree import TableClassifier
 
@@ -12,7 +11,7 @@ from imbtree.tree import TableClassifier
 class CostSensitiveClassifier(TableClassifier):
     """Decides from `predict_proba`, `class_costs_` and `tie_order_`."""
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Return the class with the greatest cost x probability for each row.
 
         Parameters
@@ -28,7 +27,7 @@ class CostSensitiveClassifier(TableClassifier):
         chosen = self._decide(self.predict_proba(X))[1]
         return self.classes_[chosen]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: TableLike) -> np.ndarray:
         """Return scores that agree with `predict`: log(cost x probability) for each class.
 
         With two classes there is one column, which is positive where `classes_[1]` is predicted.

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, TypeGuard
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from imbtree import _tree
-from imbtree._data import Targets, align_table, describe_table, select_rows
+from imbtree._data import TableLike, Targets, align_table, describe_table, select_rows
 from imbtree._holdout import Sample, fit_sample
 from imbtree._utils.estimators import seed_names
 from imbtree._utils.params import check_params
@@ -29,7 +29,9 @@ class TreeTrainer:
 
     smoothings: tuple[float, ...] = ()  # to choose among; with none the template's stands
 
-    def __init__(self, template: BaseTree, X: Any, targets: Targets, n_jobs: int | None) -> None:
+    def __init__(
+        self, template: BaseTree, X: TableLike, targets: Targets, n_jobs: int | None
+    ) -> None:
         check_params(template)
         self.template, self.targets, self.n_jobs = clone(template), targets, n_jobs
         self.schema, columns = template._learn_columns(X, targets)
@@ -72,7 +74,7 @@ class OtherTrainer:
 
     smoothings: tuple[float, ...] = ()
 
-    def __init__(self, template: Any, X: Any, targets: Targets, n_jobs: int | None) -> None:
+    def __init__(self, template: Any, X: TableLike, targets: Targets, n_jobs: int | None) -> None:
         self.template, self.targets, self.n_jobs = template, targets, n_jobs
         self.schema, table = describe_table(X, targets.n_rows)
         self.table = select_rows(table, targets.rows)
@@ -100,7 +102,7 @@ class TreeVoter:
         self.forest = _tree.compile_forest(trees, values, trees[0].n_levels)
         self.tie_order = trees[0].tie_order if hard else None
 
-    def read(self, X: Any, model: TreeModel) -> Any:
+    def read(self, X: TableLike, model: TreeModel) -> Any:
         return open_rows(X, model, self.forest)
 
     def vote(self, table: Any, n_jobs: int | None) -> np.ndarray:
@@ -113,7 +115,7 @@ class OtherVoter:
     def __init__(self, members: list[Any], hard: bool) -> None:
         self.members, self.hard = list(members), hard
 
-    def read(self, X: Any, model: TreeModel) -> Any:
+    def read(self, X: TableLike, model: TreeModel) -> Any:
         return align_table(X, model.schema_, type(model).__name__)
 
     def vote(self, table: Any, n_jobs: int | None) -> np.ndarray:
@@ -136,18 +138,17 @@ _VOTERS: WeakKeyDictionary[TreeModel, TreeVoter | OtherVoter] = WeakKeyDictionar
 
 
 def collect_votes(
-    model: TreeModel, members: list[Any], hard: bool, X: Any, n_jobs: int | None
+    model: TreeModel, members: list[Any], hard: bool, X: TableLike, n_jobs: int | None
 ) -> np.ndarray:
     """Return the mean vote of a model's members, which are laid out once for many predictions."""
     voter = _VOTERS.get(model)
     if voter is None or voter.members != members or voter.hard != hard:
-        voter = _VOTERS[model] = (TreeVoter if is_own_tree(members[0]) else OtherVoter)(
-            members, hard
-        )
+        kind = TreeVoter if is_own_tree(members[0]) else OtherVoter
+        voter = _VOTERS[model] = kind(members, hard)
     return voter.vote(voter.read(X, model), n_jobs)
 
 
-def is_own_tree(estimator: Any) -> bool:
+def is_own_tree(estimator: object) -> TypeGuard[BaseTree]:
     """Whether the compiled paths apply. They do not to a subclass that fits in its own way."""
     return isinstance(estimator, BaseTree) and type(estimator).fit is BaseTree.fit
 

@@ -1,15 +1,17 @@
 """One model for each class."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data import Targets, align_table
+from imbtree._data import TableLike, Targets, align_table
 from imbtree._holdout import (
     CV,
     OBJECTIVES,
@@ -136,7 +138,13 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
             [*self.estimators.values()] if isinstance(self.estimators, dict) else [self.estimators]
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit a model to each class, and scale their scores on held-out rows.
 
         Parameters
@@ -199,7 +207,7 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
             inducers[label] = with_weight_kind(seeded(inducer, own_seed), weight_kind)
         return inducers
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability at the training data's base rate.
 
         Parameters
@@ -217,16 +225,16 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         return self.scaling_.probabilities(_score_classes(self.estimators_, table, self._row_rates))
 
 
-def _one_class_method(model: Any) -> Any:
+def _one_class_method(model: BaseEstimator) -> Any:
     # decision_function comes first because OneClassSVM's raw score grows with its number of rows.
     return getattr(model, "decision_function", getattr(model, "score_samples", None))
 
 
-def _gives_probabilities(model: Any) -> bool:
+def _gives_probabilities(model: BaseEstimator) -> bool:
     return is_classifier(model) and hasattr(model, "predict_proba")
 
 
-def _fit_class(inducer: Any, label: Any, sample: Sample) -> Any:
+def _fit_class(inducer: BaseEstimator, label: Hashable, sample: Sample) -> BaseEstimator:
     model, is_member = clone(inducer), sample.labels == label
     against_rest = sample._replace(labels=is_member.astype(np.intp))
     try:
@@ -245,7 +253,7 @@ def _score_fold(
     return _score_classes(models, test.table, rates)
 
 
-def _score_classes(models: list[Any], table: Any, rates: np.ndarray) -> np.ndarray:
+def _score_classes(models: list[BaseEstimator], table: Any, rates: np.ndarray) -> np.ndarray:
     columns = [
         log_scores(model, table, rate)[:, -1]
         if is_classifier(model)

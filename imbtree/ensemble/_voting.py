@@ -2,15 +2,17 @@
 
 import copy
 import math
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data import Schema, Targets, read_targets, warn_if_reordered
+from imbtree._data import Schema, TableLike, Targets, read_targets, warn_if_reordered
 from imbtree._holdout import (
     OBJECTIVES,
     merge_copies,
@@ -155,7 +157,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         minority_share: float | str = "auto",
         n_rounds: int | str = "auto",
@@ -163,7 +165,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         objective: str = "gmean",
         class_weight: dict | str | None = None,
         weight_kind: str = "relative",
-        pos_label: Any = None,
+        pos_label: Hashable = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -181,7 +183,13 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
     def __sklearn_tags__(self) -> Tags:
         return with_input_of([self.estimator], super().__sklearn_tags__())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Find the class distribution, build the folds and fit a member to each.
 
         Parameters
@@ -258,7 +266,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         correction = self.vote_exponent_, self.vote_factors_
         return Vote(self.voting == "hard", *correction, self.class_costs_, self.tie_order_)
 
-    def vote(self, X: Any) -> np.ndarray:
+    def vote(self, X: TableLike) -> np.ndarray:
         """Return the members' mean probabilities, or shares of hard votes, before correction.
 
         Parameters
@@ -277,7 +285,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
             return widen(votes, self.estimators_[0].classes_, self.classes_, 0)
         return votes
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability at the training data's base rate.
 
         Parameters
@@ -325,7 +333,7 @@ def run_search(
     return search_shares(trainer, class_rows, groups, *settings, partial(count_members, model), rng)
 
 
-def make_trainer(model: FoldVotingClassifier, X: Any, targets: Targets) -> Trainer:
+def make_trainer(model: FoldVotingClassifier, X: TableLike, targets: Targets) -> Trainer:
     """Return what fits the model's members to folds of a table."""
     if model.estimator is not None:
         kind = TreeTrainer if is_own_tree(model.estimator) else OtherTrainer

@@ -1,16 +1,16 @@
 """SHAP values."""
 
-from typing import Any
-
 import numpy as np
+from sklearn.base import BaseEstimator
 
+from imbtree._data import TableLike
 from imbtree._tree import add_shapley_values
 from imbtree._utils.threads import count_threads
 from imbtree.export._view import ForestView
 from imbtree.tree import Tree, tested_features
 
 
-def shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndarray]:
     """Return the exact Shapley value of each column for each row and class.
 
     Where a column is absent from a coalition, a row divides as the training rows did, which is how

@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from imbtree._utils.extras import import_extra
 
@@ -97,11 +98,11 @@ class Graph:
         return self.add("Loop", [n_turns, True, *initial], len(outputs) - 1, body=graph)
 
 
-def tensor_type(dtype: Any) -> int:
+def tensor_type(dtype: DTypeLike) -> int:
     return onnx().helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-def declare(name: str, dtype: Any, shape: Sequence[Any] | None = None) -> Any:
+def declare(name: str, dtype: DTypeLike, shape: Sequence[Any] | None = None) -> Any:
     """Describe an input or an output of a graph."""
     return onnx().helper.make_tensor_value_info(name, tensor_type(dtype), shape)
 

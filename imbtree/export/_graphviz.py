@@ -1,7 +1,9 @@
 """A tree in Graphviz's DOT language."""
 
 import textwrap
-from typing import Any
+from collections.abc import Hashable
+
+from sklearn.base import BaseEstimator
 
 from imbtree.export._diagram import GREY, INK, RARE, Box, Diagram
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
@@ -13,11 +15,11 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 
 def export_graphviz(
-    model: Any,
+    model: BaseEstimator,
     *,
     max_depth: int | None = None,
     max_leaves: int | None = None,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     feature_names: FeatureNames = None,
     class_names: ClassNames = None,
 ) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.base import BaseEstimator
 
 import imbtree
-from imbtree._data import Column, Level, repeated
+from imbtree._data import Column, Level, TableLike, repeated
 from imbtree.export._graph import OPSETS, Graph, declare, onnx
 from imbtree.export._levels import Lookup
 from imbtree.export._onnx_traversal import Traversal, decide
@@ -27,7 +29,9 @@ class Input(NamedTuple):
     width: int
 
 
-def to_onnx(model: Any, *, dtype: Any = np.float64, feature_names: FeatureNames = None) -> Any:
+def to_onnx(
+    model: BaseEstimator, *, dtype: DTypeLike = np.float64, feature_names: FeatureNames = None
+) -> Any:
     """Return an ONNX model whose outputs `label` and `probabilities` equal the model's own.
 
     A model fitted on an array has the one input `X`. One fitted on a frame has an input of shape
@@ -91,7 +95,11 @@ def to_onnx(model: Any, *, dtype: Any = np.float64, feature_names: FeatureNames 
 
 
 def onnx_inputs(
-    model: Any, X: Any, *, dtype: Any = np.float64, feature_names: FeatureNames = None
+    model: BaseEstimator,
+    X: TableLike,
+    *,
+    dtype: DTypeLike = np.float64,
+    feature_names: FeatureNames = None,
 ) -> dict[str, np.ndarray]:
     """Return a table as the inputs of `to_onnx(model)`, given the same options.
 
@@ -156,7 +164,7 @@ def class_labels(view: ForestView) -> np.ndarray:
     return labels if labels.dtype.kind in "bif" else np.array(view.class_names, object)
 
 
-def _open(model: Any, feature_names: FeatureNames) -> ForestView:
+def _open(model: BaseEstimator, feature_names: FeatureNames) -> ForestView:
     view = ForestView(model, feature_names)
     view.refuse_transformers("imbtree", "Call register_skl2onnx(), then skl2onnx.to_onnx.")
     return view
@@ -191,7 +199,7 @@ def _mean(g: Graph, answers: str) -> str:
     return g.ReduceMean(answers, [1], keepdims=0)
 
 
-def _input_types(view: ForestView, dtype: Any) -> dict[str, Any]:
+def _input_types(view: ForestView, dtype: DTypeLike) -> dict[str, Any]:
     """Return the type of each input, by its name."""
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
@@ -208,7 +216,7 @@ def _input_types(view: ForestView, dtype: Any) -> dict[str, Any]:
     return dict(zip(names, types, strict=True))
 
 
-def _input_type(view: ForestView, feature: int, dtype: Any) -> Any:
+def _input_type(view: ForestView, feature: int, dtype: DTypeLike) -> Any:
     """Return the first of `dtype`, float64 and string that keeps a column's levels apart."""
     column = view.column(feature)
     if column.kind != "nominal":
@@ -236,7 +244,7 @@ def _gap_texts(column: Column) -> list[str]:
     return [_not_a_level(first, column), *(text for text in others if text not in column.levels)]
 
 
-def _keys(levels: Iterable[Level], type_: Any, column: Column) -> np.ndarray:
+def _keys(levels: Iterable[Level], type_: DTypeLike, column: Column) -> np.ndarray:
     """Return levels as they are looked up in an input of some type."""
     if type_ is object:
         keys = [str(level) for level in levels]
@@ -249,10 +257,10 @@ def _keys(levels: Iterable[Level], type_: Any, column: Column) -> np.ndarray:
     return np.array(list(levels), np.int64 if type_ == np.int64 else np.float64)
 
 
-def _codes(g: Graph, values: str, type_: Any, column: Column, lookup: Lookup) -> str:
+def _codes(g: Graph, values: str, type_: DTypeLike, column: Column, lookup: Lookup) -> str:
     """Return the codes of the needed levels, -1 for any other, and NaN for a missing value."""
 
-    def find(code_of: dict[Any, int], queries: str, key_type: Any) -> str:
+    def find(code_of: dict[Any, int], queries: str, key_type: DTypeLike) -> str:
         places = g.find(_keys(code_of, key_type, column), queries)
         return g.Gather(np.array([*code_of.values(), -1], float), places)
 

@@ -1,13 +1,13 @@
 """The paths through a tree as tables: every leaf's rule, and the rules that given rows meet."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
-from imbtree._data import Column
+from imbtree._data import Column, TableLike
 from imbtree.export._conditions import Condition
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 from imbtree.export._words import name_text, value_text
@@ -17,9 +17,9 @@ Rule = dict[int, Condition]  # by column, in the order of first test
 
 
 def rules(
-    model: Any,
+    model: BaseEstimator,
     *,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     feature_names: FeatureNames = None,
     class_names: ClassNames = None,
 ) -> pd.DataFrame:
@@ -87,7 +87,11 @@ def rules(
 
 
 def explain(
-    model: Any, X: Any, *, feature_names: FeatureNames = None, class_names: ClassNames = None
+    model: BaseEstimator,
+    X: TableLike,
+    *,
+    feature_names: FeatureNames = None,
+    class_names: ClassNames = None,
 ) -> pd.DataFrame:
     """Return why each row gets its answer: a line for each leaf that it reaches, largest first.
 

@@ -1,9 +1,11 @@
 """A tree drawn with matplotlib: left to right, with a line of figures for each leaf."""
 
 import textwrap
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from imbtree._utils.extras import import_extra
 from imbtree.export._diagram import COMMON, GREY, INK, RARE, Box, Diagram
@@ -22,11 +24,11 @@ _LINE, _PAD, _LINK, _GAP, _BAR = 10.5, 4, 16, 14, 70
 
 
 def plot_tree(
-    model: Any,
+    model: BaseEstimator,
     *,
     max_depth: int | None = None,
     max_leaves: int | None = 40,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     feature_names: FeatureNames = None,
     class_names: ClassNames = None,
     ax: "Axes | None" = None,

@@ -1,6 +1,8 @@
 """The ensemble's search for a class distribution, as a plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from sklearn.base import BaseEstimator
 
 from imbtree._utils.extras import import_extra
 from imbtree.ensemble import FoldVotingClassifier
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+def plot_search(model: BaseEstimator, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the held-out average precision of each minority share tried, and return the Axes.
 
     Parameters
@@ -38,10 +40,8 @@ def plot_search(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     model, _ = unwrap(model)
     if not isinstance(model, FoldVotingClassifier):
         raise TypeError(f"Expected a fitted FoldVotingClassifier, got {type(model).__name__}.")
-    shares, scores = (
-        model.search_results_["minority_share"],
-        model.search_results_["average_precision"],
-    )
+    shares = model.search_results_["minority_share"]
+    scores = model.search_results_["average_precision"]
     if not len(shares):
         raise ValueError(
             "This model made no search: minority_share was not 'auto', or a class had too few rows."

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 
 from imbtree._utils.extras import import_extra
@@ -52,7 +53,9 @@ def register_skl2onnx() -> None:
 # skl2onnx checks the names of these functions' parameters.
 
 
-def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
+def _parse(
+    scope: Any, model: BaseEstimator, inputs: list[Any], custom_parsers: Any = None
+) -> list[Any]:
     types = import_extra("skl2onnx.common.data_types", "onnx")
     label_type = {
         "b": types.BooleanTensorType,

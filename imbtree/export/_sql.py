@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from imbtree.export._dialects import DIALECTS, Dialect
 from imbtree.export._levels import Lookup, is_float32
@@ -28,7 +29,7 @@ _MAX_CHAIN = 32  # a + b + c is nested too, and SQLite and DuckDB stop at a dept
 
 
 def to_sql(
-    model: Any,
+    model: BaseEstimator,
     table: str | Sequence[str] = "data",
     dialect: str = "sqlite",
     *,

@@ -1,8 +1,7 @@
 """A tree as indented text."""
 
-from typing import Any
-
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from imbtree.export._view import ClassNames, FeatureNames, TreeView, splits_rows
 from imbtree.export._weka import weka_text
@@ -13,7 +12,7 @@ _LEGEND = "A missing value or unlisted level follows every branch, in the [share
 
 
 def export_text(
-    model: Any,
+    model: BaseEstimator,
     style: str = "plain",
     *,
     max_depth: int | None = None,

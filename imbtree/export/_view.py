@@ -1,17 +1,18 @@
 """The one view of a fitted tree that every export reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data import Column, encode_columns, find_class, repeated
+from imbtree._data import Column, TableLike, encode_columns, find_class, repeated
 from imbtree._utils.params import check_classes
 from imbtree.export._conditions import ANY_LEVEL, Condition, Interval, Levels
 from imbtree.tree import Kind, Tree, TreeModel, Vote
@@ -22,7 +23,7 @@ FeatureNames = Sequence[str] | None
 ClassNames = Sequence[str] | Mapping[Any, str] | None
 
 
-def unwrap(model: Any) -> tuple[Any, list[Any]]:
+def unwrap(model: BaseEstimator) -> tuple[Any, list[Any]]:
     """Return the estimator inside any searches and pipelines, and the transformers before it."""
     transformers = []
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
@@ -40,7 +41,10 @@ class View(ABC):
     """A fitted model's columns and classes, under the names that the user wants to see."""
 
     def __init__(
-        self, model: Any, feature_names: FeatureNames = None, class_names: ClassNames = None
+        self,
+        model: BaseEstimator,
+        feature_names: FeatureNames = None,
+        class_names: ClassNames = None,
     ) -> None:
         self.model, self.transformers = unwrap(model)
         self._take_trees()
@@ -62,7 +66,7 @@ class View(ABC):
     def _take_trees(self) -> None:
         """Keep the model's trees, checked, or raise if it is another kind of model."""
 
-    def position(self, pos_label: Any) -> int:
+    def position(self, pos_label: Hashable) -> int:
         """Return the index of the positive class, which by default is the model's own."""
         label = self.model.pos_label_ if pos_label is None else pos_label
         return find_class(self.model.classes_, label)
@@ -72,13 +76,13 @@ class View(ABC):
         column = self.schema[feature]
         return replace(column, name=self._names[feature]) if self._names else column
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """Return a table as the pipeline, if there is one, hands it to the model."""
         for transformer in self.transformers:
             X = transformer.transform(X)
         return X
 
-    def encode(self, X: Any, features: np.ndarray) -> np.ndarray:
+    def encode(self, X: TableLike, features: np.ndarray) -> np.ndarray:
         """Return some columns of a table as rows of float64: numbers, level codes and NaN.
 
         An unseen level has the code after the last.
@@ -183,7 +187,7 @@ def check_limit(parameter: str, limit: Any, least: int) -> None:
         raise ValueError(f"{parameter} must be None or an integer >= {least}, got {limit!r}.")
 
 
-def _wrong_model(model: Any, alternatives: str) -> TypeError:
+def _wrong_model(model: BaseEstimator, alternatives: str) -> TypeError:
     advice = ""
     if hasattr(model, "estimators_"):
         advice = " Pass one of its estimators_."

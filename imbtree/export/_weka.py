@@ -3,18 +3,17 @@
 import math
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import Any
 
 import numpy as np
 
-from imbtree.tree import ImbTreeClassifier, Kind
+from imbtree.tree import BaseTree, C45Classifier, Kind
 
 _LEAST_SHOWN_ERROR = 1e-6
 _THRESHOLD_STEP = Decimal("1e-6")
 _ROUNDING = Context(prec=320, rounding=ROUND_HALF_UP)  # room for every digit of any float
 
 
-def weka_text(model: Any) -> str:
+def weka_text(model: BaseTree) -> str:
     """Return the text that J48 prints for this fitted tree, byte for byte."""
     tree = model.tree_
     title = "unpruned" if model.pruning is None else "pruned"
@@ -27,7 +26,7 @@ def weka_text(model: Any) -> str:
     )
 
 
-def _branch_lines(model: Any) -> Iterator[str]:
+def _branch_lines(model: BaseTree) -> Iterator[str]:
     """Each branch, depth first, with the newline before it."""
     stack = _branches(model, 0, "\n")
     while stack:
@@ -39,11 +38,11 @@ def _branch_lines(model: Any) -> Iterator[str]:
             stack += _branches(model, node, margin + "|   ")
 
 
-def _branches(model: Any, node: int, margin: str) -> list[tuple[int, str, str]]:
+def _branches(model: BaseTree, node: int, margin: str) -> list[tuple[int, str, str]]:
     """Each child with its margin and condition, last first as a stack needs them."""
     tree, branches = model.tree_, []
     # J48 itself never sends a gap down one branch.
-    directs = isinstance(model, ImbTreeClassifier) and tree.kind[node] != Kind.MISSING
+    directs = not isinstance(model, C45Classifier) and tree.kind[node] != Kind.MISSING
     for child, condition in enumerate(_conditions(model, node), int(tree.first_child[node])):
         if directs and tree.n_levels[tree.feature[node]] >= 0 and tree.unlisted_share[child] == 1:
             condition += " or another level"
@@ -53,7 +52,7 @@ def _branches(model: Any, node: int, margin: str) -> list[tuple[int, str, str]]:
     return branches[::-1]
 
 
-def _conditions(model: Any, node: int) -> list[str]:
+def _conditions(model: BaseTree, node: int) -> list[str]:
     tree = model.tree_
     kind, threshold = tree.kind[node], float(tree.threshold[node])
     column = model.schema_[tree.feature[node]]
@@ -72,7 +71,7 @@ def _conditions(model: Any, node: int) -> list[str]:
     return [f"{column.name} in {{{', '.join(subset)}}}" for subset in subsets]
 
 
-def _leaf(model: Any, node: int) -> str:
+def _leaf(model: BaseTree, node: int) -> str:
     counts, label = model.tree_.counts[node], model.tree_.label[node]
     weight = float(counts.sum())
     error = weight - float(counts[label])

@@ -3,9 +3,11 @@
 import math
 import numbers
 import warnings
+from collections.abc import Hashable
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
@@ -19,7 +21,12 @@ class TrueLabels:
     """The true labels, coded among all known classes, and which class is the positive one."""
 
     def __init__(
-        self, y_true: Any, pos_label: Any, sample_weight: Any, classes: Any, predicted: Any = ()
+        self,
+        y_true: ArrayLike,
+        pos_label: Hashable,
+        sample_weight: ArrayLike | None,
+        classes: Any,
+        predicted: Any = (),
     ) -> None:
         self.targets = read_targets(y_true)
         self.weights = None
@@ -62,18 +69,18 @@ class TrueLabels:
             raise ValueError(f"y_true has {self.targets.n_rows} rows and {name} has {len(values)}.")
         return values
 
-    def auc(self, y_score: Any) -> float:
+    def auc(self, y_score: ArrayLike) -> float:
         """Return the positive class's area under the ROC curve, or the mean over many classes."""
         present = self.totals.nonzero()[0].tolist()
         is_mean = np.ndim(y_score) == 2 and len(self.classes) > 2
         ranked = present if is_mean else [self.positive]
         return float(np.mean([self._rank(metrics.roc_auc_score, y_score, c) for c in ranked]))
 
-    def average_precision(self, y_score: Any) -> float:
+    def average_precision(self, y_score: ArrayLike) -> float:
         """Return the positive class's average precision."""
         return self._rank(metrics.average_precision_score, y_score, self.positive)
 
-    def _rank(self, metric: Any, y_score: Any, c: int) -> float:
+    def _rank(self, metric: Any, y_score: ArrayLike, c: int) -> float:
         scores = np.asarray(y_score, dtype=np.float64)
         if scores.ndim not in (1, 2):
             raise ValueError(f"y_score must have 1 or 2 dimensions, got the shape {scores.shape}.")
@@ -117,10 +124,10 @@ class Confusion:
 
     def __init__(
         self,
-        y_true: Any,
-        y_pred: Any,
-        pos_label: Any,
-        sample_weight: Any,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        pos_label: Hashable,
+        sample_weight: ArrayLike | None,
         classes: Any,
         zero_division: ZeroDivision = "warn",
     ) -> None:

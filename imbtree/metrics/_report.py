@@ -1,5 +1,6 @@
 """All the metrics of each class, as a table."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ def imbalance_report(
     y_pred: ArrayLike,
     y_score: ArrayLike | None = None,
     *,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     sample_weight: ArrayLike | None = None,
     classes: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
@@ -56,7 +57,7 @@ def imbalance_report(
 
 
 def _format_report(
-    rows: dict[Any, dict[str, float]], pos_label: Any, overall: dict[str, float]
+    rows: dict[Any, dict[str, float]], pos_label: Hashable, overall: dict[str, float]
 ) -> str:
     titles = [f"{label} (positive)" if label == pos_label else str(label) for label in rows]
     width = max(map(len, [*titles, *overall]))

@@ -1,10 +1,14 @@
 """A scorer that takes its positive class from the estimator that it scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
+
+from imbtree._data import TableLike
 
 _WRAPPED = ("best_estimator_", "estimator_", "estimator")
 
@@ -16,7 +20,7 @@ class MetricScorer:
     itself. Whatever else routing and threshold tuning ask of it goes to a scorer of theirs.
     """
 
-    def __init__(self, metric: Callable[..., float], pos_label: Any, ranks: bool) -> None:
+    def __init__(self, metric: Callable[..., float], pos_label: Hashable, ranks: bool) -> None:
         self.metric = metric
         self.pos_label = pos_label
         self.ranks = ranks
@@ -24,7 +28,13 @@ class MetricScorer:
         self.standard = make_scorer(metric, response_method=response, pos_label=pos_label)
 
     def __call__(
-        self, estimator: Any, X: Any, y_true: Any, *, sample_weight: Any = None, **options: Any
+        self,
+        estimator: BaseEstimator,
+        X: TableLike,
+        y_true: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        **options: Any,
     ) -> float:
         classes = getattr(estimator, "classes_", None)
         pos_label = _fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
@@ -47,7 +57,7 @@ class MetricScorer:
         return f"MetricScorer({self.metric.__name__}, pos_label={self.pos_label!r})"
 
 
-def _fitted_pos_label(estimator: Any) -> Any:
+def _fitted_pos_label(estimator: BaseEstimator) -> Any:
     """Return the positive class of an estimator or of the one that it wraps, or else None."""
     inner, is_resampled = estimator, False
     while not hasattr(inner, "pos_label_"):
@@ -69,12 +79,12 @@ def _fitted_pos_label(estimator: Any) -> Any:
     return label if label in classes else None
 
 
-def has_scores(estimator: Any) -> bool:
+def has_scores(estimator: BaseEstimator) -> bool:
     """Tell whether an estimator gives more than its predicted classes."""
     return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
 
 
-def class_scores(estimator: Any, X: Any) -> np.ndarray:
+def class_scores(estimator: BaseEstimator, X: TableLike) -> np.ndarray:
     """Return a column for each class: probabilities, or else margins, or else `hard_scores`."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=float)
@@ -85,6 +95,6 @@ def class_scores(estimator: Any, X: Any) -> np.ndarray:
     return np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
 
 
-def hard_scores(estimator: Any, X: Any) -> np.ndarray:
+def hard_scores(estimator: BaseEstimator, X: TableLike) -> np.ndarray:
     """Return 1 for each row's predicted class, and 0 for the others."""
     return (np.asarray(estimator.predict(X))[:, None] == estimator.classes_).astype(float)

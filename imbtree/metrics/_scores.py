@@ -4,12 +4,12 @@ The positive class is the one with the fewest rows, unless `pos_label` names ano
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from imbtree._data import TableLike
 from imbtree.metrics._confusion import Confusion, TrueLabels, ZeroDivision
 from imbtree.metrics._docstrings import documented
 from imbtree.metrics._scorer import MetricScorer
@@ -22,7 +22,7 @@ def _label_metric(formula: Callable[[Confusion], float]) -> Callable[..., float]
         y_true: ArrayLike,
         y_pred: ArrayLike,
         *,
-        pos_label: Any = None,
+        pos_label: Hashable = None,
         sample_weight: ArrayLike | None = None,
         classes: ArrayLike | None = None,
         zero_division: ZeroDivision = "warn",
@@ -113,7 +113,7 @@ def fbeta_score(
     y_pred: ArrayLike,
     *,
     beta: float,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     sample_weight: ArrayLike | None = None,
     classes: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
@@ -214,7 +214,7 @@ def auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     sample_weight: ArrayLike | None = None,
     classes: ArrayLike | None = None,
 ) -> float:
@@ -241,7 +241,7 @@ def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     sample_weight: ArrayLike | None = None,
     classes: ArrayLike | None = None,
 ) -> float:
@@ -267,7 +267,7 @@ def score_all(
     y_pred: ArrayLike,
     y_score: ArrayLike | None = None,
     *,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     sample_weight: ArrayLike | None = None,
     classes: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
@@ -325,7 +325,7 @@ def imbalance_ratio(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> 
     return float(totals.max() / totals[totals > 0].min())
 
 
-def instances_per_attribute(X: Any) -> float:
+def instances_per_attribute(X: TableLike) -> float:
     """Return the IA: the number of rows over the number of columns.
 
     Parameters
@@ -365,7 +365,7 @@ METRICS: dict[str, Callable[..., float]] = {
 ALIASES = {"recall": "tpr", "roc_auc": "auc", "average_precision": "ap"}
 
 
-def get_scorer(name: str, *, pos_label: Any = None) -> MetricScorer:
+def get_scorer(name: str, *, pos_label: Hashable = None) -> MetricScorer:
     """Return a scorer to pass as `scoring` in cross-validation, searches and threshold tuning.
 
     Parameters

@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data import Targets, align_table
+from imbtree._data import TableLike, Targets, align_table
 from imbtree._holdout import (
     Sample,
     Scaling,
@@ -63,7 +64,7 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         sampler: Any = "none",
         minority_share: float = 0.5,
@@ -82,7 +83,13 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         self.weight_kind = weight_kind
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Select the columns, sample the rows and fit the learner."""
         kind, pos_label = self.weight_kind, getattr(self.estimator, "pos_label", None)
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
@@ -100,7 +107,7 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         self.class_prior_ = targets.masses / targets.masses.sum()
         return self
 
-    def _learner(self) -> Any:
+    def _learner(self) -> BaseEstimator:
         if self.sampler != "folds":
             return self.estimator
         if isinstance(self.estimator, FoldVotingClassifier):
@@ -131,17 +138,17 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         ]
         return sample.take(np.sort(np.concatenate(kept)))
 
-    def _kept_columns(self, X: Any) -> Any:
+    def _kept_columns(self, X: TableLike) -> Any:
         check_is_fitted(self, "estimator_")
         table = align_table(X, self.schema_, type(self).__name__)
         return table if self.n_columns is None else take_columns(table, self.columns_)
 
-    def raw_scores(self, X: Any) -> np.ndarray:
+    def raw_scores(self, X: TableLike) -> np.ndarray:
         """Return the learner's scores on the scale of log-odds, before `scaling`."""
         table = self._kept_columns(X)
         return log_scores(self.estimator_, table, self.class_prior_)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability at the training data's base rate."""
         if self.scaling is None and hasattr(self.estimator, "predict_proba"):
             table = self._kept_columns(X)
@@ -149,7 +156,7 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         scores = self.raw_scores(X)
         return (self.scaling or unscaled(self.n_classes_)).probabilities(scores)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Return the class with the greatest expected payoff for each row."""
         if self.payoffs is None:
             table = self._kept_columns(X)
@@ -157,7 +164,7 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         chosen = self._decide(self.predict_proba(X) @ self.payoffs)
         return self.classes_[chosen]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: TableLike) -> np.ndarray:
         """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`."""
         probabilities = self.predict_proba(X)
         if self.payoffs is None:

@@ -1,14 +1,15 @@
 """Compare classifiers on the same held-out rows."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 
@@ -84,7 +85,7 @@ class Evaluation(NamedTuple):
     """Each model's result. `n_folds` is None if there was a test set."""
 
     classes: list[Any]
-    pos_label: Any
+    pos_label: Hashable
     n_folds: int | None
     results: dict[str, ModelScores]
 
@@ -105,14 +106,14 @@ def summarize(data: Dataset) -> DataSummary:
 
 
 def evaluate(
-    models: Mapping[str, Any],
+    models: Mapping[str, BaseEstimator],
     data: Dataset,
     test: Dataset | None = None,
     *,
     n_folds: int | None = None,
-    groups: Any = None,
-    times: Any = None,
-    pos_label: Any = None,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    pos_label: Hashable = None,
     random_state: int = 0,
     progress: Callable[[list[Any]], Iterable[Any]] = iter,
 ) -> Evaluation:
@@ -169,12 +170,12 @@ def evaluate(
     return Evaluation(counts.truth.classes, pos_label, None if test else len(splits), results)
 
 
-def fit_dataset(model: Any, data: Dataset) -> Any:
+def fit_dataset(model: BaseEstimator, data: Dataset) -> BaseEstimator:
     """Return a fitted clone of a model."""
     return _fit(model, Sample(data.X, data.y, data.weights))
 
 
-def _fit(model: Any, sample: Sample) -> Any:
+def _fit(model: BaseEstimator, sample: Sample) -> BaseEstimator:
     if sample.weights is not None and not fit_keys(model, "sample_weight"):
         learner = model[-1] if isinstance(model, Pipeline) else model
         raise InputError(
@@ -186,12 +187,18 @@ def _fit(model: Any, sample: Sample) -> Any:
     return fit_sample(clone(model), sample)
 
 
-def _predict_fold(model: Any, classes: np.ndarray, train: Sample, test: Sample) -> Predictions:
+def _predict_fold(
+    model: BaseEstimator, classes: np.ndarray, train: Sample, test: Sample
+) -> Predictions:
     return predict_rows(_fit(model, train), test.table, classes)
 
 
 def _split(
-    targets: Targets, n_folds: int | None, groups: np.ndarray | None, times: Any, seed: int
+    targets: Targets,
+    n_folds: int | None,
+    groups: np.ndarray | None,
+    times: ArrayLike | None,
+    seed: int,
 ) -> list[Split]:
     sizes = targets.totals.astype(int)
     if lone := targets.classes[sizes == 1].tolist():
@@ -214,7 +221,7 @@ def _split(
     if times is None:
         rng = np.random.default_rng(seed)
         splits = fold_splits(assign_folds(targets.codes, n_folds, rng, groups))
-    elif len(times) != targets.n_rows or pd.isna(np.asarray(times)).any():
+    elif np.shape(times) != (targets.n_rows,) or pd.isna(np.asarray(times)).any():
         raise ValueError("every row needs a time")
     else:
         splits = time_splits(np.asarray(times), n_folds, groups)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 
@@ -21,7 +21,7 @@ MAX_ENCODED_CELLS = 20_000_000  # past it, the linear learner's dense copy would
 
 class Learner(NamedTuple):
     name: str
-    estimator: Any
+    estimator: BaseEstimator
     samplings: tuple[str, ...]
     settings: list[dict[str, Any]]
 
@@ -52,7 +52,7 @@ def gather_learners(
     return learners
 
 
-def _expand(grid: Any, estimator: Any) -> list[dict[str, Any]]:
+def _expand(grid: Any, estimator: BaseEstimator) -> list[dict[str, Any]]:
     settings = [setting for setting in ParameterGrid(grid) if setting]
     for setting in settings:  # only a leader's are tried, so a misspelt name could pass unseen
         clone(estimator).set_params(**clone(setting, safe=False))
@@ -74,13 +74,13 @@ def _built_in(table: Any) -> list[Learner]:
     return learners
 
 
-def _learner(name: str, estimator: Any) -> Learner:
+def _learner(name: str, estimator: BaseEstimator) -> Learner:
     # The ensemble does its own sampling, so only its share is searched.
     samplings = ("none", "folds") if isinstance(estimator, FoldVotingClassifier) else SAMPLINGS
     return Learner(name, estimator, samplings, _default_settings(estimator))
 
 
-def _default_settings(estimator: Any) -> list[dict[str, Any]]:
+def _default_settings(estimator: BaseEstimator) -> list[dict[str, Any]]:
     if isinstance(estimator, FoldVotingClassifier) and estimator.estimator is None:
         member = partial(
             ImbTreeClassifier, criterion="entropy", pruning=None, balance=0, coverage=0

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from imbtree._data import describe_table, nominal_positions
 from imbtree._holdout import Sample, fit_sample
@@ -25,7 +25,7 @@ def best_columns(scores: np.ndarray, n_columns: int) -> np.ndarray:
     return np.sort(np.argsort(-scores, kind="stable")[:n_columns])
 
 
-def narrowed(estimator: Any, table: Any, columns: np.ndarray) -> Any:
+def narrowed(estimator: BaseEstimator, table: Any, columns: np.ndarray) -> BaseEstimator:
     """Return an unfitted copy whose `categorical_features` suit some columns of the table."""
     inner = copy = clone(estimator)
     while inner is not None and not isinstance(inner, BaseTree):

@@ -4,12 +4,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data import Targets, align_table, as_frame, plain_numbers
+from imbtree._data import TableLike, Targets, align_table, as_frame, plain_numbers
 from imbtree._holdout import (
     CV,
     SCORING,
@@ -104,7 +105,7 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         target_ia: float | str = "auto",
         scoring: Any = "gmean",
@@ -125,7 +126,13 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return with_input_of([self.estimator], tags)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Rank the columns, and find or take the IA.
 
         Parameters
@@ -145,10 +152,8 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             The fitted estimator.
         """
         params.check_params(self)
-        kind, pos_label = (
-            weight_kind_of([self.estimator]),
-            getattr(self.estimator, "pos_label", None),
-        )
+        kind = weight_kind_of([self.estimator])
+        pos_label = getattr(self.estimator, "pos_label", None)
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
         seed, n_rows = draw_small_seed(self.random_state), float(targets.totals.sum())
         scores = score_columns(sample, seed, kind)
@@ -191,7 +196,7 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self, "support_")
         return self.support_
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """Return the kept columns as they are. A frame stays a frame, with its types and gaps.
 
         Parameters
@@ -233,7 +238,7 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
 
 def _try_sizes(
-    template: Any, sizes: np.ndarray, seed: int, scored: bool, train: Sample, test: Sample
+    template: BaseEstimator, sizes: np.ndarray, seed: int, scored: bool, train: Sample, test: Sample
 ) -> list[Predictions]:
     """Rank the columns on the training rows, and predict with each number of the best."""
     ranks = score_columns(train, seed, weight_kind_of([template]))

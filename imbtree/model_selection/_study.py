@@ -1,15 +1,16 @@
 """How classifiers fare as the positive class gets rarer: Potolea and Lemnaru's experiment."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 
-from imbtree._data import Targets, find_class
+from imbtree._data import TableLike, Targets, find_class
 from imbtree._holdout import (
     Sample,
     Split,
@@ -40,13 +41,13 @@ _MIN_ROWS = 2  # on each side: one to train on and one to test
 
 
 def ir_sweep(
-    models: Mapping[str, Any],
-    X: Any,
-    y: Any,
+    models: Mapping[str, BaseEstimator],
+    X: TableLike,
+    y: ArrayLike,
     *,
     ratios: Iterable[float] | None = None,
     n_folds: int = 10,
-    pos_label: Any = None,
+    pos_label: Hashable = None,
     n_jobs: int | None = None,
     random_state: int | np.random.RandomState | None = None,
     progress: Callable[[int, int], object] | None = None,
@@ -238,7 +239,7 @@ def paper_learners() -> dict[str, Any]:
 class _Sampler:
     """Thins a table to an IR. Rows leave in one order, so a higher IR keeps a subset."""
 
-    def __init__(self, targets: Targets, pos_label: Any, rng: np.random.Generator) -> None:
+    def __init__(self, targets: Targets, pos_label: Hashable, rng: np.random.Generator) -> None:
         classes = targets.classes.tolist()
         if len(classes) < 2:
             raise ValueError(f"y has only the class {classes[0]!r}, and a study needs two.")
@@ -284,7 +285,12 @@ class _Sampler:
 
 
 def _score_fold(
-    classes: np.ndarray, label: Any, model: Any, key: dict[str, Any], train: Sample, test: Sample
+    classes: np.ndarray,
+    label: Hashable,
+    model: BaseEstimator,
+    key: dict[str, Any],
+    train: Sample,
+    test: Sample,
 ) -> dict[str, Any]:
     """Return a row of the results, which starts with `key`."""
     try:

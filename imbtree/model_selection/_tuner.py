@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
+from imbtree._data import TableLike
 from imbtree._holdout import (
     CV,
     SCORING,
@@ -140,7 +142,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         estimators: Any = None,
         samplers: Any = None,
         param_grids: Mapping[str, Any] | None = None,
-        baseline: Any = None,
+        baseline: BaseEstimator | None = None,
         cv: Any = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
@@ -160,7 +162,13 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     def __sklearn_tags__(self) -> Tags:
         return with_input_of([self.baseline], super().__sklearn_tags__())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Search, and fit the winner to all rows.
 
         Parameters
@@ -197,9 +205,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
             samplers = [*SAMPLINGS, *samplers]
         cv, seed = self.cv, draw_small_seed(self.random_state)
         if cv is None:
-            cv = (
-                5 if np.bincount(targets.codes)[~find_strays(targets)].min() < MANY_RARE_ROWS else 3
-            )
+            n_rare = np.bincount(targets.codes)[~find_strays(targets)].min()
+            cv = 5 if n_rare < MANY_RARE_ROWS else 3
         splits = split_rows(cv, X, y, groups, targets, seed)
 
         search = CandidateSearch(
@@ -225,7 +232,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
             self.threshold_ = float(costs[1 - targets.positive] / costs.sum())
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability at the training data's base rate.
 
         Parameters
@@ -241,7 +248,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict_proba(X)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Return the class that the tuned decision rule gives each row.
 
         Parameters
@@ -257,7 +264,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict(X)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: TableLike) -> np.ndarray:
         """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`.
 
         Parameters

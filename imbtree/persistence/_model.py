@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from imbtree._data import Schema
 from imbtree._utils.atomic import write_atomically
+from imbtree.ensemble import FoldVotingClassifier
 from imbtree.persistence._file import Body, pack, require, unpack
 from imbtree.persistence._values import (
     ESTIMATORS,
@@ -21,7 +22,7 @@ from imbtree.persistence._values import (
     write_estimator,
     write_value,
 )
-from imbtree.tree import MAX_CLASSES, Kind, Tree, TreeModel
+from imbtree.tree import MAX_CLASSES, BaseTree, Kind, Tree, TreeModel
 
 MAX_FEATURES = 2**24
 MAX_TREE_FEATURES = 2**30  # trees x columns, since checking a tree visits every column
@@ -81,7 +82,7 @@ def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
         file.write(content)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> TreeModel:
     """Return the model in a file that `save` wrote, in this release or an earlier one.
 
     Parameters
@@ -118,7 +119,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
 
 
-def _write_model(model: Any, body: bytearray) -> dict[str, Any]:
+def _write_model(model: TreeModel, body: bytearray) -> dict[str, Any]:
     """Return the header, and add the arrays to `body`."""
     record = _write_shared(model, ESTIMATORS)
     for member in getattr(model, "estimators_", ()):
@@ -134,7 +135,7 @@ def _write_model(model: Any, body: bytearray) -> dict[str, Any]:
     }
 
 
-def _write_shared(model: Any, kinds: dict[str, Any]) -> dict[str, Any]:
+def _write_shared(model: TreeModel, kinds: Mapping[str, type]) -> dict[str, Any]:
     return write_estimator(model, kinds) | {
         "positive": model.classes_.tolist().index(model.pos_label_),
         "imbalance_ratio": float(model.imbalance_ratio_),
@@ -142,7 +143,7 @@ def _write_shared(model: Any, kinds: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _write_tree(model: Any, body: bytearray) -> dict[str, Any]:
+def _write_tree(model: BaseTree, body: bytearray) -> dict[str, Any]:
     tree = model.tree_
     laplace = not np.array_equal(tree.probabilities, tree.scores)
     tables = dict.fromkeys(_PER_CLASS[: 2 + laplace], _FLOAT)
@@ -157,7 +158,7 @@ def _write_tree(model: Any, body: bytearray) -> dict[str, Any]:
     }
 
 
-def _write_ensemble(model: Any, body: bytearray) -> dict[str, Any]:
+def _write_ensemble(model: FoldVotingClassifier, body: bytearray) -> dict[str, Any]:
     members = []
     for member, rows in zip(model.estimators_, model.estimators_samples_, strict=True):
         record = _write_shared(member, TREES) | _write_tree(member, body)
@@ -174,7 +175,7 @@ def _write_ensemble(model: Any, body: bytearray) -> dict[str, Any]:
     }
 
 
-def _read_model(header: Any, body: Body) -> Any:
+def _read_model(header: Any, body: Body) -> TreeModel:
     try:
         schema, record = Schema.from_dict(header["schema"]), header["model"]
         require(schema.n_features <= MAX_FEATURES, f"it has over {MAX_FEATURES:,} columns")
@@ -197,7 +198,9 @@ def _read_classes(data: Any) -> np.ndarray:
     return classes
 
 
-def _read_shared(record: Any, kinds: dict[str, Any], schema: Schema, classes: np.ndarray) -> Any:
+def _read_shared(
+    record: dict[str, Any], kinds: Mapping[str, type], schema: Schema, classes: np.ndarray
+) -> TreeModel:
     model = read_estimator(record, kinds)
     model.schema_, model.n_features_in_ = schema, schema.n_features
     model.classes_, model.n_classes_ = classes, len(classes)
@@ -207,7 +210,7 @@ def _read_shared(record: Any, kinds: dict[str, Any], schema: Schema, classes: np
     return model
 
 
-def _read_tree(model: Any, record: Any, body: Body) -> None:
+def _read_tree(model: BaseTree, record: dict[str, Any], body: Body) -> None:
     n, k = _number(record, "n_nodes", int, 1), model.n_classes_
     absent = _SINCE_2 if body.version == 1 else {}
     arrays = {name: body.take(dtype, n) for name, dtype in _PER_NODE.items() if name not in absent}
@@ -252,7 +255,7 @@ def _check_tree(tree: Tree) -> None:
         require(is_whole.all(), "a test's shares do not add up to 1")
 
 
-def _read_ensemble(model: Any, record: Any, body: Body) -> None:
+def _read_ensemble(model: FoldVotingClassifier, record: dict[str, Any], body: Body) -> None:
     members, k = record["members"], model.n_classes_
     limit = MAX_TREE_FEATURES // model.n_features_in_
     require(0 < len(members) <= limit, f"with its columns, it must have 1 to {limit:,} members")
@@ -285,14 +288,16 @@ _FIELDS = dict.fromkeys(TREES, _Fields(_write_tree, _read_tree))
 _FIELDS["FoldVotingClassifier"] = _Fields(_write_ensemble, _read_ensemble)
 
 
-def _number(record: Any, name: str, kind: Any, low: float, high: float = math.inf) -> Any:
+def _number(
+    record: dict[str, Any], name: str, kind: Any, low: float, high: float = math.inf
+) -> Any:
     value = record[name]
     is_kind = type(value) is kind
     require(is_kind and low <= value <= high, f"its {name} cannot be {value!r:.60}")
     return value
 
 
-def _amounts(record: Any, name: str, n_classes: int) -> np.ndarray:
+def _amounts(record: dict[str, Any], name: str, n_classes: int) -> np.ndarray:
     """Read a float for each class: none negative, and not all 0."""
     values = record[name]
     is_sound = len(values) == n_classes and all(type(v) is float and v >= 0 for v in values)
@@ -300,7 +305,7 @@ def _amounts(record: Any, name: str, n_classes: int) -> np.ndarray:
     return np.array(values)
 
 
-def _order(record: Any, n_classes: int) -> np.ndarray:
+def _order(record: dict[str, Any], n_classes: int) -> np.ndarray:
     order = record["tie_order"]
     require(sorted(order) == list(range(n_classes)), "its tie_order is not an order of the classes")
     return np.array(order, np.int32)

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _DTYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 _TWISTER_WORDS = 624
 
 
-def write_estimator(estimator: Any, kinds: dict[str, Any]) -> dict[str, Any]:
+def write_estimator(estimator: Any, kinds: Mapping[str, type]) -> dict[str, Any]:
     """Return the name and parameters of an estimator, whose class must be one of `kinds`."""
     names = {kind: name for name, kind in kinds.items()}
     require(type(estimator) in names, f"the format holds no {type(estimator).__name__}")
@@ -30,7 +31,7 @@ def write_estimator(estimator: Any, kinds: dict[str, Any]) -> dict[str, Any]:
     return {"class": names[type(estimator)], "params": params}
 
 
-def read_estimator(record: Any, kinds: dict[str, Any]) -> Any:
+def read_estimator(record: Any, kinds: Mapping[str, type]) -> Any:
     """Return an unfitted estimator. A parameter that the record lacks gets its former value."""
     require(record["class"] in kinds, f"the format holds no {record['class']!r:.60} there")
     estimator = kinds[record["class"]]()

@@ -9,6 +9,7 @@ from statistics import NormalDist
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import Bunch
@@ -22,6 +23,7 @@ from imbtree._data import (
     Columns,
     Pooling,
     Schema,
+    TableLike,
     Targets,
     as_core_array,
     encode_columns,
@@ -74,7 +76,7 @@ class BaseTree(TreeModel):
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
     @abstractmethod
-    def _read_targets(self, y: Any, sample_weight: Any) -> Targets:
+    def _read_targets(self, y: ArrayLike, sample_weight: ArrayLike | None) -> Targets:
         """Read the labels and weights by the subclass's rules."""
 
     @abstractmethod
@@ -83,7 +85,13 @@ class BaseTree(TreeModel):
     ) -> tuple[Rules, Classes]:
         """Return the subclass's rules, and its class factors and costs at any scale."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        check_input: bool = True,
+    ) -> Self:
         """Grow and prune the tree.
 
         Parameters
@@ -108,7 +116,7 @@ class BaseTree(TreeModel):
         warn_if_reordered(X, y, sample_weight)
         return self._fit_targets(X, self._learnable(X, targets))._widen(targets.classes)
 
-    def _learnable(self, X: Any, targets: Targets) -> Targets:
+    def _learnable(self, X: TableLike, targets: Targets) -> Targets:
         """Return the targets of the classes that the tree is to learn."""
         return targets
 
@@ -119,12 +127,12 @@ class BaseTree(TreeModel):
             super()._widen(classes)
         return self
 
-    def _fit_targets(self, X: Any, targets: Targets) -> Self:
+    def _fit_targets(self, X: TableLike, targets: Targets) -> Self:
         schema, columns = self._learn_columns(X, targets)
         table = _tree.open_table(columns, schema)
         return self._fit_table(table, None, targets, self.n_jobs, None)
 
-    def _learn_columns(self, X: Any, targets: Targets) -> tuple[Schema, Columns]:
+    def _learn_columns(self, X: TableLike, targets: Targets) -> tuple[Schema, Columns]:
         frequencies = None if targets.is_relative else targets.weights
         pooling = Pooling(frequencies) if self._pools_one_offs else None
         return learn_columns(X, self.categorical_features, targets.rows, targets.n_rows, pooling)
@@ -240,10 +248,10 @@ class BaseTree(TreeModel):
     def _set_trees(self, trees: list[Tree]) -> None:
         (self.tree_,) = trees
 
-    def _average(self, forest: Any, X: Any) -> np.ndarray:
+    def _average(self, forest: Any, X: TableLike) -> np.ndarray:
         return _tree.average(forest, open_rows(X, self, forest), self.n_jobs)
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> np.ndarray:
+    def predict_proba(self, X: TableLike, check_input: bool = True) -> np.ndarray:
         """Return each class's probability at the training data's base rate, whatever the costs.
 
         Parameters
@@ -260,7 +268,7 @@ class BaseTree(TreeModel):
         """
         return self._average(self._fitted_tree.probability_forest, X)
 
-    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+    def predict(self, X: TableLike, check_input: bool = True) -> np.ndarray:
         """Return the class with the greatest cost x probability for each row.
 
         Parameters
@@ -278,7 +286,7 @@ class BaseTree(TreeModel):
         tree = self._fitted_tree
         return self.classes_[tree.decide(self._average(tree.score_forest, X))]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: TableLike) -> np.ndarray:
         """Return scores that agree with `predict`: log(cost x probability) for each class.
 
         With two classes there is one column, which is positive where `classes_[1]` is predicted.
@@ -297,7 +305,7 @@ class BaseTree(TreeModel):
         scores = self._average(tree.score_forest, X)
         return decision_scores(scores, tree.costs, tree.decide(scores))
 
-    def leaf_shares(self, X: Any) -> sparse.csr_array:
+    def leaf_shares(self, X: TableLike) -> sparse.csr_array:
         """Return the part of each row that ends in each leaf, as a (n_samples, node_count) matrix.
 
         A row reaches one leaf, unless a missing value sends it down several branches.
@@ -307,7 +315,7 @@ class BaseTree(TreeModel):
         rows, leaves, shares = _tree.reach(tree.score_forest, table)
         return sparse.csr_array((shares, (rows, leaves)), shape=(table.n_rows, tree.node_count))
 
-    def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
+    def apply(self, X: TableLike, check_input: bool = True) -> np.ndarray:
         """Return the leaf that gets each row, or the largest part of it."""
         shares = self.leaf_shares(X)
         rows = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
@@ -315,7 +323,7 @@ class BaseTree(TreeModel):
             return shares.indices.astype(np.intp)
         return shares.indices[np.lexsort((-shares.data, rows))[shares.indptr[:-1]]].astype(np.intp)
 
-    def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
+    def decision_path(self, X: TableLike, check_input: bool = True) -> sparse.csr_matrix:
         """Return a (n_samples, node_count) matrix with 1 where a row, or a part of it, passes."""
         shares = self.leaf_shares(X)
         leaves = nodes = np.unique(shares.indices)
@@ -327,7 +335,9 @@ class BaseTree(TreeModel):
         paths = sparse.csr_array((np.ones(pairs.shape[1]), pairs), shape=(shares.shape[1],) * 2)
         return sparse.csr_matrix(shares @ paths > 0, dtype=np.intp).sorted_indices()
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Bunch:
         """Return the `ccp_alphas` at which the tree shrinks, and its leaves' `impurities` there."""
         full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         alphas, impurities = pruning_path(full.tree_)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from imbtree._data import Schema, Targets, rarest, read_targets
 from imbtree._utils import params
@@ -100,7 +101,7 @@ class C45Classifier(BaseTree):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
-        categorical_features: Any = "auto",
+        categorical_features: ArrayLike | None = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -145,7 +146,7 @@ class C45Classifier(BaseTree):
         """
         return cls(**parse_weka_options(options))
 
-    def _read_targets(self, y: Any, sample_weight: Any) -> Targets:
+    def _read_targets(self, y: ArrayLike, sample_weight: ArrayLike | None) -> Targets:
         targets = read_targets(y, sample_weight)
         if targets.weights is None:
             return targets

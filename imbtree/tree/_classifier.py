@@ -1,6 +1,7 @@
 """What the classifiers share, and the interface of those that are made of trees."""
 
 import copy
+import inspect
 from abc import ABCMeta, abstractmethod
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from imbtree._data import Schema, Targets
+from imbtree._data import Schema, TableLike, Targets
 from imbtree.tree._nodes import Tree
 from imbtree.tree._strays import widen
 from imbtree.tree._tested_levels import drop_untested_levels
@@ -51,7 +52,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         """Whether each column is nominal."""
         return self.schema_.n_levels >= 0
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: TableLike) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
@@ -100,7 +101,7 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
         return BaseEstimator.__getstate__(self.with_tested_levels())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        known = getattr(self, "_allowed", ())
+        known = inspect.signature(type(self)).parameters
         super().__setstate__({k: v for k, v in FORMER_PARAMS.items() if k in known} | state)
 
     # A copy keeps every level, unlike a pickle, so that it reads the same encoded tables.

@@ -1,11 +1,13 @@
 """The tree for imbalanced classes."""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Hashable
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from imbtree._data import Schema, Targets, rarest, read_targets
+from imbtree._data import Schema, TableLike, Targets, rarest, read_targets
 from imbtree._holdout import OBJECTIVES, unit_costs
 from imbtree._utils import params
 from imbtree.tree._base import BaseTree, count_rows
@@ -106,7 +108,7 @@ class ImbTreeClassifier(BaseTree):
         smoothing: float = 12.0,
         missing: str = "learned",
         weight_kind: str = "relative",
-        pos_label: Any = None,
+        pos_label: Hashable = None,
         class_weight: dict | str | None = None,
         criterion: str = "auto",
         splitter: str = "best",
@@ -117,7 +119,7 @@ class ImbTreeClassifier(BaseTree):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
-        categorical_features: Any = "auto",
+        categorical_features: ArrayLike | None = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -146,10 +148,10 @@ class ImbTreeClassifier(BaseTree):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _read_targets(self, y: Any, sample_weight: Any) -> Targets:
+    def _read_targets(self, y: ArrayLike, sample_weight: ArrayLike | None) -> Targets:
         return read_targets(y, sample_weight, self.weight_kind, self.pos_label)
 
-    def _learnable(self, X: Any, targets: Targets) -> Targets:
+    def _learnable(self, X: TableLike, targets: Targets) -> Targets:
         return without_strays(self, X, targets, lambda: stray_probe(self.categorical_features))
 
     def _own_rules(
@@ -221,7 +223,7 @@ class ImbTreeClassifier(BaseTree):
         )
 
 
-def stray_probe(categorical_features: Any = "auto") -> ImbTreeClassifier:
+def stray_probe(categorical_features: ArrayLike | None = "auto") -> ImbTreeClassifier:
     """Return a tree that fences tiny classes in as tightly as it can."""
     return ImbTreeClassifier(
         criterion="entropy",

@@ -11,16 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._data import Targets, position_table, rarest
+from imbtree._data import TableLike, Targets, position_table, rarest
+from imbtree._holdout import find_small_classes
 from imbtree.tree._nodes import Tree
 
-RATIO = 10  # a stray class has at most a tenth of the rows of the second largest class
-MAX_ROWS = 19
-MAX_ROWS_AMONG_MANY = 3  # where more than two classes would remain, and the harm is small
 _SPARE_BITS = 3  # that each test must save beyond naming its column and its cut
 
 
-def without_strays(model: Any, X: Any, targets: Targets, probe: Callable[[], Any]) -> Targets:
+def without_strays(model: Any, X: TableLike, targets: Targets, probe: Callable[[], Any]) -> Targets:
     """Return the targets less the stray classes. A class that `model` is told about is never one.
 
     `probe` makes the tree that looks for the tiny classes.
@@ -28,9 +26,7 @@ def without_strays(model: Any, X: Any, targets: Targets, probe: Callable[[], Any
     totals = targets.totals
     if len(totals) < 3:
         return targets
-    is_small = (totals <= MAX_ROWS) & (RATIO * totals <= np.sort(totals)[-2])
-    if np.count_nonzero(~is_small) > 2:
-        is_small &= totals <= MAX_ROWS_AMONG_MANY
+    is_small = find_small_classes(totals)
     named = [model.pos_label, *(model.class_weight if isinstance(model.class_weight, dict) else ())]
     is_small &= [label not in named for label in targets.classes.tolist()]
     if (is_doubtful := is_small & (totals >= 2)).any():
@@ -45,7 +41,7 @@ def without_strays(model: Any, X: Any, targets: Targets, probe: Callable[[], Any
     return _keep_classes(targets, (~is_small).nonzero()[0], model.pos_label is None)
 
 
-def _stand_apart(X: Any, targets: Targets, is_doubtful: np.ndarray, probe: Any) -> np.ndarray:
+def _stand_apart(X: TableLike, targets: Targets, is_doubtful: np.ndarray, probe: Any) -> np.ndarray:
     """Tell for each doubtful class whether a leaf gathers its rows better than chance would."""
     labels, weights = np.zeros(targets.n_rows, np.intp), np.zeros(targets.n_rows)
     rows = slice(None) if targets.rows is None else targets.rows

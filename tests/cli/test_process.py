@@ -40,6 +40,14 @@ def test_no_command_gives_help_and_a_wrong_one_an_error(run, fails):
     assert "No such command" in fails("train", 2)
 
 
+def test_predict_imports_no_export_and_no_model_selection(model):
+    out, imports = start("predict", "m", "t", PYTHONPROFILEIMPORTTIME="1").communicate()
+    assert out.startswith(b"prediction,")
+    assert b"imbtree.io" in imports
+    assert b"imbtree.export" not in imports
+    assert b"model_selection" not in imports
+
+
 def test_a_closed_pipe_ends_quietly(model):
     with start("predict", "m", "t") as process:
         assert process.stdout.readline().startswith(b"prediction,")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtree import _tree
 from imbtree._data import Targets
 from imbtree._utils import params
 
@@ -41,7 +42,7 @@ def unit_costs(costs: np.ndarray) -> np.ndarray:
 
 
 def better_than_a_coin(
-    costs: np.ndarray, scores: np.ndarray, masses: np.ndarray
+    costs: np.ndarray, scores: np.ndarray, masses: np.ndarray, tie_order: np.ndarray
 ) -> np.ndarray | None:
     """Even the costs out as far as it takes to get less than half of the weight wrong.
 
@@ -51,7 +52,7 @@ def better_than_a_coin(
     leaves, half = np.arange(len(scores)), masses.sum() * (0.5 + _COIN_MARGIN)
     for exponent in np.linspace(1, 0, 21):
         evened = costs**exponent
-        if masses[leaves, (scores * evened).argmax(axis=1)].sum() > half:
+        if masses[leaves, _tree.decide(scores, unit_costs(evened), tie_order)].sum() > half:
             return evened
     return None
 

@@ -166,10 +166,12 @@ class BaseTree(TreeModel):
         arrays = build(rules)
         node_weights = arrays.pop("weights")
         is_uneven = targets.is_relative and targets.weights is not None and len(totals) == 2
-        if is_uneven and class_weights is None and self.pruning:  # as under AdaBoost
+        may_even_costs = class_weights is None or costs.min() == costs.max()
+        if is_uneven and may_even_costs and self.pruning:  # as under AdaBoost
             leaves = arrays["kind"] == Kind.LEAF
             masses = node_weights[leaves] * classes.scales
-            if (evened := better_than_a_coin(costs, arrays["scores"][leaves], masses)) is None:
+            evened = better_than_a_coin(costs, arrays["scores"][leaves], masses, classes.tie_order)
+            if evened is None:
                 arrays, evened = build(rules | PLAIN_STUMP), np.ones(2)
                 del arrays["weights"]
             costs, classes = evened, classes._replace(costs=unit_costs(evened))

@@ -58,6 +58,13 @@ def test_boosting_improves_on_one_small_tree(tree_class):
     assert boosted.score(X, y) > tree.fit(X, y).score(X, y) + 0.05
 
 
+@pytest.mark.parametrize("class_weight", [None, {0: 1, 1: 1}])
+def test_boosting_goes_on_past_a_round_that_is_pruned_to_one_leaf(class_weight):
+    X, y = make_classification(2000, 8, n_informative=6, weights=[0.9], flip_y=0.1, random_state=0)
+    tree = ImbTreeClassifier(max_depth=2, class_weight=class_weight)
+    assert len(AdaBoostClassifier(tree, n_estimators=20).fit(X, y).estimators_) == 20
+
+
 def test_every_container_gives_the_same_tree(tree_class, loans):
     X, y = loans
     expected = tree_class().fit(X, y)

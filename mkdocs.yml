@@ -54,7 +54,11 @@ plugins:
             force_inspection: true  # some docstrings are put together at import
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_", "!_$", "!^set_.*_request$"]
+            filters:
+              - "!^_"
+              - "!_$"  # fitted attributes, which the class's docstring lists
+              - "!^set_.*_request$"
+              - "!^(get_trees|get_vote|with_tested_levels)$"  # for imbtree's own packages
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true

@@ -20,10 +20,10 @@ from imbtree.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
-MODULES = ["dask", "export", "io", "metrics", "study"]
+MODULES = imbtree, imbtree.dask, imbtree.export, imbtree.io, imbtree.metrics, imbtree.study
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in [imbtree, *(getattr(imbtree, name) for name in MODULES)]
+    for module in MODULES
     for name in module.__all__
 }
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
@@ -135,8 +135,8 @@ def test_an_example_writes_the_files_listed_for_it(script, monkeypatch):
 
 
 def test_the_reference_has_every_public_name():
-    listed = re.findall(r"^::: imbtree\.(\w+)$", read(ROOT / "docs/api.md"), re.MULTILINE)
-    assert set(listed) == {*imbtree.__all__, *MODULES}
+    listed = re.findall(r"^::: (.*)", read(ROOT / "docs/api.md"), re.MULTILINE)
+    assert set(listed) == set(PUBLIC)
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -63,8 +63,8 @@ def read_table(
         Kinds for some columns, in place of the declared or inferred ones. The rest are still read.
     ignore : collection of str, default=()
         Columns to leave out. Their values are not checked.
-    decimal : {".", ","}, optional
-        The decimal mark, for a file that leaves it open.
+    decimal : str, optional
+        The decimal mark, "." or ",", for a file that leaves it open.
     dayfirst : bool, optional
         Whether 01/02/2024 is in February, for a file that leaves it open.
     first_year : int, optional

@@ -180,15 +180,14 @@ def fit_member(
     frames = [shared]
     if dealt is not None:
         frames.append(dealt.set_index(POSITION).set_axis(shared.columns, axis=1))
-    positions = np.concatenate([frame.index for frame in frames])
-    order = positions.argsort(kind="stable")
+    rows = pd.concat(frames).sort_index()
     # The other examples give the table its levels, and are not fitted to.
-    frames.append(layout.examples[~layout.examples.index.isin(positions)])
-    trainer = layout.trainer(model, pd.concat(frames, ignore_index=True))
-    (member,) = search.configure(trainer).fit([Fold(order.astype(np.int32), seed)])
+    others = layout.examples[~layout.examples.index.isin(rows.index)]
+    trainer = layout.trainer(model, pd.concat([rows, others], ignore_index=True))
+    (member,) = search.configure(trainer).fit([Fold(np.arange(len(rows), dtype=np.int32), seed)])
     if is_own_tree(member):
         del member.schema_  # all get one copy back, as in a local fit
-    return member, positions[order].astype(np.int32 if layout.starts[-1] < 2**31 else np.int64)
+    return member, rows.index.to_numpy(np.int32 if layout.starts[-1] < 2**31 else np.int64)
 
 
 def predict_rows(partition: pd.DataFrame, model: BaseEstimator, meta: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree.io._arff_dates import EPOCH, DateFormat
-from imbtree.io._source import BLOCK_CELLS, TEXT, Block, Cells, Field, Source, flags
+from imbtree.io._source import BLOCK_CELLS, TEXT, Block, EncodedCells, Field, Source, flags
 from imbtree.io._text import Text, split_cells
 
 # Bag-of-words files have about 40 cells to a character.
@@ -196,7 +196,9 @@ def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | No
     spans = [
         slice(end - len(column.values), end) for column, end in zip(columns, ends, strict=True)
     ]
-    cells = [Cells(values[span], old.codes) for old, span in zip(columns, spans, strict=True)]
+    cells = [
+        EncodedCells(values[span], old.codes) for old, span in zip(columns, spans, strict=True)
+    ]
     lines = start + np.arange(len(cells[0].codes))
     block = Block(cells, lines)
     if empty.any():
@@ -204,7 +206,7 @@ def _plain_block(chunk: bytes, width: int, start: int) -> tuple[Block, int] | No
         if not np.isin(gaps, (0, width)).all():
             return None
         kept = np.equal(gaps, 0)
-        block = Block([Cells(values, codes[kept]) for values, codes in cells], lines[kept])
+        block = Block([EncodedCells(values, codes[kept]) for values, codes in cells], lines[kept])
     return block, start + len(lines)
 
 
@@ -226,8 +228,8 @@ def _general_block(numbered: list[tuple[int, str]], fields: list[Field]) -> Bloc
     for listed, positions in zip(values, codes, strict=True):
         if positions.all():
             listed[0] = None
-        cells = Cells.encode(pa.array(listed, TEXT))
-        columns.append(Cells(cells.values, cells.codes[positions]))
+        cells = EncodedCells.encode(pa.array(listed, TEXT))
+        columns.append(EncodedCells(cells.values, cells.codes[positions]))
     lines = np.array([number for number, _ in numbered])
     return Block(columns, lines, None if np.isnan(weights).all() else np.nan_to_num(weights, nan=1))
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtree.io._source import Cells, flags
+from imbtree.io._source import EncodedCells, flags
 
 EPOCH = "1970-01-01T00:00:00.000000"
 """Stands for the date that a sparse row omits, under any pattern."""
@@ -61,7 +61,7 @@ class DateFormat:
         fields = pc.extract_regex(text, self._regex)
         dates = np.full(len(text), "NaT", "datetime64[us]")
         if (fits := flags(fields.is_valid())).any():
-            cells = map(Cells.encode, fields.filter(fits).flatten())
+            cells = map(EncodedCells.encode, fields.filter(fits).flatten())
             dates[fits] = _instants(dict(zip(self._runs, cells, strict=True)), fits.sum())
         dates[flags(pc.equal(text, EPOCH))] = 0
         return dates
@@ -100,7 +100,7 @@ def _is_number(token: str) -> bool:
     return letter in _RANGES and not (letter == "M" and len(token) > 2)
 
 
-def _instants(runs: dict[str, Cells], n_rows: int) -> np.ndarray:
+def _instants(runs: dict[str, EncodedCells], n_rows: int) -> np.ndarray:
     """Put the fields together. As in Java, none may be out of range or contradict another."""
     given: dict[str, Any] = {}
     fits = np.ones(n_rows, bool)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from imbtree._utils.errors import InputError, Remedy
 from imbtree.io import _spelling
-from imbtree.io._source import TEXT, Cells, Field, Source, blank_out, flags
+from imbtree.io._source import TEXT, EncodedCells, Field, Source, blank_out, flags
 from imbtree.io._spelling import DATETIME, DURATION, SHORT_YEAR, all_match, matches
 
 KindOrLevels = str | Iterable[Any]
@@ -39,17 +39,17 @@ class ColumnParser:
     dayfirst: bool | None
     first_year: int | None
 
-    def convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
+    def convert(self, cells: EncodedCells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         """Return the column's values, or raise an error that points at the first bad cell."""
         values = self._convert(cells, lines)
         del self._cells  # so that only one column's codes are in memory at a time
         return values
 
-    def _convert(self, cells: Cells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
+    def _convert(self, cells: EncodedCells, lines: np.ndarray) -> np.ndarray | pd.Categorical:
         values, is_text = cells.values, cells.values.type == TEXT
         if self.field.kind is None and "?" not in (self.levels or ()):
             values = blank_out(values, pc.equal(values, "?"))
-        self._cells, self._lines = Cells(values, cells.codes), lines
+        self._cells, self._lines = EncodedCells(values, cells.codes), lines
         if self.field.levels is not None:
             declared = pc.is_in(values, pa.array([*self.field.levels, None], TEXT))
             self._refuse(~flags(declared), "is not among the attribute's declared values")
@@ -145,8 +145,8 @@ class ColumnParser:
         values, codes = self._cells
         if values.type.num_fields or "binary" in str(values.type):
             self._refuse(flags(values.is_valid()), "is not a single value", Remedy.IGNORE)
-        distinct, positions = Cells.encode(values)
-        self._cells, found = Cells(distinct, positions.take(codes)), distinct.to_pylist()
+        distinct, positions = EncodedCells.encode(values)
+        self._cells, found = EncodedCells(distinct, positions.take(codes)), distinct.to_pylist()
         if self.field.kind is None:  # typed by hand, so one accent may be spelled in two ways
             found = [value and unicodedata.normalize("NFC", value) for value in found]
         if self.levels:

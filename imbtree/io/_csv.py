@@ -16,7 +16,7 @@ from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
 from imbtree._utils.errors import InputError, Remedy
-from imbtree.io._source import Block, Cells, Field, Source, blank_out, flags
+from imbtree.io._source import Block, EncodedCells, Field, Source, blank_out, flags
 from imbtree.io._spelling import decimal_hints, parse_numbers
 from imbtree.io._text import MAX_LINE, Text, split_cells
 
@@ -209,14 +209,14 @@ def _tidy(block: Block, names: list[str]) -> Block:
         if name and name != UNNAMED and is_header.any():
             is_header &= flags(pc.equal(values, name)).take(codes)
         if name:
-            columns.append(Cells(blank_out(values, empty), codes))
+            columns.append(EncodedCells(blank_out(values, empty), codes))
         elif j and written.any():
             line = lines[written[codes].argmax()]
             raise ValueError(f"line {line}, column {j + 1}: the header has no name for this value")
     if is_header.any():
         raise ValueError(f"line {lines[is_header.argmax()]} repeats the header; delete it")
     kept = slice(None) if filled.all() else filled
-    return Block([Cells(values, codes[kept]) for values, codes in columns], lines[kept])
+    return Block([EncodedCells(values, codes[kept]) for values, codes in columns], lines[kept])
 
 
 def _check_last_row(block: Block) -> None:
@@ -232,7 +232,7 @@ def _check_last_row(block: Block) -> None:
         raise ValueError(f"line {block.lines[-1]}: {label!r:.60} {problem}")
 
 
-def _adds_up(cells: Cells) -> bool:
+def _adds_up(cells: EncodedCells) -> bool:
     """Tell whether the last cell is the mean of the others, or at least their sum."""
     readings = (parse_numbers(cells.values, mark)[cells.codes] for mark in ".,")
     above, last = np.split(min(readings, key=lambda numbers: np.isnan(numbers).sum()), [-1])

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from imbtree.io._source import BLOCK_CELLS, TEXT, WEIGHT, Block, Cells, Field, Source
+from imbtree.io._source import BLOCK_CELLS, TEXT, WEIGHT, Block, EncodedCells, Field, Source
 
 _KINDS = {
     "datetime": r"timestamp|date|extension<pandas\.period",
@@ -70,13 +70,13 @@ def _blocks(
             start += len(batch)
 
 
-def _cells(array: pa.Array) -> Cells:
+def _cells(array: pa.Array) -> EncodedCells:
     array.validate(full=True)  # Arrow trusts the indices and the text that it reads
     dtype = str(array.type)
     if dtype.startswith("dictionary"):
-        values, codes = Cells.encode(array)
+        values, codes = EncodedCells.encode(array)
         inner = _cells(values)
-        return Cells(inner.values, inner.codes[codes])
+        return EncodedCells(inner.values, inner.codes[codes])
     if dtype.startswith("extension<pandas.period"):
         array = pa.array(array.to_pandas().dt.start_time)
     elif re.match(r"extension<(pandas\.interval|arrow\.uuid|arrow\.json)", dtype):
@@ -86,5 +86,5 @@ def _cells(array: pa.Array) -> Cells:
         array = array.cast(pa.time64("us"), safe=False).cast("int64").cast(pa.duration("us"))
     # A decimal goes by its text, since the direct cast to a float is not correctly rounded.
     if re.match("(large_)?string|decimal", str(array.type)):
-        return Cells.encode(array.cast(TEXT))
-    return Cells(array, np.arange(len(array), dtype=np.int32))
+        return EncodedCells.encode(array.cast(TEXT))
+    return EncodedCells(array, np.arange(len(array), dtype=np.int32))

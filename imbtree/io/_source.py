@@ -13,14 +13,14 @@ WEIGHT = "row_weight"
 TEXT = pa.large_string()
 
 
-class Cells(NamedTuple):
+class EncodedCells(NamedTuple):
     """A column whose row i holds ``values[codes[i]]``, so that a repeated value is parsed once."""
 
     values: pa.Array
     codes: np.ndarray
 
     @classmethod
-    def encode(cls, array: pa.Array) -> "Cells":
+    def encode(cls, array: pa.Array) -> "EncodedCells":
         array = array.dictionary_encode()
         values, codes = array.dictionary, array.indices
         if codes.null_count:
@@ -29,7 +29,7 @@ class Cells(NamedTuple):
         return cls(values, codes.to_numpy())
 
     @classmethod
-    def join(cls, parts: Sequence["Cells"]) -> "Cells":
+    def join(cls, parts: Sequence["EncodedCells"]) -> "EncodedCells":
         codes, row, start = np.empty(sum(len(part.codes) for part in parts), np.intp), 0, 0
         for part in parts:
             np.add(part.codes, start, out=codes[row : row + len(part.codes)], dtype=np.intp)
@@ -40,7 +40,7 @@ class Cells(NamedTuple):
 class Block(NamedTuple):
     """Consecutive rows, with the line that each came from."""
 
-    columns: list[Cells]
+    columns: list[EncodedCells]
     lines: np.ndarray
     weights: np.ndarray | None = None
 

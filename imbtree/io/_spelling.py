@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtree.io._source import TEXT, Cells, flags
+from imbtree.io._source import TEXT, EncodedCells, flags
 
 DATETIME, DURATION = "datetime64[us]", "timedelta64[us]"
 
@@ -125,7 +125,7 @@ def parse_dates(text: pa.Array, dayfirst: bool, first_year: int) -> np.ndarray:
     for zone in (None, "UTC"):
         if (dates := _cast(text, pa.timestamp("us", zone))) is not None:
             return dates
-    day, clock = (Cells.encode(part) for part in pc.extract_regex(text, _DATE).flatten())
+    day, clock = (EncodedCells.encode(part) for part in pc.extract_regex(text, _DATE).flatten())
     days = pc.replace_substring_regex(day.values, r"[-/., ]+", "-").to_pandas()
     days = days.str.replace(
         SHORT_YEAR, lambda m: f"{m[1]}{first_year + (int(m[2]) - first_year) % 100}", regex=True

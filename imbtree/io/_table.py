@@ -20,7 +20,7 @@ from imbtree.io._arff import is_arff, open_arff
 from imbtree.io._column import NOUNS, ColumnParser, KindOrLevels
 from imbtree.io._csv import UNNAMED, open_csv
 from imbtree.io._parquet import open_parquet
-from imbtree.io._source import TEXT, WEIGHT, Block, Cells, Source
+from imbtree.io._source import TEXT, WEIGHT, Block, EncodedCells, Source
 from imbtree.io._text import Inflated, Text
 
 NOTATION = "decimal", "dayfirst", "first_year"
@@ -335,7 +335,9 @@ def _is_row_index(column: pd.Series) -> bool:
 def _blocks(source: Source, columns: Collection[int]) -> Iterator[Block]:
     """Yield the blocks, or one empty block if there are no rows."""
     blocks = source.blocks(list(columns))
-    yield next(blocks, Block([Cells.encode(pa.array([], TEXT))] * len(columns), np.arange(0)))
+    yield next(
+        blocks, Block([EncodedCells.encode(pa.array([], TEXT))] * len(columns), np.arange(0))
+    )
     yield from blocks
 
 
@@ -348,7 +350,9 @@ def _frame(
         weights = [np.ones(len(b.lines)) if b.weights is None else b.weights for b in blocks]
         index = pd.MultiIndex.from_arrays([index, np.concatenate(weights)], names=[None, WEIGHT])
     data = {
-        column.name: column.convert(Cells.join([block.columns[j] for block in blocks]), lines)
+        column.name: column.convert(
+            EncodedCells.join([block.columns[j] for block in blocks]), lines
+        )
         for j, column in enumerate(columns.values())
     }
     frame = pd.DataFrame(data, index=index, copy=False)

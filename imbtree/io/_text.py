@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from imbtree._utils.errors import InputError, Remedy
-from imbtree.io._source import TEXT, Cells
+from imbtree.io._source import TEXT, EncodedCells
 
 MAX_LINE = 2**24
 # Deflate reaches 1,030 to 1 on one repeated byte; a table of long repeated labels, about 60.
@@ -93,7 +93,7 @@ def _encoding(data: bytes) -> str:
     return "cp1252"
 
 
-def split_cells(chunk: bytes, width: int, block_size: int, **dialect: Any) -> list[Cells]:
+def split_cells(chunk: bytes, width: int, block_size: int, **dialect: Any) -> list[EncodedCells]:
     """Split rows into columns. An empty line becomes a row of empty cells."""
     names = list(map(str, range(width)))
     types = dict.fromkeys(names, pa.dictionary(pa.int32(), TEXT))
@@ -103,4 +103,4 @@ def split_cells(chunk: bytes, width: int, block_size: int, **dialect: Any) -> li
         pyarrow.csv.ParseOptions(ignore_empty_lines=False, **dialect),
         pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types),
     )
-    return [Cells.encode(column.combine_chunks()) for column in table.columns]
+    return [EncodedCells.encode(column.combine_chunks()) for column in table.columns]

@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
 
-from imbtree.tree import BaseTree, C45Classifier, Kind
+from imbtree.tree import BaseTree, ImbTreeClassifier, Kind
 
 _LEAST_SHOWN_ERROR = 1e-6
 _THRESHOLD_STEP = Decimal("1e-6")
@@ -42,7 +42,7 @@ def _branches(model: BaseTree, node: int, margin: str) -> list[tuple[int, str, s
     """Each child with its margin and condition, last first as a stack needs them."""
     tree, branches = model.tree_, []
     # J48 itself never sends a gap down one branch.
-    directs = not isinstance(model, C45Classifier) and tree.kind[node] != Kind.MISSING
+    directs = isinstance(model, ImbTreeClassifier) and tree.kind[node] != Kind.MISSING
     for child, condition in enumerate(_conditions(model, node), int(tree.first_child[node])):
         if directs and tree.n_levels[tree.feature[node]] >= 0 and tree.unlisted_share[child] == 1:
             condition += " or another level"

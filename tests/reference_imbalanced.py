@@ -65,10 +65,12 @@ class ReferenceImbTree(ReferenceC45):
         return np.array([self._follow(self.root_, masses, row) for row in rows])
 
     def predict(self, X):
+        return self.classes_[[self._decide(p, self.class_costs_) for p in self.predict_proba(X)]]
+
+    def _decide(self, probabilities, costs):
         declared = [self.classes_.tolist().index(label) for label in self._declared]
-        order = np.array(sorted(declared, key=lambda c: -self.totals[c]))
-        stakes = self.predict_proba(X) * self.class_costs_ / self.class_costs_.min()
-        return self.classes_[[order[earliest_best(row[order])] for row in stakes]]
+        order = sorted(declared, key=lambda c: -self.totals[c])
+        return order[earliest_best((probabilities * costs / costs.min())[order])]
 
     # Reading
 
@@ -242,15 +244,15 @@ class ReferenceImbTree(ReferenceC45):
             yield from self._estimates(child, self._child_masses(node, child, masses))
 
     def _final_costs(self):
-        """Under uneven weights, costs give way until the tree gets over half of them right."""
-        if not self.pruning or self._n_classes != 2 or (self._one_row == 1).all():
+        """Under uneven weights, costs give way until the tree does better than a guess."""
+        if not self.pruning or self._n_classes < 2 or (self._one_row == 1).all():
             return self.costs
         masses = self.root_.weights * self.scales
         leaves = list(self._estimates(self.root_, masses))
         for exponent in np.linspace(1, 0, 21):
             costs = self.costs**exponent
-            right = sum((leaf.weights * self.scales)[(p * costs).argmax()] for leaf, p in leaves)
-            if right > 0.501 * masses.sum():
+            right = sum((leaf.weights * self.scales)[self._decide(p, costs)] for leaf, p in leaves)
+            if right > (1 / self._n_classes + 0.001) * masses.sum():
                 return costs
         raise NotImplementedError("The estimator falls back on a plain stump.")
 

@@ -61,6 +61,8 @@ class Targets:
         The factor that the relative weights of each class share, or None if all are 1.
     is_relative : bool
         Whether a row is one row whatever it weighs.
+    is_stray : ndarray of bool or None
+        The tiny classes that no column accounts for, if they were looked for.
     """
 
     classes: np.ndarray
@@ -74,6 +76,7 @@ class Targets:
     positive: int
     class_scales: np.ndarray | None = None
     is_relative: bool = False
+    is_stray: np.ndarray | None = None
 
     @property
     def masses(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The one way to fit on some rows and score others. It knows nothing of the trees."""
 
 from imbtree._holdout.decisions import (
-    better_than_a_coin,
+    better_than_chance,
     check_costs,
     decision_scores,
     read_class_weight,

@@ -9,7 +9,7 @@ from imbtree._data import Targets
 from imbtree._utils import params
 
 _LEAST_SHARE = 1e-3  # keeps the score of a pure leaf finite
-_COIN_MARGIN = 0.001  # boosting leaves its last tree just half of the weight
+_CHANCE_MARGIN = 0.001  # boosting reweighs the rows so that its last tree is just at chance
 
 
 def read_class_weight(class_weight: dict | str | None, targets: Targets) -> np.ndarray | None:
@@ -41,18 +41,18 @@ def unit_costs(costs: np.ndarray) -> np.ndarray:
     return costs / min(cost for cost in costs.tolist() if cost > 0)
 
 
-def better_than_a_coin(
+def better_than_chance(
     costs: np.ndarray, scores: np.ndarray, masses: np.ndarray, tie_order: np.ndarray
 ) -> np.ndarray | None:
-    """Even the costs out as far as it takes to get less than half of the weight wrong.
+    """Even the costs out as far as it takes to get more of the weight right than a random guess.
 
     Boosting stops at a tree that does not. `scores` and `masses` have a row for each leaf.
     Returns None if no costs will do.
     """
-    leaves, half = np.arange(len(scores)), masses.sum() * (0.5 + _COIN_MARGIN)
+    leaves, chance = np.arange(len(scores)), masses.sum() * (1 / len(costs) + _CHANCE_MARGIN)
     for exponent in np.linspace(1, 0, 21):
         evened = costs**exponent
-        if masses[leaves, _tree.decide(scores, unit_costs(evened), tie_order)].sum() > half:
+        if masses[leaves, _tree.decide(scores, unit_costs(evened), tie_order)].sum() > chance:
             return evened
     return None
 

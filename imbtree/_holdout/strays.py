@@ -22,8 +22,10 @@ def find_small_classes(totals: np.ndarray) -> np.ndarray:
 
 
 def find_strays(targets: Targets) -> np.ndarray:
-    """Tell which classes are too small to be scored, beside two others that are not."""
+    """Tell which classes are strays or too small to be scored, beside two others that are not."""
     is_small = targets.totals <= STRAY_ROWS
+    if targets.is_stray is not None:
+        is_small |= targets.is_stray
     return is_small & (np.count_nonzero(~is_small) > 1)
 
 

@@ -46,5 +46,8 @@ class CostSensitiveClassifier(TableClassifier):
         return decision_scores(probabilities, *self._decide(probabilities))
 
     def _decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        costs = unit_costs(check_costs(self.class_costs_, self.n_classes_))
+        costs = self._unit_costs()
         return costs, _tree.decide(np.ascontiguousarray(probabilities), costs, self.tie_order_)
+
+    def _unit_costs(self) -> np.ndarray:
+        return unit_costs(check_costs(self.class_costs_, self.n_classes_))

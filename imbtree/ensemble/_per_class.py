@@ -38,6 +38,7 @@ from imbtree._utils.estimators import (
 from imbtree._utils.threads import map_jobs
 from imbtree.ensemble._decisions import CostSensitiveClassifier
 from imbtree.ensemble._voting import FoldVotingClassifier
+from imbtree.tree import mark_strays
 
 _INDUCER = params.Allowed(
     lambda value: (
@@ -166,6 +167,7 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         params.check_params(self)
         kind = weight_kind_of(self._given())
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind)
+        targets = mark_strays(X, targets)
         # A factor that a whole class shares would let it outweigh the rest in the others' models.
         sample = sample._replace(weights=targets.weights)
         seed = draw_small_seed(self.random_state)
@@ -202,7 +204,7 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         inducers = {}
         for label, own_seed, is_stray in zip(classes, seeds, find_strays(targets), strict=True):
             inducer = named.get(label, default)
-            if is_stray and not is_classifier(inducer):  # a row or two have no density
+            if is_stray and not is_classifier(inducer):  # so few rows have no density
                 inducer = DummyClassifier()
             inducers[label] = with_weight_kind(seeded(inducer, own_seed), weight_kind)
         return inducers

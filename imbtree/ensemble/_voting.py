@@ -264,7 +264,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
     def get_vote(self) -> Vote:
         """Return how the members' answers become the ensemble's."""
         correction = self.vote_exponent_, self.vote_factors_
-        return Vote(self.voting == "hard", *correction, self.class_costs_, self.tie_order_)
+        return Vote(self.voting == "hard", *correction, self._unit_costs(), self.tie_order_)
 
     def vote(self, X: TableLike) -> np.ndarray:
         """Return the members' mean probabilities, or shares of hard votes, before correction.

@@ -23,7 +23,7 @@ from imbtree._holdout import (
 from imbtree._utils.estimators import seeded, with_weight_kind
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.model_selection._ranking import best_columns, narrowed, score_columns
-from imbtree.tree import TableClassifier
+from imbtree.tree import TableClassifier, mark_strays
 
 SAMPLINGS = ("none", "under", "over", "folds")
 
@@ -93,6 +93,7 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         """Select the columns, sample the rows and fit the learner."""
         kind, pos_label = self.weight_kind, getattr(self.estimator, "pos_label", None)
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
+        targets = mark_strays(X, targets, pos_label)
         model, columns = seeded(self._learner(), self.random_state), np.arange(schema.n_features)
         with_weight_kind(model, "frequency" if self.sampler == "over" else kind)
         if self.n_columns is not None:

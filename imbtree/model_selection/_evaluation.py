@@ -33,7 +33,7 @@ from imbtree._holdout import (
 )
 from imbtree._utils.errors import InputError, Remedy
 from imbtree.metrics import Confusion, imbalance_ratio, instances_per_attribute, score_all
-from imbtree.tree import TableClassifier
+from imbtree.tree import TableClassifier, mark_strays
 
 N_FOLDS = 10
 
@@ -138,7 +138,7 @@ def evaluate(
     progress : callable, optional
         Wraps the list of fits, as `tqdm` does.
     """
-    targets = read_targets(data.y)
+    targets = mark_strays(data.X, read_targets(data.y), pos_label)
     classes, known = targets.classes, targets.classes.tolist()
     pos_label = known[scored_positive(targets)] if pos_label is None else pos_label
     sample = Sample(data.X, data.y, data.weights, read_groups(groups, targets))

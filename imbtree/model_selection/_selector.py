@@ -32,7 +32,7 @@ from imbtree._utils import params
 from imbtree._utils.estimators import draw_small_seed, seeded, weight_kind_of, with_input_of
 from imbtree._utils.extras import import_extra
 from imbtree.model_selection._ranking import best_columns, narrowed, score_columns
-from imbtree.tree import ImbTreeClassifier, TableClassifier
+from imbtree.tree import ImbTreeClassifier, TableClassifier, mark_strays
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -155,6 +155,7 @@ class IASelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         kind = weight_kind_of([self.estimator])
         pos_label = getattr(self.estimator, "pos_label", None)
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
+        targets = mark_strays(X, targets, pos_label)
         seed, n_rows = draw_small_seed(self.random_state), float(targets.totals.sum())
         scores = score_columns(sample, seed, kind)
 

@@ -28,7 +28,7 @@ from imbtree.ensemble import FoldVotingClassifier
 from imbtree.metrics import has_scores, score_all
 from imbtree.model_selection._baselines import on_raw_tables
 from imbtree.model_selection._study_plot import draw_curves
-from imbtree.tree import C45Classifier, ImbTreeClassifier
+from imbtree.tree import C45Classifier, ImbTreeClassifier, mark_strays
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,6 +104,7 @@ def ir_sweep(
     """
     _check_arguments(models, n_folds)
     _, targets, sample = read_sample(X, y)
+    targets = mark_strays(X, targets, pos_label)
     rng = np.random.default_rng(params.draw_seed(random_state))
     sampler = _Sampler(targets, pos_label, rng)
     ratios = sampler.default_ratios() if ratios is None else sorted(set(map(float, ratios)))

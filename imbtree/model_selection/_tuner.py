@@ -26,7 +26,7 @@ from imbtree._utils.estimators import draw_small_seed, weight_kind_of, with_inpu
 from imbtree.model_selection._candidate import SAMPLINGS
 from imbtree.model_selection._learners import gather_learners
 from imbtree.model_selection._search import CandidateSearch
-from imbtree.tree import TableClassifier
+from imbtree.tree import TableClassifier, mark_strays
 
 MANY_RARE_ROWS = 100  # from here on, three folds tell candidates apart as well as five
 
@@ -195,7 +195,9 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         pos_label = getattr(self.baseline, "pos_label", None)
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
         scoring = self.scoring
-        if self.cost_matrix is not None:
+        if self.cost_matrix is None:
+            targets = mark_strays(X, targets, pos_label)
+        else:
             scoring = read_costs(self.cost_matrix, targets.classes)
         learners = gather_learners(
             self.baseline, self.estimators, self.param_grids, sample.table, objective_for(scoring)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from imbtree._data import Schema
+from imbtree._holdout import check_costs
 from imbtree._utils.atomic import write_atomically
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.persistence._file import Body, pack, require, unpack
@@ -139,7 +140,7 @@ def _write_shared(model: TreeModel, kinds: Mapping[str, type]) -> dict[str, Any]
     return write_estimator(model, kinds) | {
         "positive": model.classes_.tolist().index(model.pos_label_),
         "imbalance_ratio": float(model.imbalance_ratio_),
-        "class_costs": model.class_costs_.tolist(),
+        "class_costs": check_costs(model.class_costs_, model.n_classes_).tolist(),
     }
 
 

@@ -32,7 +32,7 @@ from imbtree._data import (
     warn_if_unseen,
 )
 from imbtree._holdout import (
-    better_than_a_coin,
+    better_than_chance,
     check_costs,
     decision_scores,
     read_class_weight,
@@ -165,14 +165,17 @@ class BaseTree(TreeModel):
 
         arrays = build(rules)
         node_weights = arrays.pop("weights")
-        is_uneven = targets.is_relative and targets.weights is not None and len(totals) == 2
+        if not any(map(rules.get, ("snap", "tidy", "random_cuts"))):
+            # J48's raw midpoint can fall just short of a reading, which it then sends right.
+            arrays["cutoff"] = arrays["threshold"]
+        is_uneven = targets.is_relative and targets.weights is not None and len(totals) > 1
         may_even_costs = class_weights is None or costs.min() == costs.max()
         if is_uneven and may_even_costs and self.pruning:  # as under AdaBoost
             leaves = arrays["kind"] == Kind.LEAF
             masses = node_weights[leaves] * classes.scales
-            evened = better_than_a_coin(costs, arrays["scores"][leaves], masses, classes.tie_order)
+            evened = better_than_chance(costs, arrays["scores"][leaves], masses, classes.tie_order)
             if evened is None:
-                arrays, evened = build(rules | PLAIN_STUMP), np.ones(2)
+                arrays, evened = build(rules | PLAIN_STUMP), np.ones(len(totals))
                 del arrays["weights"]
             costs, classes = evened, classes._replace(costs=unit_costs(evened))
 

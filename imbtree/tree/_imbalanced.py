@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from imbtree.tree._base import BaseTree, count_rows
 from imbtree.tree._docstrings import SHARED_PARAMETERS
 from imbtree.tree._nodes import Kind
 from imbtree.tree._rules import Classes, Pruning, Rules
-from imbtree.tree._strays import without_strays
+from imbtree.tree._strays import detect_strays, without_strays
 
 
 class ImbTreeClassifier(BaseTree):
@@ -233,3 +234,11 @@ def stray_probe(categorical_features: ArrayLike | None = "auto") -> ImbTreeClass
         weight_kind="frequency",
         categorical_features=categorical_features,
     )
+
+
+def mark_strays(X: TableLike, targets: Targets, pos_label: Hashable = None) -> Targets:
+    """Note the stray classes, for an estimator that keeps their rows but must not aim at them."""
+    is_stray = detect_strays(X, targets, [pos_label], stray_probe)
+    rare = rarest(np.where(is_stray, np.inf, targets.totals))
+    positive = rare if is_stray[targets.positive] else targets.positive
+    return replace(targets, is_stray=is_stray, positive=positive)

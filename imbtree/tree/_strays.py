@@ -19,26 +19,31 @@ _SPARE_BITS = 3  # that each test must save beyond naming its column and its cut
 
 
 def without_strays(model: Any, X: TableLike, targets: Targets, probe: Callable[[], Any]) -> Targets:
-    """Return the targets less the stray classes. A class that `model` is told about is never one.
-
-    `probe` makes the tree that looks for the tiny classes.
-    """
-    totals = targets.totals
-    if len(totals) < 3:
-        return targets
-    is_small = find_small_classes(totals)
+    """Return the targets less the stray classes. A class that `model` is told about is none."""
     named = [model.pos_label, *(model.class_weight if isinstance(model.class_weight, dict) else ())]
-    is_small &= [label not in named for label in targets.classes.tolist()]
-    if (is_doubtful := is_small & (totals >= 2)).any():
-        is_small[is_doubtful] = ~_stand_apart(X, targets, is_doubtful, probe())
-    if not is_small.any():
+    is_stray = detect_strays(X, targets, named, probe)
+    if not is_stray.any():
         return targets
     warnings.warn(
-        f"The classes {targets.classes[is_small].tolist()} have too few rows to learn, and no "
+        f"The classes {targets.classes[is_stray].tolist()} have too few rows to learn, and no "
         "column sets them apart, so the model never predicts them. Check y for mistyped labels.",
         stacklevel=3,
     )
-    return _keep_classes(targets, (~is_small).nonzero()[0], model.pos_label is None)
+    return _keep_classes(targets, (~is_stray).nonzero()[0], model.pos_label is None)
+
+
+def detect_strays(
+    X: TableLike, targets: Targets, named: list[Any], probe: Callable[[], Any]
+) -> np.ndarray:
+    """Tell which classes are strays. `probe` makes the tree that looks for the tiny ones."""
+    totals = targets.totals
+    if len(totals) < 3:
+        return np.zeros(len(totals), bool)
+    is_small = find_small_classes(totals)
+    is_small &= [label not in named for label in targets.classes.tolist()]
+    if (is_doubtful := is_small & (totals >= 2)).any():
+        is_small[is_doubtful] = ~_stand_apart(X, targets, is_doubtful, probe())
+    return is_small
 
 
 def _stand_apart(X: TableLike, targets: Targets, is_doubtful: np.ndarray, probe: Any) -> np.ndarray:
@@ -67,6 +72,7 @@ def _keep_classes(targets: Targets, kept: np.ndarray, finds_positive: bool) -> T
         rows=rows if targets.rows is None else targets.rows[rows],
         totals=targets.totals[kept],
         tie_order=order[order >= 0],
+        n_declared=targets.n_declared - len(targets.classes) + len(kept),
         positive=rarest(targets.totals[kept]) if finds_positive else int(places[targets.positive]),
         class_scales=None if targets.class_scales is None else targets.class_scales[kept],
     )

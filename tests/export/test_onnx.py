@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.export import _onnx_traversal, onnx_inputs, register_skl2onnx, to_onnx
 from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, assert_same_answers, case, chain
-from tests.tables import blank_cells
+from tests.tables import blank_cells, risks
 
 
 @pytest.fixture
@@ -215,3 +215,11 @@ def test_what_a_tensor_cannot_hold_is_refused():
         to_onnx(model)
     with pytest.raises(ValueError, match="dtype must be"):
         to_onnx(model, dtype=int)
+
+
+@pytest.mark.filterwarnings("ignore:The classes .* have too few rows")
+def test_a_stray_label_and_assigned_costs_are_carried(learner):
+    X, y = risks(1000, 0)
+    model = learner().fit(X, np.append(2, y[1:]))
+    model.class_costs_ = [1e-9, 3e-8, 1e-9]
+    check(model, X)

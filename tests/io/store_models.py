@@ -29,7 +29,9 @@ def draw_rows(n, rng):
     y = np.where(risky ^ (rng.random(n) < 0.03), "bad", "good")
     y[(X["opened"] > "2022-02-01") & X["owner"]] = "new"
     X = X.mask((rng.random(X.shape) < 0.1) & [True, True, False, True])
-    shop = np.where(rng.random(n) < 0.3, [f"stall {i}" for i in rng.integers(1e9, size=n)], "mall")
+    X["income"] = X["income"].mask(risky & (rng.random(n) < 0.4))
+    is_one_off = rng.random(n) < np.where(y == "bad", 0.7, 0.1)
+    shop = np.where(is_one_off, [f"stall {i}" for i in rng.integers(1e9, size=n)], "mall")
     shop = np.where((y == "new") & (rng.random(n) < 0.9), None, shop)  # a gap that is a signal
     return X.assign(shop=shop), y
 

@@ -72,7 +72,7 @@ def test_with_nothing_to_hold_out_all_columns_stay():
 
 
 def test_a_class_that_is_never_found_does_not_cost_the_others_their_columns():
-    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [200, 200, 200, 3])
+    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [200, 200, 200, 4])
     X = rng.normal(size=(len(y), 4))
     X[:, :2] += 6 * (y[:, None] == [1, 2])
     selector = IASelector(C45Classifier(), random_state=0).fit(X, y)

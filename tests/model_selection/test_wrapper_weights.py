@@ -16,6 +16,8 @@ from imbtree.model_selection._evaluation import evaluate
 from imbtree.study import ir_sweep
 from tests.tables import risks
 
+pytestmark = pytest.mark.filterwarnings("ignore:The classes .* have too few rows")
+
 TUNER = AutoImbalanceClassifier(estimators=[], samplers=["none"], cv=2, random_state=0)
 CLASSIFIERS = {
     "per class": PerClassClassifier(cv=2, random_state=0),
@@ -85,26 +87,27 @@ def test_weights_are_frequencies_if_the_wrapped_estimator_says_so():
 
 
 @each_classifier
-@pytest.mark.parametrize(("n_stray", "balanced"), [(1, False), (2, True)])
+@pytest.mark.parametrize(("n_stray", "balanced"), [(1, False), (2, True), (9, False)])
 def test_a_stray_label_does_no_harm(model, n_stray, balanced):
     labels = np.where(np.arange(len(y)) < n_stray, 2, y)
     weights = compute_sample_weight("balanced", labels) if balanced else None
     fitted = clone(model).fit(X, labels, weights)
     assert (recalls(fitted) > recalls(clone(model).fit(X, y)) - 0.07).all()
     assert (fitted.predict(X_test) == 2).mean() < 0.01
+    assert fitted.pos_label_ == 1
 
 
-@pytest.mark.parametrize("cv", [2, KFold(2)])
+@pytest.mark.parametrize(("cv", "n_stray"), [(2, 9), (KFold(2), 2)])
 @pytest.mark.parametrize("scoring", ["gmean", "f1"])
-def test_a_stray_label_does_not_flatten_the_selectors_curve(cv, scoring):
-    labels = np.where(np.arange(len(y)) < 2, 2, y)
+def test_a_stray_label_does_not_flatten_the_selectors_curve(cv, n_stray, scoring):
+    labels = np.where(np.arange(len(y)) < n_stray, 2, y)
     selector = IASelector(scoring=scoring, cv=cv, random_state=0).fit(X, labels)
     assert selector.curve_["score"].min() > 0.1
     assert selector.support_[0]
 
 
 @pytest.mark.filterwarnings("ignore:cross-validation cannot find")
-@pytest.mark.parametrize("n_stray", [1, 2])
+@pytest.mark.parametrize("n_stray", [1, 9])
 def test_a_stray_label_does_not_take_over_a_comparison(n_stray):
     labels = np.where(np.arange(len(y)) < n_stray, 2, y)
     models = {"tree": ImbTreeClassifier()}

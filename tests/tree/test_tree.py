@@ -323,3 +323,10 @@ def test_class_weight_finds_text_labels_that_look_like_numbers(tree_class):
     assert tree_class(class_weight={"1": 5}).fit(X, y).class_costs_.tolist() == [1, 5]
     with pytest.raises(ValueError, match=r"class_weight names \['2'\], but the classes are"):
         tree_class(class_weight={"2": 5}).fit(X, y)
+
+
+def test_a_raw_midpoint_is_compared_exactly_as_j48_does():
+    X, y = np.repeat([[0.46], [0.47]], 5, axis=0), np.repeat([0, 1], 5)
+    model = C45Classifier(snap_thresholds=False).fit(X, y)
+    assert model.tree_.threshold[0] < 0.465
+    assert model.predict([[0.465]]) == 1

@@ -90,7 +90,7 @@ def write_predictions(
     # Kept columns are typed apart and as text, because the model may read them as numbers.
     selections: list[dict[str, KindOrLevels]] = [
         tested_kinds(model),
-        dict.fromkeys(keep, "nominal"),
+        dict.fromkeys(keep, ("?",)),  # as a level, it is not taken for a gap
     ]
     for frame, kept in iter_selections(path, selections, **reading):
         warn_of_unseen(frame, model.schema_, warned)

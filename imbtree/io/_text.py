@@ -17,8 +17,9 @@ from imbtree.io._source import TEXT, EncodedCells
 MAX_LINE = 2**24
 # Deflate reaches 1,030 to 1 on one repeated byte; a table of long repeated labels, about 60.
 MAX_GZIP_RATIO, FREE_GZIP_BYTES = 500, 2**25
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_CODE_PAGES = [f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)] + ["gbk", "big5", "mac-roman"]
+# With any other code page among them, chardet misreads some tables in cp1252.
+_ENCODINGS = ["cp1252", "utf-8", "utf-8-sig"]
+_ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _LINE = re.compile(rb"([^\r\n]*)(\r\n?|\n)")
 
 
@@ -54,6 +55,8 @@ class Text:
 
 
 def _chunks(file: Any, encoding: str | None, size: int) -> Iterator[bytes]:
+    if encoding and codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"  # the same, with or without a byte-order mark
     decoder, rest = codecs.getincrementaldecoder(encoding)() if encoding else None, b""
     while data := file.read(size):
         # Plain ASCII is the same in every candidate, so the choice waits for other bytes.
@@ -73,24 +76,10 @@ def _chunks(file: Any, encoding: str | None, size: int) -> Iterator[bytes]:
 
 
 def _encoding(data: bytes) -> str:
-    """Ask chardet. Its choice of a code page is too often wrong to act on, except by refusing."""
-    if b"\0" not in data:  # digits and English would drown the words that tell
-        lines = b" ".join(islice((line for line in data.splitlines() if not line.isascii()), 2000))
-        words = dict.fromkeys(w for w in re.findall(rb"[@-\xff]+", lines) if not w.isascii())
-        data = b" ".join([*words, b""])
-    ranking = chardet.detect_all(
-        data, ignore_threshold=True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
-    )
-    scores = {found["encoding"]: found["confidence"] for found in ranking}
-    if (best := ranking[0]["encoding"]) is None:
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
         raise InputError("this is not a text or Parquet file", Remedy.ENCODING_IF_TEXT)
-    if best in _UNICODE:
-        return best
-    # Another code page often has a small lead on Western names, and a larger one on few of them.
-    bound = 1.5 * scores.get("cp1252", -1) + 0.005 + 0.04 / max(data.count(b" "), 1)
-    if scores[best] > bound and len(data.strip()) > 1:  # a lone byte tells nothing
-        raise InputError(f"the text is not Unicode or cp1252, but perhaps {best}", Remedy.ENCODING)
-    return "cp1252"
+    return found
 
 
 def split_cells(chunk: bytes, width: int, block_size: int, **dialect: Any) -> list[EncodedCells]:

@@ -166,6 +166,13 @@ def test_kept_columns_stay_beside_their_predictions(run):
     assert list(found["prediction"]) == list(model.predict(X))
 
 
+def test_a_kept_question_mark_comes_out_as_it_went_in(run):
+    save(C45Classifier().fit(pd.DataFrame({"x": [1.0, 1, 2, 2]}), list("aabb")), "m")
+    Path("t.csv").write_text("key,x\n?,1\n1.0,?\n,2\nTRUE,2\n")
+    _, *rows = csv.reader(io.StringIO(run("predict m t.csv --keep key,x").out))
+    assert [row[:2] for row in rows] == [["?", "1"], ["1.0", "?"], ["", "2"], ["TRUE", "2"]]
+
+
 def test_formulas_stay_text_and_numbers_stay_numbers(run):
     labels = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "\t=x", "-1", "-2.5e-3", "+", 'a,"b"\n;=c']
     X = pd.DataFrame({"=x": np.arange(18.0)})
@@ -236,7 +243,7 @@ def test_a_key_column_is_pointed_out(run, table):
         (b"z,x,y\n1,1,a\n2,2,b\n3,3,a\n4+,4,b\n", "--ignore", "--ignore z", "numeric"),
         (b"1,0\n2,1\n3,0\n", "--header-line", "--header-line 0", "numeric"),
         (b"x y\n1 a\n2 b\n", "--delimiter", "--delimiter ' '", "numeric"),
-        ("x,y\nう,a\nえ,b\n".encode("utf-32-be"), "--encoding", "--encoding utf-32-be", "nominal"),
+        ("x,y\nう、,a\nえ,b\n".encode("cp932"), "--encoding", "--encoding cp932", "nominal"),
         (
             b"@relation r\n@attribute x real\n@attribute y {a,b}\n@attribute z {a}\n"
             b"@outputs y, z\n@data\n1,a,a\n2,b,a\n",

@@ -99,16 +99,24 @@ def test_another_code_page_must_be_named(read, encoding, cities):
     assert list(read(content, encoding=encoding)["city"]) == cities.split() * 5
     with pytest.raises(ValueError, match="not all utf-8; set encoding"):
         read(content, encoding="utf-8")
-    with pytest.raises(ValueError, match=r"not Unicode or cp1252.*set encoding"):
-        read(content)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "city"), [("mac-roman", "Besançon"), ("cp932", "東京大阪名古屋")]
-)
+@pytest.mark.parametrize(("encoding", "city"), [("mac-roman", "Besançon"), ("cp932", "東京、大阪")])
 def test_text_that_cannot_be_cp1252_is_refused(read, encoding, city):
     with pytest.raises(ValueError, match="set encoding"):
         read(f"city,amount\n{city},1\nx,2\n".encode(encoding))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("words", ["½ ¼", "CONCEIÇÃO AÇÕES", "Þór Ísafjörður", "µg/m³ °C"])
+def test_unicode_and_cp1252_need_no_option(read, encoding, words):
+    content = "a,b\n" + "".join(f"{word},1\n" for word in words.split())
+    assert list(read(content.encode(encoding))["a"]) == words.split()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "UTF8", "utf-8-sig"])
+def test_a_byte_order_mark_is_no_part_of_a_name(read, encoding):
+    assert list(read("a,b\nx,1\ny,2\n".encode("utf-8-sig"), encoding=encoding)) == ["a", "b"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -67,6 +67,8 @@ class Layout:
             class_scales=unless_ones(self.units / np.average(self.units, weights=totals)),
         )
         self.n_values = np.array([each.n_values for each in stats if each.counts]).sum(axis=0)
+        self.heaviest = max(each.heaviest for each in stats)
+        self.n_unlabelled = sum(each.n_unlabelled for each in stats)
         self.starts = np.cumsum([0, *(each.n_rows for each in stats)])
         self.row_bytes = sum(each.n_bytes for each in stats) / self.sizes.sum()
 

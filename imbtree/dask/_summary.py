@@ -24,6 +24,7 @@ class Roles(NamedTuple):
     target: Hashable
     weight: Hashable | None
     is_frequency: bool
+    strays: tuple[Any, ...] = ()  # labels whose rows are left out
 
     def features(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame.drop(columns=[self.target] + [self.weight] * (self.weight is not None))
@@ -38,8 +39,10 @@ class Roles(NamedTuple):
         return self.weights(frame) if self.is_frequency else np.ones(len(frame))
 
     def counted_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Return the rows that have a class, and a weight other than 0."""
+        """Return the rows that have a class that is not a stray, and a weight other than 0."""
         counts = frame[self.target].notna() & (self.weights(frame) != 0)
+        if self.strays:
+            counts &= ~frame[self.target].isin(self.strays)
         return frame if counts.all() else frame[counts]
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from imbtree._holdout import find_small_classes
 from imbtree._utils import params
 from imbtree._utils.extras import import_extra
 from imbtree.dask import _partitions as tasks
@@ -30,6 +31,7 @@ from imbtree.ensemble import (
     nominal_features,
     set_fitted,
 )
+from imbtree.tree import stray_probe, without_strays
 
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame
@@ -112,7 +114,9 @@ def fit_folds(
     for member in filter(is_own_tree, members):
         member.schema_ = job.schema
     model = clone(estimator)
-    set_fitted(model, job.schema, job.layout.targets, members, samples, n_parts, search)
+    set_fitted(
+        model, job.schema, job.layout.targets, members, samples, n_parts, search, job.classes
+    )
     return model
 
 
@@ -158,11 +162,40 @@ class _Job:
         self.model = clone(estimator).set_params(n_jobs=None)  # Dask runs the members side by side
         self.rng = np.random.default_rng(params.draw_seed(estimator.random_state))
         partitions = frame.to_delayed()
-        self.layout = layout = _find_layout(partitions, roles, estimator)
+        self._survey(partitions, roles)
+        self.classes = self.layout.targets.classes
+        if strays := self._find_strays():
+            self._survey(partitions, roles._replace(strays=strays))
+        layout, heaviest = self.layout, self.layout.heaviest
+        if roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * layout.targets.totals.min():
+            raise ValueError(
+                f"One row stands for {heaviest:g} rows, over {HEAVY:.0%} of the rarest class, and "
+                "Dask deals rows whole. Split the heavy rows, or call the model's own fit."
+            )
+        if layout.n_unlabelled:
+            message = f"{layout.n_unlabelled:,} row(s) have no class in {roles.target!r}"
+            warnings.warn(f"{message}, and are left out.", stacklevel=3)
         self.schema = layout.schema(self.model)
+
+    def _survey(self, partitions: list[Any], roles: Roles) -> None:
+        self.layout = layout = _find_layout(partitions, roles, self.model)
         self.partitions = {i: part for i, part in enumerate(partitions) if layout.counts[i].any()}
         self.shared_layout = _share(layout)
         self.max_rows = int(_thread_memory() / _FOLD_COPIES / (layout.row_bytes + _ROW_OVERHEAD))
+
+    def _find_strays(self) -> tuple[Any, ...]:
+        """Return the labels that a local fit leaves out, judged against a sample of the others."""
+        layout, totals = self.layout, self.layout.targets.totals
+        if len(totals) < 3 or not (is_small := find_small_classes(totals)).any():
+            return ()
+        rate = min(min(_SEARCH_ROWS, self.max_rows) / layout.sizes.sum(), 1)
+        quotas = np.where(is_small, layout.sizes, np.ceil(layout.sizes * rate)).astype(int)
+        sample = self._sample(quotas, seed=0).compute()
+        targets, nominal = layout.targets_of(sample), nominal_features(self.model)
+        X = layout.roles.features(sample)
+        kept = without_strays(self.model, X, targets, lambda: stray_probe(nominal))
+        is_stray = ~np.isin(targets.classes, kept.classes)[targets.codes]
+        return tuple(sample[layout.roles.target][is_stray].unique())
 
     def count_parts(self, share: float) -> np.ndarray:
         return count_parts(self.layout.targets.totals, self.layout.sizes.tolist(), share)
@@ -182,7 +215,7 @@ class _Job:
     ) -> list[tuple[Any, np.ndarray]]:
         """Return each member and its rows' positions."""
         # A task, not a scattered value, so that it outlives the workers that hold it.
-        shared = self._sample(np.where(n_parts == 1, self.layout.sizes, 0))
+        shared = self._sample(np.where(n_parts == 1, self.layout.sizes, 0), self._seed())
         folds = self._deal(n_parts, n_members) if n_parts.max() > 1 else [None] * n_members
         model, found, task = _share(self.model), _share(search), dask.delayed(tasks.fit_member)
         members = [
@@ -200,10 +233,11 @@ class _Job:
             return no_search(share)
         model = _share(clone(self.model).set_params(minority_share=share))
         task = dask.delayed(tasks.search_sample)
-        return task(model, self._sample(quotas), self.shared_layout, self._seed()).compute()
+        sample = self._sample(quotas, self._seed())
+        return task(model, sample, self.shared_layout, self._seed()).compute()
 
-    def _sample(self, quotas: np.ndarray) -> Any:
-        task, seed = dask.delayed(tasks.sample_rows), self._seed()
+    def _sample(self, quotas: np.ndarray, seed: int) -> Any:
+        task = dask.delayed(tasks.sample_rows)
         pieces = [
             task(partition, i, self.shared_layout, quotas, seed)
             for i, partition in self.partitions.items()
@@ -260,17 +294,7 @@ def _find_layout(partitions: list[Any], roles: Roles, model: FoldVotingClassifie
         raise ValueError(
             f"The frame has no row with a class in the column {target!r} and a weight."
         )
-    layout = tasks.Layout(stats, examples, roles, model.pos_label)
-    heaviest = max(each.heaviest for each in stats)
-    if roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * layout.targets.totals.min():
-        raise ValueError(
-            f"One row stands for {heaviest:g} rows, over {HEAVY:.0%} of the rarest class, and Dask "
-            "deals rows whole. Split the heavy rows, or call the model's own fit."
-        )
-    if n_unlabelled := sum(each.n_unlabelled for each in stats):
-        message = f"{n_unlabelled:,} row(s) have no class in {target!r}, and are left out."
-        warnings.warn(message, stacklevel=4)
-    return layout
+    return tasks.Layout(stats, examples, roles, model.pos_label)
 
 
 def _collect(results: list[Any]) -> list[Any]:

@@ -238,8 +238,8 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
             samples = [np.isin(stand_ins, rows).nonzero()[0].astype(np.int32) for rows in samples]
         if targets.rows is not None:
             samples = [positions[rows] for rows in samples]
-        set_fitted(self, trainer.schema, targets, members, samples, n_parts, search)
-        return self._widen(given.classes)
+        set_fitted(self, trainer.schema, targets, members, samples, n_parts, search, given.classes)
+        return self
 
     def _widen(self, classes: np.ndarray) -> Self:
         if len(classes) > self.n_classes_:
@@ -365,8 +365,9 @@ def set_fitted(
     samples: list[np.ndarray],
     n_parts: np.ndarray,
     search: SearchResult,
+    classes: np.ndarray,
 ) -> None:
-    """Set every fitted attribute, once nothing can fail."""
+    """Set every fitted attribute, once nothing can fail. `classes` includes the strays."""
     model._remember(schema, targets)
     model.estimators_, model.estimators_samples_ = members, samples
     model.minority_share_, model.search_results_ = search.share, search.results
@@ -380,6 +381,7 @@ def set_fitted(
     elif costs is None:
         costs = OBJECTIVES[model.objective].costs(targets.masses, targets.positive)
     model.class_costs_, model.tie_order_ = costs, targets.tie_order
+    model._widen(classes)
 
 
 def _default_member(n_rare: float, weight_kind: str) -> ImbTreeClassifier:

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Hashable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from imbtree._data import Column, TableLike
+from imbtree._data import Column, TableLike, read_targets
 from imbtree.export._conditions import Condition
+from imbtree.export._merging import merge_rules
+from imbtree.export._regions import Regions
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 from imbtree.export._words import name_text, value_text
 from imbtree.tree import Kind, Tree, tested_features
@@ -18,12 +22,16 @@ Rule = dict[int, Condition]  # by column, in the order of first test
 
 def rules(
     model: BaseEstimator,
+    X: TableLike | None = None,
+    y: ArrayLike | None = None,
     *,
+    sample_weight: ArrayLike | None = None,
+    merge: bool = False,
     pos_label: Hashable = None,
     feature_names: FeatureNames = None,
     class_names: ClassNames = None,
 ) -> pd.DataFrame:
-    """Return a table with a rule for each leaf, and how it did on the training rows.
+    """Return a table with a rule for each leaf, and how it did on the training rows or on others.
 
     Rules that predict the positive class come first, from the one that finds most of it.
 
@@ -31,6 +39,15 @@ def rules(
     ----------
     model : estimator
         A fitted tree, or a pipeline or search that ends in one.
+    X : array, sparse matrix or frame of shape (n_samples, n_features), optional
+        Rows to score the rules on, in place of the training rows.
+    y : array-like of shape (n_samples,), optional
+        Their classes.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each of them counts as.
+    merge : bool, default=False
+        Merge the rules into the fewest that make the same decisions. Those of one class may
+        overlap. In a large or tangled tree they are few, but need not be the fewest.
     pos_label : object, optional
         The positive class. By default the model's `pos_label_`.
     feature_names : sequence of str, optional
@@ -43,6 +60,7 @@ def rules(
     DataFrame
         `leaf` (as `apply` numbers it), `rule`, `prediction`, `coverage` (rows), `positives`,
         and for the positive class `precision`, `recall`, `lift` and `probability`.
+        Merged rules have `leaves` for `leaf`, no `probability`, and figures only given `X` and `y`.
 
     See Also
     --------
@@ -61,29 +79,66 @@ def rules(
     """
     view = TreeView(model, feature_names, class_names)
     tree, positive = view.tree, view.position(pos_label)
-    texts = {
-        leaf: _rule_text(view, rule) for leaf, rule in _merge(view, np.ones(tree.node_count, bool))
-    }
-    leaves = np.array(list(texts))
-    coverage, positives = tree.n_node_samples, tree.counts[:, positive]
-    leaves = leaves[
-        np.lexsort((-coverage[leaves], -positives[leaves], tree.label[leaves] != positive))
-    ]
-    with np.errstate(invalid="ignore"):  # an empty leaf has no precision
-        precision, recall = positives / coverage, positives / positives[0]
-    columns = {
-        "prediction": view.labels[tree.label],
-        "coverage": coverage,
-        "positives": positives,
-        "precision": precision,
-        "recall": recall,
-        "lift": precision / precision[0],
-        "probability": tree.probabilities[:, positive],
-    }
-    return pd.DataFrame(
-        {"leaf": leaves, "rule": [texts[leaf] for leaf in leaves]}
-        | {name: values[leaves] for name, values in columns.items()}
-    )
+    if (X is None) != (y is None) or (X is None and sample_weight is not None):
+        raise ValueError("To score the rules on rows, pass both X and y.")
+    counts = np.column_stack([tree.n_node_samples, tree.counts[:, positive]])
+    rows = None
+    if X is not None:
+        rows = _row_counts(view, positive, y, sample_weight)
+        X = view.transform(X)
+        shares = view.model.leaf_shares(X)
+        if shares.shape[0] != len(rows):
+            raise ValueError(f"X has {shares.shape[0]:,} rows, but y has {len(rows):,}.")
+
+    table: dict[str, Any]
+    if merge:
+        regions = Regions(view)
+        areas, labels, groups = map(list, zip(*merge_rules(regions), strict=True))
+        table = {"leaves": groups, "rule": [_rule_text(view, regions.rule(x)) for x in areas]}
+        table["prediction"] = view.labels[labels]
+        trained = np.array([counts[list(leaves)].sum(axis=0) for leaves in groups])
+        if rows is not None:
+            met = np.array([is_in @ rows for is_in in regions.select(areas, X, len(rows))])
+            table |= _figures(met, rows.sum(axis=0))
+    else:
+        paths = dict(_leaf_rules(view, np.ones(tree.node_count, bool)))
+        leaves = list(paths)
+        labels, trained = tree.label[leaves].tolist(), counts[leaves]
+        table = {"leaf": leaves, "rule": [_rule_text(view, rule) for rule in paths.values()]}
+        table["prediction"] = view.labels[labels]
+        if rows is None:
+            table |= _figures(trained, counts[0])
+        else:
+            table |= _figures((shares.T @ rows)[leaves], rows.sum(axis=0))
+        table["probability"] = tree.probabilities[leaves, positive]
+    order = np.lexsort((*-trained.T, np.not_equal(labels, positive)))
+    return pd.DataFrame(table).iloc[order].reset_index(drop=True)
+
+
+def _row_counts(view: TreeView, positive: int, y: Any, sample_weight: Any) -> np.ndarray:
+    """Return what each row adds to a rule's coverage and to its positives."""
+    targets, label = read_targets(y, sample_weight, "frequency"), view.classes[positive]
+    found = targets.classes.tolist()
+    if label not in found and (unknown := [x for x in found if x not in view.classes]):
+        raise ValueError(f"y has {unknown[0]!r}, but the model's classes are {view.classes}.")
+    is_positive = np.array([x == label for x in found])[targets.codes]
+    counts, rows = np.zeros((targets.n_rows, 2)), targets.rows
+    weights = np.ones(len(is_positive)) if targets.weights is None else targets.weights
+    counts[slice(None) if rows is None else rows] = np.c_[weights, weights * is_positive]
+    return counts
+
+
+def _figures(counts: np.ndarray, totals: np.ndarray) -> dict[str, np.ndarray]:
+    coverage, positives = counts.T
+    with np.errstate(invalid="ignore"):  # a rule without rows has no precision
+        precision = positives / coverage
+        return {
+            "coverage": coverage,
+            "positives": positives,
+            "precision": precision,
+            "recall": positives / totals[1],
+            "lift": precision / (totals[1] / totals[0]),
+        }
 
 
 def explain(
@@ -135,7 +190,7 @@ def explain(
     reached = view.model.leaf_shares(X).tocoo()
     order = np.lexsort((-reached.data, reached.row))
     rows, leaves = reached.row[order], reached.col[order]
-    merged = dict(_merge(view, _on_paths_to(tree, leaves)))
+    merged = dict(_leaf_rules(view, _on_paths_to(tree, leaves)))
     texts = {leaf: _rule_text(view, rule) for leaf, rule in merged.items()}
     features = tested_features([tree])
     values = dict(zip(features, view.encode(X, features), strict=True))
@@ -170,7 +225,7 @@ def explain(
     )
 
 
-def _merge(view: TreeView, wanted: np.ndarray) -> Iterator[tuple[int, Rule]]:
+def _leaf_rules(view: TreeView, wanted: np.ndarray) -> Iterator[tuple[int, Rule]]:
     """Return the leaves that `wanted` nodes lead to, each with one condition per tested column."""
     tree = view.tree
     stack: list[tuple[int, Rule]] = [(0, {})]

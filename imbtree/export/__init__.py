@@ -2,6 +2,7 @@
 
 from imbtree.export._attribution import shap_values
 from imbtree.export._graphviz import export_graphviz
+from imbtree.export._html import tree_html
 from imbtree.export._onnx import onnx_inputs, to_onnx
 from imbtree.export._paths import explain, rules
 from imbtree.export._plot import plot_tree

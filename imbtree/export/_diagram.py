@@ -51,6 +51,7 @@ class Diagram:
         check_limit("max_leaves", max_leaves, 2)
         self.view, self.positive, self._width = view, view.position(pos_label), width
         self.name = name_text(view.class_names[self.positive])
+        self.headings = ["predicts", f"{self.name} rate", f"share of all {self.name}"]
         self._n_leaves, self._labels = _summarise_subtrees(view)
         self._digits = _digits_by_column(view)
         self.boxes = [self._box([0], -1)]
@@ -106,6 +107,13 @@ class Diagram:
         name = name_text(self.view.class_names[box.label])[:_LONGEST_NAME]
         return name if box.n_leaves == 1 else f"{name} ({box.n_leaves:,} leaves)"
 
+    def notes(self, box: Box) -> list[str]:
+        """Write a box's figures, for a picture that has no table of them."""
+        if box.children:
+            return [self.counts(box)]
+        rate = f" ({self.rate(box)})" if box.positives else ""
+        return [self.counts(box) + rate, f"\N{RIGHTWARDS ARROW} {self.verdict(box)}"]
+
     def rate(self, box: Box) -> str:
         return percent_text(box.positives / box.rows) if box.rows else ""
 
@@ -124,10 +132,10 @@ class Diagram:
             "#" + bytes(round(255 - strength * (255 - c)) for c in bytes.fromhex(colour[1:])).hex()
         )
 
-    def legend(self) -> list[str]:
+    def legend(self, has_lines: bool = True) -> list[str]:
         lines = [
-            f"Boxes count the training rows of class {self.name} among all. Orange is above the "
-            f"base rate of {self.rate(self.root)}. Lines widen with that class."
+            f"Counts are the training rows of class {self.name} among all. Orange is above the "
+            f"base rate of {self.rate(self.root)}.{' Lines widen with that class.' * has_lines}"
         ]
         if splits_rows(self.view.tree):
             lines.append(
@@ -135,6 +143,12 @@ class Diagram:
                 "proportion to its rows."
             )
         return lines
+
+
+def is_top_down(orientation: str) -> bool:
+    if orientation not in ("sideways", "top-down"):
+        raise ValueError(f"orientation must be 'sideways' or 'top-down', got {orientation!r}.")
+    return orientation == "top-down"
 
 
 def _summarise_subtrees(view: TreeView) -> tuple[list[int], list[int | None]]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from sklearn.base import BaseEstimator
 
-from imbtree.export._diagram import GREY, INK, RARE, Box, Diagram
+from imbtree.export._diagram import GREY, INK, RARE, Box, Diagram, is_top_down
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 
 _LINE_WIDTH = 36
@@ -17,6 +17,7 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 def export_graphviz(
     model: BaseEstimator,
     *,
+    orientation: str = "sideways",
     max_depth: int | None = None,
     max_leaves: int | None = None,
     pos_label: Hashable = None,
@@ -29,6 +30,8 @@ def export_graphviz(
     ----------
     model : estimator
         A fitted tree, or a pipeline or search that ends in one.
+    orientation : {"sideways", "top-down"}, default="sideways"
+        Whether the tree grows from the left or from the top.
     max_depth : int, optional
         Draw each subtree below this many tests as one box.
     max_leaves : int, optional
@@ -57,12 +60,13 @@ def export_graphviz(
     """
     view = TreeView(model, feature_names, class_names)
     diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
+    direction, port = ("TB", "n") if is_top_down(orientation) else ("LR", "w")
     font = f'fontname=Helvetica, fontsize=10, fontcolor="{INK}"'
     lines = [
-        f"graph [rankdir=LR, ordering=out, nodesep=0.08, ranksep=0.4, pad=0.15, {font}]",
+        f"graph [rankdir={direction}, ordering=out, nodesep=0.08, ranksep=0.4, pad=0.15, {font}]",
         f"graph [label={_label(['', *diagram.legend()])}]",
         f'node [shape=box, style="filled,rounded", margin="0.08,0.04", height=0.3, {font}]',
-        "edge [arrowhead=none, headport=w]",
+        f"edge [arrowhead=none, headport={port}]",
     ]
     for i, box in enumerate(diagram.boxes):
         lines.append(f"{i} [{_node(diagram, box)}]")
@@ -75,12 +79,10 @@ def export_graphviz(
 def _node(diagram: Diagram, box: Box) -> str:
     lines = [
         *textwrap.wrap(box.condition, _LINE_WIDTH, break_on_hyphens=False),
-        diagram.counts(box),
+        *diagram.notes(box),
     ]
     border = "penwidth=0"
     if not box.children:
-        rate = f"  ({diagram.rate(box)} {diagram.name})" if box.positives else ""
-        lines.append(f"\N{RIGHTWARDS ARROW} {diagram.verdict(box)}{rate}")
         border = (
             f'color="{RARE}", penwidth=2' if box.label == diagram.positive else f'color="{GREY}"'
         )

@@ -1,14 +1,16 @@
-"""A tree drawn with matplotlib: left to right, with a line of figures for each leaf."""
+"""A tree drawn with matplotlib, at its own size or in a given width."""
 
-import textwrap
 from collections.abc import Hashable
+from functools import cache, partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from imbtree._utils.extras import import_extra
-from imbtree.export._diagram import COMMON, GREY, INK, RARE, Box, Diagram
+from imbtree.export._diagram import COMMON, GREY, INK, RARE, Box, Diagram, is_top_down
+from imbtree.export._layout import FONT, LINE, PAD, SMALL_FONT, Layout, Measure, wrap
 from imbtree.export._view import ClassNames, FeatureNames, TreeView
 from imbtree.export._words import percent_text
 
@@ -17,15 +19,18 @@ if TYPE_CHECKING:
 
 MAX_BOXES = 500  # a deep tree of more could need gigabytes of pixels
 _PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LINE_WIDTH, _LEVELS_WIDTH = 26, 20  # characters
-# Lengths are in points, on a figure of the tree's own size.
-_FONT, _SMALL_FONT = 9, 7.5
-_LINE, _PAD, _LINK, _GAP, _BAR = 10.5, 4, 16, 14, 70
+_LEVELS_WIDTH = 20  # characters
+_GAP, _BAR, _PAGE_HEIGHT = 12, 60, 8 * 72  # points
+_EASES = 1, 1.3, 1.7, 2.5  # roomier boxes have fewer lines, which can shorten a long picture
+_PRINT_SCALE = 0.8125  # in a given width the fonts are 7.3 and 6.5 points
+_LEAST_INCHES, _MOST_INCHES = 1.5, 100
 
 
 def plot_tree(
     model: BaseEstimator,
     *,
+    width: float | None = None,
+    orientation: str = "sideways",
     max_depth: int | None = None,
     max_leaves: int | None = 40,
     pos_label: Hashable = None,
@@ -39,6 +44,11 @@ def plot_tree(
     ----------
     model : estimator
         A fitted tree, or a pipeline or search that ends in one.
+    width : float, optional
+        The figure's width in inches, such as 3.4 for a journal's column. The tree is rearranged to
+        fit, and no text is smaller than 6.5 points.
+    orientation : {"sideways", "top-down"}, default="sideways"
+        Whether the tree grows from the left or from the top.
     max_depth : int, optional
         Draw each subtree below this many tests as one box.
     max_leaves : int or None, default=40
@@ -50,7 +60,7 @@ def plot_tree(
     class_names : sequence of str or mapping, optional
         Names to show for the classes, in the order of `classes_` or by class.
     ax : Axes, optional
-        The text is scaled to fit it. By default a new figure takes the size that the tree needs.
+        The tree is arranged and scaled to fit it. By default a new figure is made.
 
     Returns
     -------
@@ -69,6 +79,12 @@ def plot_tree(
     >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
     >>> export.plot_tree(model).figure.savefig("tree.png")
     """
+    if width is not None and ax is not None:
+        raise ValueError("Pass either width or ax, which has a width of its own.")
+    if width is not None and not (
+        isinstance(width, Real) and _LEAST_INCHES <= width <= _MOST_INCHES
+    ):
+        raise ValueError(f"width must be {_LEAST_INCHES} to {_MOST_INCHES} inches, got {width!r}.")
     view = TreeView(model, feature_names, class_names)
     diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
     if len(diagram.boxes) > MAX_BOXES:
@@ -76,81 +92,102 @@ def plot_tree(
             f"The picture would have {len(diagram.boxes):,} boxes, over the limit of {MAX_BOXES}. "
             "Lower max_leaves or max_depth, or use export_graphviz."
         )
-    drawing = _Drawing(diagram)
+    arrange = partial(_Drawing, diagram, _ruler(), is_top_down(orientation))
     if ax is None:
-        inches = drawing.width / 72, drawing.height / 72
+        scale = 1 if width is None else _PRINT_SCALE
+        eases = _EASES if width else [1]
+        drawings = [arrange(width and width * 72 / scale, ease) for ease in eases]
+        drawing = min(drawings, key=lambda each: max(each.height * scale, _PAGE_HEIGHT))
+        inches = width or drawing.width / 72, drawing.height * scale / 72
         ax = import_extra("matplotlib.pyplot", "plot").figure(figsize=inches).add_axes((0, 0, 1, 1))
+    else:
+        drawing = arrange(None)
+        widths = np.geomspace(min(drawing.width, 200), drawing.width, 8)[:-1]
+        drawing = max([drawing, *map(arrange, widths)], key=lambda each: min(each.scale_in(ax), 1))
     drawing.draw(ax)
     return ax
 
 
+def _ruler() -> Measure:
+    font = import_extra("matplotlib.font_manager", "plot").FontProperties(size=100)
+    measure = import_extra("matplotlib.textpath", "plot").TextToPath().get_text_width_height_descent
+
+    @cache
+    def advance(letter: str) -> float:
+        return measure(f"|{letter}|", font, False)[0] - measure("||", font, False)[0]
+
+    # A screen rounds the letters' widths to its pixels, mostly upwards.
+    return lambda text, size: 1.04 * size / 100 * sum(map(advance, text))
+
+
 class _Drawing:
-    """A box starts where its parent ends, so a long label widens only its own paths."""
+    """The boxes, a legend and, sideways if there is room, a line of figures for each leaf."""
 
-    def __init__(self, diagram: Diagram) -> None:
+    def __init__(
+        self,
+        diagram: Diagram,
+        measure: Measure,
+        top_down: bool,
+        width: float | None,
+        ease: float = 1,
+    ) -> None:
         self.matplotlib = import_extra("matplotlib", "plot")
-        self.ruler = import_extra("matplotlib.textpath", "plot").TextToPath()
-        self.diagram, boxes = diagram, diagram.boxes
-        self.left, self.right, self.y = np.zeros((3, len(boxes)))
-        self.lines = [_wrap(box.condition) for box in boxes]
-        self.heights = [_LINE * (len(lines) + 1) + _PAD for lines in self.lines]
-        self.ends, bottom = [], 2 * _LINE
-        stack = [0]
-        while stack:
-            box = boxes[i := stack.pop()]
-            self.left[i] = self.right[box.parent] + _LINK if i else _PAD * 2
-            words = self._measure(self.lines[i]), self._measure([diagram.counts(box)], _SMALL_FONT)
-            self.right[i] = self.left[i] + max(words) + 2 * _PAD
-            stack += reversed(box.children)
-            if not box.children:
-                self.ends.append(i)
-                self.y[i] = bottom + self.heights[i] / 2
-                bottom += self.heights[i] + _PAD
-        for i, box in reversed(list(enumerate(boxes))):
-            if box.children:
-                self.y[i] = (self.y[box.children[0]] + self.y[box.children[-1]]) / 2
+        self.diagram, self.measure, boxes = diagram, measure, diagram.boxes
+        self.ends = [i for i, box in enumerate(boxes) if not box.children]
+        cells = [[diagram.verdict(boxes[i]) for i in self.ends], [], []]
+        widths = [
+            max(measure(text, FONT) for text in [heading, *column]) + _GAP
+            for heading, column in zip(diagram.headings, cells, strict=True)
+        ]
+        widths[-1] = max(widths[-1] - _GAP, _BAR + 2.5 * _GAP)
+        table = sum(widths) + _GAP
+        layout = Layout(boxes, [[diagram.counts(box)] for box in boxes], measure, top_down, ease)
+        if top_down or (width and width - 2 * PAD - table < max(layout.needed[0], table)):
+            layout, table = (
+                Layout(boxes, list(map(diagram.notes, boxes)), measure, top_down, ease),
+                0,
+            )
+        room = width - 2 * PAD - table if width else layout.wanted[0]
+        bottom = layout.place(0, PAD, 2 * LINE if table else PAD, room)
+        right = (layout.left + layout.width).max()
+        self.layout, self.width = layout, width or max(right + table + PAD, 300)
+        self.columns = np.cumsum([right + _GAP, *widths[:-1]]) if table else None
+        self.legend = wrap(" ".join(diagram.legend()), self.width - 2 * PAD, measure, SMALL_FONT)
+        self.height = bottom + (len(self.legend) + 1.5) * LINE
 
-        self.headings = ["predicts", f"{diagram.name} rate", f"share of all {diagram.name}"]
-        verdicts = [self.headings[0], *(diagram.verdict(boxes[i]) for i in self.ends)]
-        widths = [self.right.max(), self._measure(verdicts), self._measure(self.headings[1:2])]
-        widths.append(max(self._measure(self.headings[2:]), _BAR + 2 * _GAP))
-        *self.columns, table_end = np.cumsum(np.add(widths, _GAP))
-        self.width = max(table_end, self._measure(diagram.legend(), _SMALL_FONT) + 4 * _PAD)
-        self.height = bottom + 3.5 * _LINE
-
-    def _measure(self, texts: list[str], size: float = _FONT) -> float:
-        font = self.matplotlib.font_manager.FontProperties(size=size)
-        measure = self.ruler.get_text_width_height_descent
-        return 1.04 * max(measure(text, font, ismath=False)[0] for text in texts)
+    def scale_in(self, ax: "Axes") -> float:
+        room = ax.get_window_extent()
+        return min(room.width / self.width, room.height / self.height) * 72 / ax.figure.dpi
 
     def draw(self, ax: "Axes") -> None:
         ax.set(xlim=(0, self.width), ylim=(self.height, 0))
         ax.set_axis_off()
-        room, self.ax = ax.get_window_extent(), ax
-        self.scale = min(room.width / self.width, room.height / self.height) * 72 / ax.figure.dpi
+        self.ax, self.scale = ax, self.scale_in(ax)
         for i, box in enumerate(self.diagram.boxes):
             self._draw_box(i, box)
             if i:
                 self._draw_link(i, box)
-        for x, heading in zip(self.columns, self.headings, strict=True):
-            self._write(x, _LINE, heading, color=GREY)
-        longest = max(self.diagram.recall(self.diagram.boxes[i]) for i in self.ends)
-        for i in self.ends:
-            self._draw_figures(i, self.diagram.boxes[i], _BAR / longest)
-        for i, line in enumerate(self.diagram.legend()):
-            self._write(2 * _PAD, self.height - (2 - i) * _LINE, line, _SMALL_FONT, color=GREY)
+        if self.columns is not None:
+            for x, heading in zip(self.columns, self.diagram.headings, strict=True):
+                self._write(x, LINE, heading, color=GREY)
+            longest = max(self.diagram.recall(self.diagram.boxes[i]) for i in self.ends)
+            for i in self.ends:
+                self._draw_figures(i, self.columns, _BAR / longest)
+        for i, line in enumerate(reversed(self.legend), 1):
+            self._write(PAD, self.height - i * LINE, line, SMALL_FONT, color=GREY)
 
-    def _write(self, x: float, y: float, text: str, size: float = _FONT, **style: Any) -> None:
+    def _write(self, x: float, y: float, text: str, size: float = FONT, **style: Any) -> None:
         style = {"color": INK, "va": "center_baseline"} | _PLAIN_TEXT | style
         self.ax.text(x, y, text, size=size * self.scale, **style)
 
     def _draw_box(self, i: int, box: Box) -> None:
-        x, top = self.left[i], self.y[i] - self.heights[i] / 2
+        layout = self.layout
+        x, top = layout.left[i], layout.top[i]
         is_alarm = not box.children and box.label == self.diagram.positive
         shape = self.matplotlib.patches.FancyBboxPatch(
             (x, top),
-            self.right[i] - x,
-            self.heights[i],
+            layout.width[i],
+            layout.height[i],
             "round,pad=0,rounding_size=3",
             facecolor=self.diagram.fill(box),
             edgecolor=RARE if is_alarm else "none",
@@ -158,40 +195,39 @@ class _Drawing:
             zorder=2,
         )
         self.ax.add_artist(shape)
-        y = top + (_PAD + _LINE) / 2
-        for line in self.lines[i]:
-            self._write(x + _PAD, y, line)
-            y += _LINE
-        self._write(x + _PAD, y, self.diagram.counts(box), _SMALL_FONT, alpha=0.8)
+        n_lines = len(layout.lines[i]) + len(layout.notes[i]) - layout.is_inline[i]
+        y = top + (layout.height[i] - (n_lines - 1) * LINE) / 2
+        for line in layout.lines[i]:
+            self._write(x + PAD, y, line)
+            y += LINE
+        if layout.is_inline[i]:
+            x, y = x + self.measure(layout.lines[i][-1], FONT) + 2 * PAD, y - LINE
+        for line in layout.notes[i]:
+            self._write(x + PAD, y, line, SMALL_FONT, alpha=0.8)
+            y += LINE
 
     def _draw_link(self, i: int, box: Box) -> None:
-        x, y = self.right[box.parent], self.y[box.parent]
-        bend, end = x + _LINK / 2, (self.left[i], self.y[i])
-        path = self.matplotlib.path.Path
-        curve = path([(x, y), (bend, y), (bend, end[1]), end], [path.MOVETO, *[path.CURVE4] * 3])
+        path, is_listed = self.matplotlib.path.Path, self.layout.is_listed[i]
+        codes = [path.MOVETO, *[path.LINETO if is_listed else path.CURVE4] * 3]
         link = self.matplotlib.patches.PathPatch(
-            curve,
+            path(self.layout.link(i), codes),
             fill=False,
             edgecolor=RARE if box.positives else GREY,
-            linewidth=(0.5 + 6 * self.diagram.recall(box)) * self.scale,
+            linewidth=(0.5 + (3 if is_listed else 6) * self.diagram.recall(box)) * self.scale,
+            joinstyle="round",
         )
         self.ax.add_artist(link)
 
-    def _draw_figures(self, i: int, box: Box, bar_scale: float) -> None:
-        (verdict_x, _, bar_x), y = self.columns, self.y[i]
+    def _draw_figures(self, i: int, columns: np.ndarray, bar_scale: float) -> None:
+        layout, box = self.layout, self.diagram.boxes[i]
+        (verdict_x, _, bar_x), y = columns, layout.top[i] + layout.height[i] / 2
         colour = (
             GREY if box.label is None else RARE if box.label == self.diagram.positive else COMMON
         )
-        leader = [self.right[i] + _PAD, verdict_x - _PAD]
+        leader = [layout.left[i] + layout.width[i] + PAD, verdict_x - PAD]
         self.ax.plot(leader, [y, y], ":", color=GREY, linewidth=0.6 * self.scale)
         self._write(verdict_x, y, self.diagram.verdict(box), color=colour)
         self._write(bar_x - _GAP, y, self.diagram.rate(box), ha="right")
         if recall := self.diagram.recall(box):
             self.ax.barh(y, recall * bar_scale, 10, left=bar_x, color=colour, linewidth=0)
-            self._write(bar_x + recall * bar_scale + 3, y, percent_text(recall), _SMALL_FONT)
-
-
-def _wrap(condition: str) -> list[str]:
-    """Break a long condition into two lines or three, which still fit above two leaves."""
-    width = len(condition) // 2 + 4 if len(condition) > _LINE_WIDTH else _LINE_WIDTH
-    return textwrap.wrap(condition, width, break_long_words=False, break_on_hyphens=False)
+            self._write(bar_x + recall * bar_scale + 3, y, percent_text(recall), SMALL_FONT)

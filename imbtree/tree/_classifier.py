@@ -3,6 +3,7 @@
 import copy
 import inspect
 from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -86,6 +87,20 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
     def get_vote(self) -> Vote | None:
         """Return how the trees' answers are combined, or None if the model is a single tree."""
         return None
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """Show a fitted tree in a notebook, above scikit-learn's diagram of its parameters."""
+        diagram = super()._repr_html_  # absent if scikit-learn is set to display text
+        if not hasattr(self, "tree_"):
+            return diagram
+        from imbtree.export import tree_html
+
+        return lambda: tree_html(self) + diagram()
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self)} | html
 
     def with_tested_levels(self) -> Self:
         """Return the model as it is stored: with only the levels that its predictions need."""

@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+import sys
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -11,6 +12,8 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.patches import FancyBboxPatch
+from sklearn import config_context
+from sklearn.pipeline import make_pipeline
 
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.export import export_graphviz, plot_search, plot_tree
@@ -68,13 +71,64 @@ def test_nothing_overlaps_in_a_tree_of_30_leaves(size):
     X["town"] = rng.choice([f"town number {i}" for i in range(20)], 500)
     model = TREES[2]().set_params(max_leaf_nodes=30).fit(X, rng.random(500) < 0.3)
     ax = plot_tree(model, ax=size and pyplot.subplots(figsize=size)[1])
-    ax.figure.canvas.draw()
     assert len(boxes(ax)) == 59
+    assert_nothing_overlaps(ax)
+
+
+def assert_nothing_overlaps(ax):
+    ax.figure.canvas.draw()
     for first, second in combinations([box.get_window_extent() for box in boxes(ax)], 2):
         assert not first.overlaps(second)
     extents = [text.get_window_extent().shrunk(1, 0.8) for text in ax.texts if text.get_text()]
     assert not any(first.overlaps(second) for first, second in combinations(extents, 2))
     assert all(ax.bbox.contains(*extent.p0) and ax.bbox.contains(*extent.p1) for extent in extents)
+
+
+@pytest.mark.parametrize("orientation", ["sideways", "top-down"])
+@pytest.mark.parametrize(("width", "n_leaves"), [(3.4, 4), (3.4, 16), (7, 16)])
+def test_a_tree_is_legible_in_a_column(width, n_leaves, orientation):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"months_since_the_last_delinquency_on_any_account": rng.normal(size=500)})
+    X["town of residence"] = rng.choice([f"town number {i}" for i in range(20)], 500)
+    model = TREES[2]().set_params(max_leaf_nodes=n_leaves).fit(X, rng.random(500) < 0.3)
+    ax = plot_tree(model, width=width, orientation=orientation)
+    ax.figure.set_dpi(300)
+    assert ax.figure.get_figwidth() == width
+    assert ax.figure.get_figheight() < 9.5
+    assert min(text.get_size() for text in ax.texts) > 6.49
+    assert len(boxes(ax)) == 2 * n_leaves - 1
+    assert_nothing_overlaps(ax)
+
+
+@pytest.mark.parametrize("options", [{"width": 0}, {"width": "3"}, {"orientation": "up"}])
+def test_a_bad_shape_is_refused(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
+        plot_tree(case("leaf")[0], **options)
+
+
+def test_graphviz_draws_top_down():
+    assert "rankdir=TB" in export_graphviz(case("leaf")[0], orientation="top-down")
+
+
+def test_a_fitted_tree_shows_itself_as_text_without_matplotlib(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    model = C45Classifier().fit(pd.DataFrame({"<i>$a$": AWKWARD * 2}), AWKWARD * 2)
+    html = model._repr_mimebundle_()["text/html"]
+    table = ElementTree.fromstring(html[: html.index("</div>") + 6])
+    cells = {cell.text for cell in table.iter("td")}
+    for level in map(name_text, AWKWARD):
+        assert {f"<i>$a$ = {level}", level} <= cells
+    assert "sk-container" in html
+
+
+def test_other_models_keep_the_diagram_of_scikit_learn():
+    fitted = case("leaf")[0]
+    for model in C45Classifier(), make_pipeline(fitted), case("default members")[0]:
+        html = model._repr_mimebundle_()["text/html"]
+        assert "sk-container" in html
+        assert "all rows" not in html
+    with config_context(display="text"):
+        assert fitted._repr_mimebundle_() == {"text/plain": repr(fitted)}
 
 
 def test_the_rare_class_stands_out_at_a_ratio_of_100():
@@ -112,7 +166,7 @@ def test_the_branch_that_takes_all_missing_values_is_marked():
     X = np.repeat([0, 1], [20, 80])[:, None]
     shown = texts(plot_tree(ImbTreeClassifier(missing="majority").fit(X, X[:, 0])))
     assert {"x0 <= 0.5", "x0 > 0.5 or missing"} <= set(shown)
-    assert "every branch" not in shown[-1]
+    assert "every branch" not in " ".join(shown)
 
 
 def test_a_lone_leaf():

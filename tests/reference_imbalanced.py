@@ -48,6 +48,7 @@ class ReferenceImbTree(ReferenceC45):
     weight_kind: str = "relative"
     criterion: str = "auto"
     max_leaf_nodes: int | None = None
+    monotonic_cst: list | None = None  # it shapes the tests here, but not the probabilities
 
     def fit(self, X, y, sample_weight=None):
         rows = self._read(pd.DataFrame(X), pd.Series(y), sample_weight)
@@ -89,6 +90,8 @@ class ReferenceImbTree(ReferenceC45):
             self.totals = np.bincount(self._y, weight)
         copies = weight / self._one_row
         self.levels_ = {name: recurring_levels(column, copies) for name, column in X.items()}
+        self.is_ordered = [is_ordered(column) for _, column in X.items()]
+        self.directions = self.monotonic_cst or [0] * X.shape[1]
         self._X = self._encode(X)
         self.exponent = {"gmean": 1, "f2": 0.75, "f1": 0.5}[self.objective]
         self.costs = self._objective_costs(self.totals * self.scales)
@@ -151,7 +154,7 @@ class ReferenceImbTree(ReferenceC45):
     def _parts(self, split, rows):
         values = self._X[rows.index, split.feature]
         known = replace(split, gap_branch=None).branch(values)
-        if self.missing == "majority":
+        if self.missing == "majority" or (self.missing == "learned" and any(self.directions)):
             heavier = int(exceeds(rows.weight[known == 1].sum(), rows.weight[known == 0].sum()))
             split.send_the_rest(heavier)
         branches = split.branch(values)
@@ -269,10 +272,14 @@ class ReferenceImbTree(ReferenceC45):
         )
 
 
+def is_ordered(column):
+    return getattr(column.dtype, "ordered", False)
+
+
 def recurring_levels(column, copies):
     """A column's levels, less those that occur once if there are ten or more of them."""
-    if (levels := declared_levels(column)) is None:
-        return None
+    if (levels := declared_levels(column)) is None or is_ordered(column):
+        return levels
     codes = levels.get_indexer(column)
     counts = np.bincount(codes[codes >= 0], copies[codes >= 0], len(levels))
     return levels[counts >= 2] if np.count_nonzero(counts[counts < 2]) >= 10 else levels

@@ -110,6 +110,9 @@ class Search:
         self.is_pair, self.by_ratio = len(tree.totals) == 2, tree.criterion == "gain_ratio"
         self.factors = (self.counts + 1) ** -min(tree.balance * (1 if self.is_pair else 4 / 3), 1)
         self.factors *= self.counts.sum() / (self.factors @ self.counts)
+        if not tree.balance:  # the weights then count as they were given
+            self.factors = tree.scales * tree.totals.sum() / (tree.scales @ tree.totals)
+        self.total = self.factors @ self.counts
         self.rare = min(reversed(self.present), key=tree.totals.__getitem__)
         floor = tree.coverage * math.sqrt(tree.totals[self.rare]) * self.factors[self.rare]
         self.floor = floor * self.is_pair
@@ -131,14 +134,16 @@ class Search:
     def choose(self):
         """The test and the bits that chance would save, or None."""
         offers = [
-            self.numeric(feature) if levels is None else self.nominal(feature, len(levels))
+            self.numeric(feature)
+            if levels is None or self.tree.is_ordered[feature]
+            else self.nominal(feature, len(levels))
             for feature, levels in enumerate(self.tree.levels_.values())
         ]
         if not (offers := [offer for offer in offers if offer is not None]):
             return None
         gains = np.array([offer.gain for offer in offers])
         if self.by_ratio:
-            ratios = [gain_ratio(o.gain, o.sides * self.factors, self.counts.sum()) for o in offers]
+            ratios = [gain_ratio(o.gain, o.sides * self.factors, self.total) for o in offers]
             best = first_best(ratios * (gains >= gains.mean() - 0.001), 0)
         else:
             best = first_best(gains, -1)
@@ -148,7 +153,13 @@ class Search:
         n_more = max(len(self.present) - 2, 0)
         bits += CLASS_BITS * n_more + 1.2 * math.sqrt(n_more * bits) + offers[best].level_bits
         split = offers[best].split
-        return self.shift(split) if isinstance(split, Cut) and self.is_pair else split, bits
+        if isinstance(split, Cut) and self.is_pair:
+            split = self.shift(split)
+        if isinstance(split, Cut) and self.tree.is_ordered[split.feature]:
+            codes = range(len([*self.tree.levels_.values()][split.feature]))
+            first = {code for code in codes if code <= midpoint(split.low, split.high)}
+            split = Subset(split.feature, [first, set(codes) - first], split.gap_branch)
+        return split, bits
 
     # Any two sides
 
@@ -163,12 +174,19 @@ class Search:
         uses_gini = self.tree.criterion in ("gini", "gain_ratio", "auto" if self.is_pair else None)
         impurity, weighted = gini if uses_gini else information, sides * self.factors
         drop = impurity(weighted.sum(axis=0)) - impurity(weighted[0]) - impurity(weighted[1])
-        return drop / self.counts.sum()
+        return drop / self.total
+
+    def is_allowed(self, split, sides):
+        """A cut of a constrained column must move the second class's rate in its direction."""
+        if not isinstance(split, Cut) or not (direction := self.tree.directions[split.feature]):
+            return True
+        before, after = sides[:, 1] / sides.sum(axis=1)
+        return direction * (after - before) > 1e-9
 
     def best_of(self, options):
         """The best of some pairs of a test and its sides, before any charge."""
         options = [option for option in options if all(map(self.is_large_enough, option[1]))]
-        gains = [self.gain(sides) for _, sides in options]
+        gains = [self.gain(o[1]) if self.is_allowed(*o) else -math.inf for o in options]
         if (best := first_best(gains, 0 if self.by_ratio else -1)) is None:
             return None
         return Offer(options[best][0], gains[best], options[best][1], len(options))
@@ -178,7 +196,7 @@ class Search:
             return None
         n_cuts = n_cuts or offer.n_cuts
         bits = {"auto": 0.5, "gain_ratio": 0.25}.get(self.tree.criterion, 0) * math.log2(n_cuts)
-        offer = replace(offer, gain=offer.gain - bits / self.counts.sum(), n_cuts=n_cuts)
+        offer = replace(offer, gain=offer.gain - bits / self.total, n_cuts=n_cuts)
         return None if self.by_ratio and offer.gain < TIE else offer
 
     def stands_out(self, sides):

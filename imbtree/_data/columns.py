@@ -69,7 +69,8 @@ def learn_columns(
     """Infer a training table's schema and encode it.
 
     Only `rows`, if given, are looked at and returned. `n_rows` is as for `describe_table`.
-    With `pooling`, a column that has many one-off levels lists only the others.
+    With `pooling`, a column that has many one-off levels lists only the others, and an
+    ordered one keeps its order.
     """
     schema, table = describe_table(X, n_rows)
     nominal = nominal_positions(categorical_features, schema)

@@ -199,7 +199,7 @@ def _read_pandas(series: Any, nominal: bool, declared: bool) -> RawColumn:
     array = series.array
     if isinstance(dtype, pd.CategoricalDtype):
         if declared or len(array) >= len(dtype.categories):
-            return Factor(array.codes, dtype.categories.tolist(), declared=True)
+            return Factor(array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
     elif isinstance(dtype, pd.ArrowDtype):
         return _read_arrow(libraries.get_pyarrow().array(array), nominal)
     elif isinstance(dtype, pd.DatetimeTZDtype):
@@ -227,7 +227,7 @@ def _read_polars(series: Any, nominal: bool, declared: bool) -> RawColumn:
         is_declared = isinstance(dtype, pl.Enum)
         if (declared and is_declared) or len(series) > _MAX_ROWS_TO_HASH:
             column = series.to_arrow(compat_level=pl.CompatLevel.newest())
-            return _factorize_arrow(column)._replace(declared=is_declared)
+            return _factorize_arrow(column)._replace(declared=is_declared, is_ordered=is_declared)
     return factorize_list(series.to_list())
 
 
@@ -261,7 +261,9 @@ def _factorize_arrow(column: Any) -> Factor:
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Arrow cannot hash or merge them all
         return factorize_list(_arrow_values(column))
     codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    return Factor(codes, _arrow_values(coded.dictionary), pa.types.is_dictionary(column.type))
+    declared = pa.types.is_dictionary(column.type)
+    is_ordered = declared and column.type.ordered
+    return Factor(codes, _arrow_values(coded.dictionary), declared, is_ordered)
 
 
 def _arrow_values(column: Any) -> list[Any]:

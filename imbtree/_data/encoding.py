@@ -29,7 +29,10 @@ _HEAD_ROWS = 4096
 
 
 class Pooling(NamedTuple):
-    """Asks that one-off levels be left out. A row counts as `frequencies` rows, or else as one."""
+    """Asks that one-off levels be left out, unless they have an order, which is then noted.
+
+    A row counts as `frequencies` rows, or else as one.
+    """
 
     frequencies: np.ndarray | None = None
 
@@ -51,12 +54,13 @@ def learn_column(
     if not (nominal or factor.declared) and (kind := _infer_kind(examples)) != "nominal":
         return (kind, ()), None, as_numbers(factor, kind)
     listed, listed_share = as_levels(present), 1.0
-    if pooling is not None and len(listed) >= MANY_ONE_OFFS:
+    is_ordered = pooling is not None and factor.is_ordered
+    if pooling is not None and not is_ordered and len(listed) >= MANY_ONE_OFFS:
         listed, listed_share = _without_one_offs(factor, pooling.frequencies) or (listed, 1.0)
     levels = _order_levels(listed, factor.declared)
     code_of: dict[Any, int] = dict(zip([None, *levels], range(MISSING, len(levels)), strict=True))
     codes = list(map(code_of.get, as_levels(factor.values), repeat(len(levels))))
-    origin = Origin(tuple(sorted(examples)), listed_share if levels else 0.0)
+    origin = Origin(tuple(sorted(examples)), listed_share if levels else 0.0, is_ordered)
     return ("nominal", levels), origin, _recode(factor, codes, len(levels))
 
 

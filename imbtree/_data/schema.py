@@ -29,10 +29,13 @@ class Origin(NamedTuple):
         The kinds of its values, sorted, as `kind_of` names them. Empty if that is not known.
     listed_share : float
         The part of its values that are among the levels. It is 1 unless some were left out.
+    is_ordered : bool
+        Whether tests keep the order of the levels.
     """
 
     kinds: tuple[str, ...] = ()
     listed_share: float = 1.0
+    is_ordered: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Column:
     name: str
     kind: ColumnKind
     levels: tuple[Level, ...] = ()
+    is_ordered: bool = False
 
 
 class Schema:
@@ -131,7 +135,7 @@ class Schema:
     def codes_of(self, j: int) -> LevelCodes:
         """Return what finds the code of a value in the nominal column `j`."""
         if j not in self._codes:
-            kinds, listed_share = self.origin_of(j)
+            kinds, listed_share, _ = self.origin_of(j)
             self._codes[j] = LevelCodes(self.type_of(j)[1], kinds, listed_share == 1)
         return self._codes[j]
 
@@ -140,7 +144,8 @@ class Schema:
 
     def __getitem__(self, j: int) -> Column:
         j = range(self.n_features)[j]
-        return Column(self.frame_names[j] if self.frame_names else f"x{j}", *self.type_of(j))
+        name = self.frame_names[j] if self.frame_names else f"x{j}"
+        return Column(name, *self.type_of(j), self.origin_of(j).is_ordered)
 
     def __iter__(self) -> Iterator[Column]:
         return (self[j] for j in range(self.n_features))
@@ -194,7 +199,7 @@ def repeated(values: Sequence[Any]) -> list[Any]:
 
 
 def _read_type(entry: Any, n_features: int) -> tuple[int, ColumnType]:
-    optional = ["origin"] if isinstance(entry, dict) and "origin" in entry else []
+    optional = [key for key in ("origin", "ordered") if isinstance(entry, dict) and key in entry]
     j, kind, levels, *_ = _fields(entry, "column", "kind", "levels", *optional)
     _require(type(j) is int and 0 <= j < n_features, f"there is no column {j!r}")
     _require(
@@ -211,15 +216,17 @@ def _read_type(entry: Any, n_features: int) -> tuple[int, ColumnType]:
 
 
 def _write_origin(origin: Origin) -> dict[str, Any]:
-    return {"origin": {"kinds": list(origin.kinds), "listed_share": origin.listed_share}}
+    record = {"origin": {"kinds": list(origin.kinds), "listed_share": origin.listed_share}}
+    return record | ({"ordered": True} if origin.is_ordered else {})
 
 
 def _read_origin(entry: Any) -> Origin:
     kinds, share = _fields(entry["origin"], "kinds", "listed_share")
     is_sound = _is_list_of(kinds, {str}) and set(kinds) <= _VALUE_KINDS
     is_sound &= type(share) is float and 0 <= share <= 1 and (share == 0 or bool(entry["levels"]))
+    is_sound &= entry.get("ordered", True) is True
     _require(is_sound, f"column {entry['column']} has a bad origin")
-    return Origin(tuple(kinds), share)
+    return Origin(tuple(kinds), share, "ordered" in entry)
 
 
 def _fields(data: Any, *keys: str) -> list[Any]:

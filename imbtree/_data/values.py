@@ -39,12 +39,13 @@ class Factor(NamedTuple):
     """A column as indices into its distinct values, with -1 for missing.
 
     `values` may hold markers of missing values, and values that no row has. If `declared`, a
-    categorical dtype supplied them and their order.
+    categorical dtype supplied them and their order. If `is_ordered`, it says that they rank so.
     """
 
     codes: np.ndarray
     values: list[Any]
     declared: bool = False
+    is_ordered: bool = False
 
     def present(self) -> list[int]:
         """Return the indices of the values that some row has."""

@@ -73,6 +73,7 @@ N_JOBS = NONE | Allowed(
     lambda value: isinstance(value, INTEGERS) and value != 0, "a non-zero integer"
 )
 CLASS_WEIGHT = one_of(None, "balanced") | instance_of(dict, "a dict")
+MONOTONIC_CST = NONE | instance_of((dict, list, tuple, np.ndarray), "a dict, a list or an array")
 WEIGHT_KIND = one_of("relative", "frequency")
 RANDOM_STATE = NONE | integer(0) | instance_of(np.random.RandomState, "a RandomState")
 CLASSIFIER = Allowed(

@@ -6,7 +6,8 @@ it would find in the whole frame.
 """
 
 from collections.abc import Hashable, Sequence
-from itertools import chain
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,6 +136,21 @@ def _join(pieces: list[pd.Series]) -> pd.Series:
     pieces = [piece for piece in pieces if piece.notna().any()] or pieces
     if all(isinstance(piece.dtype, pd.CategoricalDtype) for piece in pieces):
         levels = dict.fromkeys(chain.from_iterable(piece.cat.categories for piece in pieces))
-        dtype = pd.CategoricalDtype(list(levels), pieces[0].cat.ordered)
+        is_ordered = pieces[0].cat.ordered
+        dtype = pd.CategoricalDtype(_merge_orders(pieces) if is_ordered else [*levels], is_ordered)
         pieces = [piece.astype(dtype) for piece in pieces]
     return pd.concat(pieces)
+
+
+def _merge_orders(pieces: list[pd.Series]) -> list[Any]:
+    """Return all the pieces' ordered categories, in an order that agrees with each piece's."""
+    orders = [piece.cat.categories for piece in pieces]
+    sorter: TopologicalSorter[Any] = TopologicalSorter(dict.fromkeys(chain(*orders), ()))
+    for lower, higher in chain.from_iterable(map(pairwise, orders)):
+        sorter.add(higher, lower)
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        raise ValueError(
+            f"The partitions disagree on the order of the categories of {pieces[0].name!r}."
+        ) from None

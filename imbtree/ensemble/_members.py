@@ -19,7 +19,7 @@ from imbtree._utils.params import check_params
 from imbtree._utils.threads import count_threads, map_jobs, map_threads
 from imbtree.ensemble._folds import Fold
 from imbtree.metrics import class_scores, hard_scores, has_scores
-from imbtree.tree import BaseTree, TreeModel, open_rows
+from imbtree.tree import BaseTree, TreeModel, constrained_class, open_rows, read_directions
 
 SHARED_PART = 1 / 3  # of the table's rows
 
@@ -131,6 +131,23 @@ class OtherVoter:
 
 
 Trainer = TreeTrainer | OtherTrainer
+
+
+def constrain_members(trainer: Trainer, model: Any) -> Trainer:
+    """Hand an ensemble's `monotonic_cst` to its members. A vote keeps what they all keep."""
+    if not (directions := read_directions(model, trainer.schema, trainer.targets)):
+        return trainer
+    own, name = trainer.template.get_params(deep=False), type(trainer.template).__name__
+    if "monotonic_cst" not in own:
+        raise ValueError(f"monotonic_cst needs a member that takes it too, and {name} does not.")
+    if own["monotonic_cst"] is not None:
+        raise ValueError(f"Give monotonic_cst to the ensemble or to its {name}, not to both.")
+    settings: dict[str, Any] = {"monotonic_cst": list(directions)}
+    if "pos_label" in own:
+        label = trainer.targets.classes.tolist()[constrained_class(model, trainer.targets)]
+        settings = {"monotonic_cst": model.monotonic_cst, "pos_label": label}
+    trainer.template = clone(trainer.template).set_params(**settings)
+    return trainer
 
 
 # Kept beside the models, so that predicting leaves a model and its pickle as they were.

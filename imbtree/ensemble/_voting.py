@@ -32,10 +32,12 @@ from imbtree.ensemble._members import (
     Trainer,
     TreeTrainer,
     collect_votes,
+    constrain_members,
     is_own_tree,
     is_random,
 )
 from imbtree.tree import (
+    MONOTONIC_DOC,
     ImbTreeClassifier,
     Tree,
     TreeModel,
@@ -55,7 +57,7 @@ SMOOTHINGS = (0.5, 2.0, 8.0, 32.0)  # of the default member: little on clean dat
 
 
 class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeModel):
-    """A vote of models that each see all the minority rows and one part of the majority.
+    __doc__ = f"""A vote of models that each see all the minority rows and one part of the majority.
 
     Each model is a member, and its training rows are a fold. The vote is corrected for the
     sampling, so `predict_proba` gives probabilities at the true base rate.
@@ -70,19 +72,20 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
     n_rounds : int or "auto", default="auto"
         In a round every majority row is in exactly one fold. "auto" repeats with fresh partitions
         up to about 100 members, and as few as 40 when the folds are large.
-    voting : {"soft", "hard"}, default="soft"
+    voting : {{"soft", "hard"}}, default="soft"
         Average the members' probabilities (or the softmax of their `decision_function`), or count
         their predictions.
-    objective : {"gmean", "f2", "f1"}, default="gmean"
+    objective : {{"gmean", "f2", "f1"}}, default="gmean"
         What `predict` aims at. It sets `class_costs_`, from held-out rows where there are any, and
         does not change the probabilities.
     class_weight : dict or "balanced", optional
         Sets the costs directly, in place of `objective`.
-    weight_kind : {"relative", "frequency"}, default="relative"
+    weight_kind : {{"relative", "frequency"}}, default="relative"
         Relative weights say how much a row matters: their unit changes nothing, and evidence is
         counted in rows. Under "frequency", weight k equals k copies of the row.
     pos_label : label, optional
         The class that `objective` and the exports are about. By default it has the fewest rows.
+    {MONOTONIC_DOC}
     n_jobs : int, optional
         Threads for fitting and predicting. The model does not depend on it.
     random_state : int or RandomState, optional
@@ -151,6 +154,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         "objective": params.one_of(*OBJECTIVES),
         "class_weight": params.CLASS_WEIGHT,
         "weight_kind": params.WEIGHT_KIND,
+        "monotonic_cst": params.MONOTONIC_CST,
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
     }
@@ -166,6 +170,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         class_weight: dict | str | None = None,
         weight_kind: str = "relative",
         pos_label: Hashable = None,
+        monotonic_cst: ArrayLike | dict[str, int] | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -177,6 +182,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         self.class_weight = class_weight
         self.weight_kind = weight_kind
         self.pos_label = pos_label
+        self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -337,13 +343,13 @@ def make_trainer(model: FoldVotingClassifier, X: TableLike, targets: Targets) ->
     """Return what fits the model's members to folds of a table."""
     if model.estimator is not None:
         kind = TreeTrainer if is_own_tree(model.estimator) else OtherTrainer
-        return kind(model.estimator, X, targets, model.n_jobs)
+        return constrain_members(kind(model.estimator, X, targets, model.n_jobs), model)
     member = _default_member(targets.totals.min(), model.weight_kind)
     trainer = TreeTrainer(member, X, targets, model.n_jobs)
     trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.schema.n_features))
     if model.voting == "soft":
         trainer.smoothings = SMOOTHINGS
-    return trainer
+    return constrain_members(trainer, model)
 
 
 def count_members(model: FoldVotingClassifier, totals: np.ndarray, n_parts: np.ndarray) -> int:

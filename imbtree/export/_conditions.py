@@ -51,6 +51,8 @@ class Levels(NamedTuple):
     def text(self, column: Column, width: float = math.inf) -> str:
         """Write the condition. Levels past `width` characters are only counted."""
         name = name_text(column.name)
+        if column.is_ordered and (text := self._range_text(column)):
+            return text
         levels = [name_text(column.levels[code]) for code in sorted(self.codes)]
         if len(levels) == 1:
             return f"{name} {'!=' if self.negated else '='} {levels[0]}"
@@ -58,6 +60,19 @@ class Levels(NamedTuple):
         if n_shown < len(levels) - 1:
             levels[n_shown:] = [f"+{len(levels) - n_shown} more"]
         return f"{name} {'not in' if self.negated else 'in'} {{{', '.join(levels)}}}"
+
+    def _range_text(self, column: Column) -> str | None:
+        """Write a run of ordered levels by its ends, or return None if these are no run."""
+        name, n_levels = name_text(column.name), len(column.levels)
+        codes = set(range(n_levels)) - self.codes if self.negated else self.codes
+        if not codes or max(codes) - min(codes) >= len(codes):
+            return None
+        first, last = (name_text(column.levels[end(codes)]) for end in (min, max))
+        if len(codes) == 1:
+            return f"{name} = {first}"
+        if 0 in codes:
+            return f"{name} <= {last}"
+        return f"{name} >= {first}" if n_levels - 1 in codes else f"{first} <= {name} <= {last}"
 
 
 class Condition(NamedTuple):

@@ -16,7 +16,8 @@ from imbtree.tree._strays import widen
 from imbtree.tree._tested_levels import drop_untested_levels
 
 # A model that was stored before one of these parameters existed behaved as with this value.
-FORMER_PARAMS = {"weight_kind": "frequency", "pos_label": None, "class_weight": None}
+FORMER_PARAMS: dict[str, Any] = {"weight_kind": "frequency"}
+FORMER_PARAMS |= dict.fromkeys(["pos_label", "class_weight", "monotonic_cst"])
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):

@@ -13,6 +13,7 @@ from imbtree._holdout import OBJECTIVES, unit_costs
 from imbtree._utils import params
 from imbtree.tree._base import BaseTree, count_rows
 from imbtree.tree._docstrings import SHARED_PARAMETERS
+from imbtree.tree._monotonic import MONOTONIC_DOC, read_directions
 from imbtree.tree._nodes import Kind
 from imbtree.tree._rules import Classes, Pruning, Rules
 from imbtree.tree._strays import detect_strays, without_strays
@@ -51,12 +52,14 @@ class ImbTreeClassifier(BaseTree):
     missing : {{"learned", "fractional", "majority"}}, default="learned"
         "learned" sends gaps down the branch that suits their classes, or tests only whether the
         value is missing. Where gaps say nothing they go down both branches in part, as they always
-        do under "fractional", or with random cuts down the heavier one, as under "majority".
+        do under "fractional", or with random cuts or `monotonic_cst` down the heavier one, as under
+        "majority".
     weight_kind : {{"relative", "frequency"}}, default="relative"
         Relative weights say how much a row matters: their unit changes nothing, and evidence is
         counted in rows. Under "frequency", weight k equals k copies of the row.
     pos_label : label, optional
         The class that `objective` and the exports are about. By default it has the fewest rows.
+    {MONOTONIC_DOC}
     criterion : {{"auto", "gain_ratio", "entropy", "log_loss", "gini"}}, default="auto"
         "auto" takes the greatest decrease in Gini impurity, or with more than two classes in
         entropy, less a charge for the column's number of cuts. "gain_ratio" is C4.5's rule on Gini
@@ -93,6 +96,7 @@ class ImbTreeClassifier(BaseTree):
         "smoothing": params.real(0),
         "missing": params.one_of("learned", "fractional", "majority"),
         "weight_kind": params.WEIGHT_KIND,
+        "monotonic_cst": params.MONOTONIC_CST,
     }
     _pools_one_offs: ClassVar = True
 
@@ -110,6 +114,7 @@ class ImbTreeClassifier(BaseTree):
         missing: str = "learned",
         weight_kind: str = "relative",
         pos_label: Hashable = None,
+        monotonic_cst: ArrayLike | dict[str, int] | None = None,
         class_weight: dict | str | None = None,
         criterion: str = "auto",
         splitter: str = "best",
@@ -132,6 +137,7 @@ class ImbTreeClassifier(BaseTree):
         self.missing = missing
         self.weight_kind = weight_kind
         self.pos_label = pos_label
+        self.monotonic_cst = monotonic_cst
         self.confidence = confidence
         self.min_samples_leaf = min_samples_leaf
         self.pruning = pruning
@@ -164,6 +170,9 @@ class ImbTreeClassifier(BaseTree):
         totals = targets.totals
         scales = np.ones(len(totals)) if targets.class_scales is None else targets.class_scales
         rules = self._growth_rules(targets)
+        if directions := read_directions(self, schema, targets):
+            # A divided row reaches far-apart leaves, which would all have to be put in order.
+            rules |= Rules(directions=directions, whole_missing=self.missing != "fractional")
         exponent = objective.exponent if class_weights is None else 1
         rules |= self._rules_by_class(totals, unit_costs(costs) * scales, exponent)
         # A node that tells the classes apart no better than chance flags nothing.

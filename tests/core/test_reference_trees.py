@@ -6,6 +6,7 @@ import pytest
 
 from imbtree import C45Classifier, ImbTreeClassifier
 from imbtree.tree._nodes import Kind
+from tests.monotone import applicants
 from tests.paths import PATHS, forced
 from tests.reference import Multiway, ReferenceC45, earliest_best, gain
 from tests.reference_imbalanced import ReferenceImbTree
@@ -94,6 +95,18 @@ def test_the_imbalanced_tree_equals_the_reference(draw, seed):
     options = IMBALANCED_OPTIONS[seed % len(IMBALANCED_OPTIONS)]
     table = draw(seed, weights=WEIGHTS[seed % len(WEIGHTS)])
     check_every_path(EveryClassTree(**options), ReferenceImbTree(**options), *table)
+
+
+@pytest.mark.parametrize("seed", range(22))
+def test_ordered_levels_and_constraints_give_the_reference_s_tests(seed):
+    options = IMBALANCED_OPTIONS[seed % len(IMBALANCED_OPTIONS)]
+    X, y, weights = applicants(seed, n_rows=150)
+    check_every_path(EveryClassTree(**options), ReferenceImbTree(**options), X, y, weights)
+    options = options | {"monotonic_cst": [1, -1, 0, 1, 1, 0, 0]}
+    reference = ReferenceImbTree(**options).fit(X, y, weights)
+    for path in PATHS:
+        with forced(path) as n_jobs:
+            assert_matches(EveryClassTree(**options, n_jobs=n_jobs).fit(X, y, weights), reference)
 
 
 @pytest.mark.parametrize("weight", [1, 2])

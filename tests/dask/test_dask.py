@@ -26,6 +26,7 @@ import imbtree.dask
 from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.dask import _summary, fit_folds, predict_partitions
 from imbtree.ensemble._distribution import search_shares
+from tests.monotone import CONSTRAINTS, applicants, worst_step
 
 
 @pytest.fixture(scope="module")
@@ -406,3 +407,16 @@ def test_one_off_levels_are_those_of_the_whole_frame(frame):
     model = fit_folds(ensemble(ImbTreeClassifier()), cut(frame, 11), target="y")
     assert model.schema_ == ensemble().fit(frame.drop(columns="y"), frame["y"]).schema_
     assert {member.tree_.n_levels[-1] for member in model.estimators_} == {40}
+
+
+def test_constraints_hold_and_partitions_unite_their_ordered_levels():
+    X, y, _ = applicants(2)
+    frame = X.assign(y=y).sort_values("grade", key=lambda grade: grade.cat.codes % 2)
+    parts = [frame[:100], frame[100:]]
+    parts[0] = parts[0].assign(grade=parts[0]["grade"].cat.remove_unused_categories())
+    model = FoldVotingClassifier(n_rounds=1, monotonic_cst=CONSTRAINTS, random_state=0)
+    with dask.config.set(scheduler="synchronous"):
+        frame = dd.from_delayed(list(map(dask.delayed, parts)), verify_meta=False)
+        model = fit_folds(model, frame, target="y")
+    assert model.schema_[4].levels == tuple(X["grade"].cat.categories)
+    assert worst_step(model, X, 0) > -1e-14

@@ -111,11 +111,11 @@ def test_three_hundred_levels_and_three_classes(tree_class, dtype):
     assert tree_class().fit(X, y).score(X, y) == 1
 
 
-def test_enums_and_listed_columns_are_nominal(tree_class):
+def test_categoricals_and_listed_columns_are_nominal(tree_class):
     codes = np.tile(np.arange(6), 20)
     y = codes % 2
-    enum = pl.DataFrame({"code": pl.Series(codes.astype(str), dtype=pl.Enum(list("543210")))})
-    assert tree_class().fit(enum, y).get_depth() == 1
+    frame = pl.DataFrame({"code": pl.Series(codes.astype(str), dtype=pl.Categorical)})
+    assert tree_class().fit(frame, y).get_depth() == 1
     assert tree_class(categorical_features=[0]).fit(codes[:, None], y).get_depth() == 1
 
 

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from ..platform.common cimport x_log_x
+from ..platform.common cimport SUBSET, x_log_x
 from .rules cimport with_defaults
 
 
@@ -21,6 +21,14 @@ cdef class Problem:
         self.split, self.grow, self.prune, self.finish = rules, rules, rules, rules
         if (target.n_classes, self.split.random_cuts) != (ranks.n_classes, ranks.for_random_cuts):
             raise ValueError("The table was ranked for another number of classes or kind of cuts.")
+        if rules["directions"]:
+            self.directions = rules["directions"]
+            if len(rules["directions"]) != self.table.n_columns or target.n_classes != 2:
+                raise ValueError("Directions need two classes, and one for each column.")
+        if self.split.nominal_test == SUBSET and self.table.schema.origins:
+            self.is_ordinal.resize(self.table.n_columns)
+            for column, origin in self.table.schema.origins.items():
+                self.is_ordinal[column] = origin.is_ordered or self.direction(column) != 0
 
     cdef double impurity(self, const double* counts) noexcept nogil:
         """A node's weight times its entropy or Gini impurity."""

@@ -13,6 +13,7 @@ cdef FinishRules finish
 split.nominal_test, split.max_features, grow.max_depth = SUBSET, INT_MAX, INT_MAX
 split.tie, split.many_levels = 1e-10, INFINITY
 cdef dict DEFAULTS = dict(split) | dict(grow) | dict(prune) | dict(finish)
+DEFAULTS["directions"] = ()  # as in `Problem`
 
 
 cdef dict with_defaults(dict rules):

@@ -3,6 +3,7 @@
 from ..data.problem cimport Problem
 from ..platform.common cimport EPSILON, reaches, total
 from ..prune.chance cimport doubt
+from .monotone cimport LeafPooler
 
 import numpy as np
 
@@ -41,7 +42,29 @@ cdef object estimate(
                 size = total(&masses[i, first], k)
                 for c in range(k):
                     masses[i, first + c] /= size
+    if not problem.directions.empty():
+        constrain(tree, nodes, masses)
     return table
+
+
+cdef int constrain(TreeBuilder tree, vector[int]& nodes, double[:, ::1] table) except -1:
+    """Make the leaves' probabilities monotone, in each pair of the table's columns."""
+    cdef LeafPooler pooler = LeafPooler(tree)
+    cdef const double* scales = tree.problem.target.scales.data()
+    cdef Py_ssize_t i, first, n = nodes.size()
+    cdef vector[double] weights, values
+    with nogil:
+        weights.resize(n)
+        values.resize(n)
+        for i in range(n):
+            weights[i] = tree.counts(nodes[i])[0] * scales[0] + tree.counts(nodes[i])[1] * scales[1]
+        for first from 0 <= first < table.shape[1] by 2:
+            for i in range(n):
+                values[i] = table[i, first + 1]
+            pooler.make_monotone(nodes, weights.data(), values.data())
+            for i in range(n):
+                table[i, first], table[i, first + 1] = 1 - values[i], values[i]
+    return 0
 
 
 cdef void hold_down_unseen(Problem problem, const double* rows, double* masses) noexcept nogil:

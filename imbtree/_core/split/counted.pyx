@@ -35,7 +35,7 @@ cdef class CountedSearch:
         self.scorer.reset_info(info)
         if self.n_bins + self.scorer.learns_gaps < 2:
             info.status = CONSTANT
-        elif self.problem.table.n_levels[column] < 0:
+        elif self.problem.has_order(column):
             if not self.problem.split.random_cuts:
                 n_cuts = self.sweep(0, self.n_bins - 1, self.problem.split.min_gap, info)
             elif self.n_bins > 1:
@@ -88,13 +88,14 @@ cdef class CountedSearch:
     cdef int load(self, OpenNode* node, int column) except -1 nogil:
         """List a column's occupied bins. Informative gaps are one more level for a subset."""
         cdef Py_ssize_t first = self.ranks.first_bins[self.ranks.places[column]]
-        cdef bint is_numeric = self.problem.table.n_levels[column] < 0
+        cdef bint has_order = self.problem.has_order(column)
+        self.scorer.direction = self.problem.direction(column)
         self.node, self.gap_bin = node, self.ranks.first_bins[self.ranks.places[column] + 1] - 1
         if <Py_ssize_t>self.bins.size() <= self.gap_bin - first:
             self.bins.resize(self.gap_bin - first + 1)
         self.n_bins = list_occupied(node.histogram.get(), first, self.gap_bin, self.bins.data())
-        self.scorer.begin_column(self.cells_of(self.gap_bin), is_numeric)
-        if not is_numeric and self.gaps.are_informative():
+        self.scorer.begin_column(self.cells_of(self.gap_bin), has_order)
+        if not has_order and self.gaps.are_informative():
             self.bins[self.n_bins] = self.gap_bin
             self.n_bins += 1
             self.scorer.begin_column(NULL, False)

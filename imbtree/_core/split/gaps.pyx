@@ -63,6 +63,8 @@ cdef class GapSearch:
             self.whole.reset_info(&other)
             if not self.whole.beats(i, &other):
                 continue
+            if i and not self.whole.follows(self.column.direction, i, n):
+                continue
             self.whole.take(i, n, &other)
             self.whole.finish_info(&other, n_cuts if i else 1)
             # The boundary shift looks at the known rows alone.

@@ -124,6 +124,8 @@ cdef void score_sides(
         scorer.gains[i] = gain / scorer.node.weight
         scorer.min_side_weight = scorer.side_minimum(scorer.weights[known])
         is_allowed = scorer.is_large_enough(i) & scorer.is_large_enough(n + i)
+        scorer.direction = scorer.problem.direction(columns[i])
+        is_allowed &= scorer.follows(scorer.direction, i, n)
         missing = 0
         for c in range(scorer.k if any_missing and learns_gaps else 0):
             scorer.known[c] = scorer.of_class(c)[known]

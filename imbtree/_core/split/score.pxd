@@ -26,6 +26,7 @@ cdef class Scorer:
     cdef double node_term
     cdef vector[double] known  # raw weight of each present class where the column is known
     cdef double min_side_weight
+    cdef int direction  # of the column's constraint, or 0
     cdef bint learns_gaps  # the column has gaps here, which may be sent down one branch
     cdef double* best_side  # if so, the first side of the best split
     cdef vector[double] side_memory
@@ -58,6 +59,14 @@ cdef class Scorer:
 
     cdef inline Minima minima(self) noexcept nogil:
         return Minima(self.node.min_leaf, self.min_side_weight, self.node.min_unfavoured)
+
+    cdef inline bint follows(self, int direction, Py_ssize_t cut, Py_ssize_t n) noexcept nogil:
+        """Whether class 1's rate moves in a direction, if there is one, across one of `n` cuts."""
+        if direction == 0:
+            return True
+        cdef double rise = self.of_class(1)[n + cut] * self.of_class(0)[cut]
+        rise -= self.of_class(1)[cut] * self.of_class(0)[n + cut]
+        return direction * rise > 1e-9 * self.rows[cut] * self.rows[n + cut]
 
     cdef inline bint beats(self, Py_ssize_t cut, SplitInfo* info) noexcept nogil:
         return self.gains[cut] - info.gain > self.problem.split.tie

@@ -8,6 +8,7 @@ from ..platform.simd cimport vectorised
 from .open_node cimport NO_TEST, SHARED
 
 cdef double MAX_SCALED_SIDE = 25  # C4.5's cap on the side minimum that grows with the node
+cdef double REFUSED = -2  # a gain that never wins, though its cut counts among those tried
 
 
 @cython.final
@@ -57,6 +58,10 @@ cdef class Scorer:
         """Given the first sides of `n` cuts, find their gains: -inf if a side is too small."""
         self.put_known(2 * n)
         vectorised(self.problem.table.simd, rate(self, n))
+        cdef Py_ssize_t i
+        for i in range(n if self.direction else 0):
+            if not self.follows(self.direction, i, n):
+                self.gains[i] = min(self.gains[i], REFUSED)
 
     cdef CutRange best_range(self, Py_ssize_t n, const SplitInfo* info) noexcept nogil:
         """Cuts compete in turn, but one that beats all the others by the tolerance must win."""

@@ -254,7 +254,7 @@ cdef class Splitter:
         test[0] = Test(THRESHOLD, column, 2, 0, 0, 0, 0, 0, info.gap_branch, SHARED)
         if info.gap_branch == ONLY_GAPS:
             test.kind = PRESENCE
-        elif self.problem.table.n_levels[column] >= 0:
+        elif not self.problem.has_order(column):
             test.kind = self.problem.split.nominal_test
         if test.kind == MULTIWAY:
             test.n_branches = self.problem.table.n_levels[column]
@@ -271,7 +271,19 @@ cdef class Splitter:
                 test.threshold = tidied(test.threshold, values[0], values[1])
         if test.kind == PRESENCE:
             test.threshold, test.gap_branch, test.unlisted_branch = INFINITY, 1, 0
+        elif test.kind == THRESHOLD and self.problem.table.n_levels[column] >= 0:
+            list_cut(test, self.problem.table.n_levels[column], self.listed)
         return 0
+
+
+cdef int list_cut(Test* test, int n_levels, vector[int]& listed) except -1 nogil:
+    """Make a cut of ordered levels the subset of all that lie below it, seen or not."""
+    cdef int level
+    listed.resize(n_levels)
+    for level in range(n_levels):
+        listed[level] = 2 * level + (level > test.threshold)
+    test.kind, test.n_listed, test.threshold = SUBSET, n_levels, 0
+    return 0
 
 
 cdef int search_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil:

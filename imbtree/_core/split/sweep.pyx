@@ -52,6 +52,7 @@ cdef class SortedSearch:
         cdef Py_ssize_t c, place = self.ranks.places[column]
         self.column, self.entries = column, list_at(self.node, place)
         self.is_crowded = self.problem.is_crowded[place]
+        self.scorer.direction = self.fine_scorer.direction = self.problem.direction(column)
         cdef Py_ssize_t n = self.drop_missing()
         self.scorer.reset_info(info)
         self.scorer.begin_column(self.missing.data(), True)

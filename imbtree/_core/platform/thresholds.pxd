@@ -1,0 +1,27 @@
+# The number that a numeric test shows, and the one that it compares with.
+
+from libc.math cimport INFINITY, fabs, nextafter, nextafterf, rint
+
+
+cdef inline double tidied(double midpoint, double low, double high) noexcept nogil:
+    """Round to 14 digits, so that half-way from 0.46 to 0.47 is 0.465, not 0.46499999999999997."""
+    cdef double scale = 1
+    while fabs(midpoint) * scale < 1e13 and scale < 1e22:  # larger powers of ten are not exact
+        scale *= 10
+    cdef double rounded = rint(midpoint * scale) / scale
+    return rounded if low <= rounded < high and fabs(midpoint) * scale >= 1e13 else midpoint
+
+
+cdef inline double cutoff_for(double threshold, double ceiling) noexcept nogil:
+    """The greatest double that rounds to the same float32 as the threshold.
+
+    A reading and its float32 copy then go the same way. The threshold stands if that would reach
+    `ceiling`, or if it is a short binary fraction, which both types hold exactly.
+    """
+    if fabs(threshold) >= 1 << 23 or rint(threshold * 1024) == threshold * 1024:
+        return threshold
+    cdef float rounded = <float>threshold
+    cdef double edge = (<double>rounded + <double>nextafterf(rounded, INFINITY)) / 2
+    if <float>edge != rounded:
+        edge = nextafter(edge, -INFINITY)
+    return edge if edge < ceiling else threshold

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from imbtree._utils.pickles import add_former_modules
 
 if TYPE_CHECKING:
-    from imbtree.ensemble import FoldVotingClassifier, PerClassClassifier
+    from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier, PerClassClassifier
     from imbtree.model_selection import AutoImbalanceClassifier, IASelector
     from imbtree.persistence import load, save
     from imbtree.tree import C45Classifier, ImbTreeClassifier
@@ -15,6 +15,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AutoImbalanceClassifier",
     "C45Classifier",
+    "FoldBoostingClassifier",
     "FoldVotingClassifier",
     "IASelector",
     "ImbTreeClassifier",
@@ -27,6 +28,7 @@ __all__ = [
 _HOMES = {
     "AutoImbalanceClassifier": "model_selection",
     "C45Classifier": "tree",
+    "FoldBoostingClassifier": "ensemble",
     "FoldVotingClassifier": "ensemble",
     "IASelector": "model_selection",
     "ImbTreeClassifier": "tree",

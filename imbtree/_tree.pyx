@@ -26,6 +26,8 @@ from ._core.prune.pruner cimport prune
 
 import numpy as np
 
+from imbtree._core.boost.bins import bin_numbers, midpoints  # no-cython-lint
+from imbtree._core.boost.booster import Booster
 from imbtree._core.predict.shap import add_shapley_values  # no-cython-lint
 from imbtree._utils.threads import count_threads, map_ranges
 
@@ -49,9 +51,12 @@ def take_rows(Table table not None, rows):
     return table.take(rows, Interrupt())
 
 
-def compile_forest(trees, values, n_levels):
-    """Check trees and lay them out for `average`. `values` has a row per node of each."""
-    return Forest(trees, values, n_levels)
+def compile_forest(trees, values, n_levels, is_sum=False):
+    """Check trees and lay them out for `average`. `values` has a row per node of each.
+
+    With `is_sum` the values are added up, and each of `trees` may hold many trees end to end.
+    """
+    return Forest(trees, values, n_levels, is_sum)
 
 
 def new_interrupt():
@@ -59,9 +64,22 @@ def new_interrupt():
     return Interrupt()
 
 
-def rank_table(Table table not None, int n_classes, n_jobs):
-    """Code a table's columns once, for best-split fits on any of its rows."""
-    return RankedTable(table, n_classes, False, True, TUNING, count_threads(n_jobs), Interrupt())
+def rank_table(Table table not None, int n_classes, n_jobs, is_binned=False):
+    """Code a table's columns once, for best-split fits on any of its rows.
+
+    `is_binned` says that no column has many values, so that all can be counted.
+    """
+    tuning = TUNING | {"rows_per_counted_value": 1e-9} if is_binned else TUNING
+    return RankedTable(table, n_classes, False, True, tuning, count_threads(n_jobs), Interrupt())
+
+
+def new_booster(
+    RankedTable ranks not None, rows, labels, weights, classes, held_out, columns, rules,
+    boost_rules, Interrupt interrupt not None,
+):
+    """Start to boost on some rows and columns of a binned table. The rest is as in `build_tree`."""
+    target = Target(ranks.table.n_rows, rows, labels, weights, classes)
+    return Booster(Problem(ranks, target, rules, interrupt), held_out, boost_rules, columns)
 
 
 def build_tree(

@@ -1,5 +1,6 @@
 """Models that are made of several others."""
 
+from imbtree.ensemble._boosting import FoldBoostingClassifier
 from imbtree.ensemble._distribution import SHARES, SearchResult, no_search
 from imbtree.ensemble._folds import Fold, count_parts
 from imbtree.ensemble._members import Trainer, is_own_tree
@@ -16,4 +17,4 @@ from imbtree.ensemble._voting import (
     set_fitted,
 )
 
-__all__ = ["FoldVotingClassifier", "PerClassClassifier"]
+__all__ = ["FoldBoostingClassifier", "FoldVotingClassifier", "PerClassClassifier"]

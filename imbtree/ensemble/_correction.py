@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imbtree._data import Targets
+from imbtree._holdout import Objective
+
 # The exponent is chosen from this grid, under a log-normal prior. The prior leans above 1 because
 # the few members that vote on held-out rows are noisier than the whole ensemble.
 _EXPONENTS = np.geomspace(1 / 8, 4, 21)
@@ -61,6 +64,32 @@ def correct(votes: np.ndarray, exponent: float, factors: np.ndarray) -> np.ndarr
     """Return `votes ** exponent * factors`, with each row scaled to sum to 1."""
     odds = votes**exponent * factors
     return odds / np.einsum("ij->i", odds)[:, None]
+
+
+def find_cost(
+    targets: Targets,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    unscaled: np.ndarray,
+    objective: Objective,
+    is_held_out: bool = True,
+) -> float | None:
+    """Return the cost of the positive one of two classes that suits some scored rows best.
+
+    `unscaled` are their probabilities, without the classes' scales.
+    """
+    positive, other = targets.positive, 1 - targets.positive
+    scales = np.ones(2) if targets.class_scales is None else targets.class_scales
+    ratio = float(targets.masses[other] / targets.masses[positive])
+    if is_held_out and not objective.beta:  # the G-mean is blind to the classes' scales
+        step = float(scales[other] / scales[positive])
+        cost = best_cost(unscaled[:, positive], weights, ratio / step, None)
+        return cost and cost * step
+    scores = correct(unscaled, 1, scales)[:, positive]
+    if is_held_out:
+        return best_cost(scores, weights * scales[codes], ratio, objective.beta)
+    usual = objective.costs(targets.masses, positive)
+    return max(usual[positive] / usual[other], least_cost(scores, codes == positive, ratio))
 
 
 def best_cost(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from imbtree import _tree
-from imbtree._data import TableLike
-from imbtree._holdout import check_costs, decision_scores, unit_costs
+from imbtree._data import TableLike, Targets
+from imbtree._holdout import OBJECTIVES, check_costs, decision_scores, read_class_weight, unit_costs
 from imbtree.tree import TableClassifier
 
 
@@ -44,6 +44,15 @@ class CostSensitiveClassifier(TableClassifier):
         """
         probabilities = self.predict_proba(X)
         return decision_scores(probabilities, *self._decide(probabilities))
+
+    def _set_costs(self, targets: Targets, positive_cost: float | None) -> None:
+        """`class_weight` comes first, then a cost found on held-out rows, then `objective`'s."""
+        costs = read_class_weight(self.class_weight, targets)
+        if costs is None and positive_cost is not None:
+            costs = unit_costs(np.where(np.arange(2) == targets.positive, positive_cost, 1.0))
+        elif costs is None:
+            costs = OBJECTIVES[self.objective].costs(targets.masses, targets.positive)
+        self.class_costs_, self.tie_order_ = costs, targets.tie_order
 
     def _decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         costs = self._unit_costs()

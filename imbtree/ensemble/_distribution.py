@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._data import Targets
 from imbtree._holdout import Objective
-from imbtree.ensemble._correction import best_cost, correct, least_cost
+from imbtree.ensemble._correction import find_cost
 from imbtree.ensemble._folds import count_parts
 from imbtree.ensemble._members import Trainer, is_own_tree
 from imbtree.ensemble._validation import LEAST_ROWS, Validation
@@ -127,40 +126,13 @@ def _search(
         correction = fits[chosen][0]
     cost = None
     if len(totals) == 2:
-        probabilities = correction.apply(votes[chosen])
-        cost = _find_cost(
-            validation, validation.trainer.targets, probabilities, objective, has_evidence
-        )
+        scored = validation.codes, validation.weights, correction.apply(votes[chosen])
+        cost = find_cost(validation.trainer.targets, *scored, objective, has_evidence)
     return search._replace(
         exponent=correction.exponent,
         offsets=correction.offsets,
         smoothing=smoothings[chosen] if smoothings else None,
         cost=cost,
-    )
-
-
-def _find_cost(
-    validation: Validation,
-    targets: Targets,
-    unscaled: np.ndarray,
-    objective: Objective,
-    has_evidence: bool,
-) -> float | None:
-    positive, other = targets.positive, 1 - targets.positive
-    scales = np.ones(2) if targets.class_scales is None else targets.class_scales
-    ratio = float(targets.masses[other] / targets.masses[positive])
-    if has_evidence and not objective.beta:  # the G-mean is blind to the classes' scales
-        step = float(scales[other] / scales[positive])
-        cost = best_cost(unscaled[:, positive], validation.weights, ratio / step, None)
-        return cost and cost * step
-    scores = correct(unscaled, 1, scales)[:, positive]
-    if has_evidence:
-        return best_cost(
-            scores, validation.weights * scales[validation.codes], ratio, objective.beta
-        )
-    usual = objective.costs(targets.masses, positive)
-    return max(
-        usual[positive] / usual[other], least_cost(scores, validation.codes == positive, ratio)
     )
 
 

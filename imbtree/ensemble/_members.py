@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from imbtree import _tree
-from imbtree._data import TableLike, Targets, align_table, describe_table, select_rows
+from imbtree._data import TableLike, Targets, align_table, describe_table, rarest, select_rows
 from imbtree._holdout import Sample, fit_sample
 from imbtree._utils.estimators import seed_names
 from imbtree._utils.params import check_params
@@ -103,7 +103,7 @@ class TreeVoter:
         self.tie_order = trees[0].tie_order if hard else None
 
     def read(self, X: TableLike, model: TreeModel) -> Any:
-        return open_rows(X, model, self.forest)
+        return open_rows(X, model, self.forest.needed)
 
     def vote(self, table: Any, n_jobs: int | None) -> np.ndarray:
         return _tree.average(self.forest, table, n_jobs, self.tie_order)
@@ -183,7 +183,7 @@ def _fold_targets(targets: Targets, rows: np.ndarray) -> Targets:
     if fold.is_relative and fold.weights is not None:  # or a few heavy rows would tilt each fold
         sizes = np.bincount(fold.codes).astype(float)
         fold = replace(fold, weights=fold.weights * (sizes / fold.totals)[fold.codes], totals=sizes)
-    return fold if fold.class_scales is None else replace(fold, class_scales=None)
+    return replace(fold, class_scales=None, positive=rarest(targets.totals))
 
 
 def _fit_other(template: Any, table: Any, targets: Targets, seed: int) -> Any:

@@ -12,21 +12,15 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data import Schema, TableLike, Targets, read_targets, warn_if_reordered
-from imbtree._holdout import (
-    OBJECTIVES,
-    merge_copies,
-    read_class_weight,
-    read_groups,
-    rows_by_class,
-    unit_costs,
-)
+from imbtree._data import Schema, TableLike, Targets
+from imbtree._holdout import OBJECTIVES, rows_by_class
 from imbtree._utils import params
 from imbtree._utils.estimators import with_input_of
 from imbtree.ensemble._correction import Correction, correct
 from imbtree.ensemble._decisions import CostSensitiveClassifier
 from imbtree.ensemble._distribution import SearchResult, no_search, search_shares
 from imbtree.ensemble._folds import count_parts, deal_folds
+from imbtree.ensemble._inputs import read_fit
 from imbtree.ensemble._members import (
     OtherTrainer,
     Trainer,
@@ -36,17 +30,7 @@ from imbtree.ensemble._members import (
     is_own_tree,
     is_random,
 )
-from imbtree.tree import (
-    MONOTONIC_DOC,
-    ImbTreeClassifier,
-    Tree,
-    TreeModel,
-    Vote,
-    stray_probe,
-    widen,
-    widen_order,
-    without_strays,
-)
+from imbtree.tree import MONOTONIC_DOC, ImbTreeClassifier, Tree, TreeModel, Vote, widen, widen_order
 
 # n_rounds="auto" aims at this many rows over all members: large folds need fewer to steady a vote.
 MEMBER_ROWS, LEAST_MEMBERS, MOST_MEMBERS = 300_000, 40, 100
@@ -214,25 +198,19 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         self
             The fitted estimator.
         """
-        params.check_params(self)
-        given = read_targets(y, sample_weight, self.weight_kind, self.pos_label)
-        warn_if_reordered(X, y, sample_weight)
-        read_class_weight(self.class_weight, given)
-        targets = without_strays(self, X, given, lambda: stray_probe(nominal_features(self)))
-        positions = np.arange(targets.n_rows) if targets.rows is None else targets.rows
-        groups, stand_ins = read_groups(groups, targets), None
-        if not targets.is_relative:
-            targets, groups, stand_ins = merge_copies(X, targets, groups)
+        given = read_fit(self, X, y, sample_weight, groups, nominal_features(self))
+        targets, stand_ins = given.targets, given.stand_ins
+        own_groups = given.groups
 
         trainer, class_rows = make_trainer(self, X, targets), rows_by_class(targets.codes)
         if targets.weights is not None and targets.weights.max() > HEAVY * targets.totals.min():
             trainer.targets, copies = targets.in_pieces()
             if copies is not None:
                 class_rows = [np.repeat(rows, copies[rows]) for rows in class_rows]
-                groups = np.arange(len(copies)) if groups is None else groups
+                own_groups = np.arange(len(copies)) if own_groups is None else own_groups
         rng = np.random.default_rng(params.draw_seed(self.random_state))
         if needs_search(self):
-            search = run_search(self, trainer, class_rows, rng, groups)
+            search = run_search(self, trainer, class_rows, rng, own_groups)
         else:
             search = no_search(self.minority_share)
 
@@ -242,8 +220,8 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         samples = [fold.rows for fold in folds]
         if stand_ins is not None:
             samples = [np.isin(stand_ins, rows).nonzero()[0].astype(np.int32) for rows in samples]
-        if targets.rows is not None:
-            samples = [positions[rows] for rows in samples]
+        if given.positions is not None:
+            samples = [given.positions[rows] for rows in samples]
         set_fitted(self, trainer.schema, targets, members, samples, n_parts, search, given.classes)
         return self
 
@@ -381,12 +359,7 @@ def set_fitted(
     model.vote_exponent_, model.vote_factors_ = correction.exponent, correction.factors
     if targets.class_scales is not None:
         model.vote_factors_ *= targets.class_scales
-    costs = read_class_weight(model.class_weight, targets)
-    if costs is None and search.cost is not None:
-        costs = unit_costs(np.where(np.arange(2) == targets.positive, search.cost, 1.0))
-    elif costs is None:
-        costs = OBJECTIVES[model.objective].costs(targets.masses, targets.positive)
-    model.class_costs_, model.tie_order_ = costs, targets.tie_order
+    model._set_costs(targets, search.cost)
     model._widen(classes)
 
 

@@ -254,7 +254,7 @@ class BaseTree(TreeModel):
         (self.tree_,) = trees
 
     def _average(self, forest: Any, X: TableLike) -> np.ndarray:
-        return _tree.average(forest, open_rows(X, self, forest), self.n_jobs)
+        return _tree.average(forest, open_rows(X, self, forest.needed), self.n_jobs)
 
     def predict_proba(self, X: TableLike, check_input: bool = True) -> np.ndarray:
         """Return each class's probability at the training data's base rate, whatever the costs.
@@ -316,7 +316,7 @@ class BaseTree(TreeModel):
         A row reaches one leaf, unless a missing value sends it down several branches.
         """
         tree = self._fitted_tree
-        table = open_rows(X, self, tree.score_forest)
+        table = open_rows(X, self, tree.score_forest.needed)
         rows, leaves, shares = _tree.reach(tree.score_forest, table)
         return sparse.csr_array((shares, (rows, leaves)), shape=(table.n_rows, tree.node_count))
 
@@ -362,8 +362,8 @@ class BaseTree(TreeModel):
         return self._fitted_tree.compute_feature_importances()
 
 
-def open_rows(X: Any, model: TreeModel, forest: Any) -> Any:
-    """Encode the columns that a model's forest tests, as its training table's were."""
+def open_rows(X: Any, model: TreeModel, needed: np.ndarray) -> Any:
+    """Encode the columns that a mask says a model needs, as its training table's were."""
     schema = model.schema_
     is_array = type(X) is np.ndarray and schema.types and not schema.named
     is_array = is_array and X.dtype.kind in "fiu" and X.size and X.shape[1:] == (schema.n_features,)
@@ -371,10 +371,10 @@ def open_rows(X: Any, model: TreeModel, forest: Any) -> Any:
         table = _tree.open_table(as_core_array(X), schema)
         table.read_levels_as_values(codes)  # the core looks numbered levels up as it reads them
     else:
-        columns = encode_columns(X, schema, forest.needed, type(model).__name__)
+        columns = encode_columns(X, schema, needed, type(model).__name__)
         table = _tree.open_table(columns, schema)
     if schema.types and table.n_rows >= LEAST_EXPECTED:
-        for j, *counts in table.mostly_unlisted(forest.needed, FEW_KNOWN):
+        for j, *counts in table.mostly_unlisted(needed, FEW_KNOWN):
             if is_tested_by_level(model.get_trees(), j):
                 warn_if_unseen(X, schema, j, *counts)
     return table

@@ -74,6 +74,20 @@ class Vote(NamedTuple):
     tie_order: np.ndarray
 
 
+class Sum(NamedTuple):
+    """How trees add up to probabilities: the softmax of each class's intercept plus its trees.
+
+    Tree i adds to class `labels[i]` the entry of `values[i]` for the leaf that a row reaches. With
+    two classes one of them has no tree. The rest is as in `Tree`.
+    """
+
+    intercepts: np.ndarray
+    labels: np.ndarray
+    values: list[np.ndarray]
+    costs: np.ndarray
+    tie_order: np.ndarray
+
+
 class TreeModel(TableClassifier, metaclass=ABCMeta):
     """A classifier that is made of trees. Exports and files reach them through these methods."""
 
@@ -86,7 +100,7 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
         """Replace the trees by others that read `schema_`, and alter nothing that a copy shares."""
 
     def get_vote(self) -> Vote | None:
-        """Return how the trees' answers are combined, or None if the model is a single tree."""
+        """Return how the trees' answers are combined, or None unless they vote."""
         return None
 
     @property
@@ -102,6 +116,10 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
         return {"text/plain": repr(self)} | html
+
+    def get_sum(self) -> Sum | None:
+        """Return how the trees add up, or None unless the model is boosted."""
+        return None
 
     def with_tested_levels(self) -> Self:
         """Return the model as it is stored: with only the levels that its predictions need."""

@@ -19,7 +19,7 @@ cdef class Problem:
         self.target, self.interrupt = target, interrupt
         rules = with_defaults(rules)
         self.split, self.grow, self.prune, self.finish = rules, rules, rules, rules
-        if (target.n_classes, self.split.random_cuts) != (ranks.n_classes, ranks.for_random_cuts):
+        if target.n_classes != ranks.n_classes or ranks.for_random_cuts > self.split.random_cuts:
             raise ValueError("The table was ranked for another number of classes or kind of cuts.")
         if rules["directions"]:
             self.directions = rules["directions"]

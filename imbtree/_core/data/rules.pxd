@@ -37,6 +37,7 @@ cdef struct GrowRules:
     double min_leaf_mass  # and weight times class scale
     double min_decrease  # of weight x impurity
     bint whole_missing  # gaps with no branch of their own take the heavier of two, not both
+    int oversampled  # a class, or -1; if set, that branch is the one with more rows of the others
     uint64_t seed
 
 cdef enum Pruning:  # how the risk of a leaf is estimated; mirrored by the estimators' enum

@@ -11,7 +11,7 @@ cdef GrowRules grow
 cdef PruneRules prune
 cdef FinishRules finish
 split.nominal_test, split.max_features, grow.max_depth = SUBSET, INT_MAX, INT_MAX
-split.tie, split.many_levels = 1e-10, INFINITY
+split.tie, split.many_levels, grow.oversampled = 1e-10, INFINITY, -1
 cdef dict DEFAULTS = dict(split) | dict(grow) | dict(prune) | dict(finish)
 DEFAULTS["directions"] = ()  # as in `Problem`
 

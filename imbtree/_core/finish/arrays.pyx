@@ -1,12 +1,11 @@
 """Turns a pruned tree into the arrays of a fitted tree."""
 
-from libc.math cimport INFINITY, fabs, nextafter, nextafterf, rint
 from libcpp.algorithm cimport copy_n
-from libcpp.vector cimport vector
 
 from ..data.problem cimport Problem
 from ..grow.builder cimport Test
 from ..platform.common cimport EPSILON, PRESENCE, SUBSET, THRESHOLD, total
+from ..platform.thresholds cimport cutoff_for
 from .estimates cimport estimate
 
 import numpy as np
@@ -30,6 +29,12 @@ cdef dict to_arrays(TreeBuilder tree, smoothings):
     return arrays
 
 
+cdef dict describe_trees(TreeBuilder tree, vector[int]& nodes):
+    """The tests and counts of some trees, whose nodes are listed one tree after another."""
+    cdef vector[int] parents
+    return describe_tests(tree, nodes, parents) | describe_counts(tree, nodes, parents)
+
+
 cdef dict describe_tests(TreeBuilder tree, vector[int]& nodes, vector[int]& parents):
     cdef Py_ssize_t i, j, n = nodes.size(), n_listed = 0
     cdef const Test* test
@@ -40,8 +45,9 @@ cdef dict describe_tests(TreeBuilder tree, vector[int]& nodes, vector[int]& pare
     cdef int[:, ::1] structure = fields, levels = listing
     cdef double[::1] thresholds = bounds[0], cutoffs = bounds[1]
     n_listed = 0
-    parents.push_back(0)
     for i in range(n):
+        if i == <Py_ssize_t>parents.size():  # a root
+            parents.push_back(i)
         test = &tree.nodes[nodes[i]].test
         structure[0, i], structure[1, i] = test.kind, test.n_branches
         structure[2, i] = test.n_listed
@@ -50,7 +56,9 @@ cdef dict describe_tests(TreeBuilder tree, vector[int]& nodes, vector[int]& pare
             thresholds[i] = test.threshold
         else:  # scikit-learn's marks
             structure[3, i], structure[4, i], thresholds[i] = -2, -1, -2
-        cutoffs[i] = cutoff(test) if test.kind == THRESHOLD else thresholds[i]
+        cutoffs[i] = thresholds[i]
+        if test.kind == THRESHOLD:
+            cutoffs[i] = cutoff_for(test.threshold, test.ceiling)
         parents.resize(parents.size() + test.n_branches, i)
         for j in range(test.n_listed):
             levels[0, n_listed] = tree.listed_by(nodes[i])[j] >> 1
@@ -61,22 +69,6 @@ cdef dict describe_tests(TreeBuilder tree, vector[int]& nodes, vector[int]& pare
         first_child=fields[4], threshold=bounds[0], cutoff=bounds[1], listed_levels=listing[0],
         listed_branches=listing[1],
     )
-
-
-cdef double cutoff(const Test* test) noexcept nogil:
-    """The greatest double that rounds to the same float32 as the threshold.
-
-    A reading and its float32 copy then go the same way. The threshold stands if that would move
-    a training row, or if it is a short binary fraction, which both types hold exactly.
-    """
-    cdef double threshold = test.threshold
-    if fabs(threshold) >= 1 << 23 or rint(threshold * 1024) == threshold * 1024:
-        return threshold
-    cdef float rounded = <float>threshold
-    cdef double edge = (<double>rounded + <double>nextafterf(rounded, INFINITY)) / 2
-    if <float>edge != rounded:
-        edge = nextafter(edge, -INFINITY)
-    return edge if edge < test.ceiling else threshold
 
 
 cdef dict describe_counts(TreeBuilder tree, vector[int]& nodes, vector[int]& parents):

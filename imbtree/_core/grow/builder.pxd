@@ -45,6 +45,7 @@ cdef class TreeBuilder:
     cdef bint has_fragments  # some row is held by a test
     cdef mutex lock
 
+    cdef int add_root(self, const double* counts) except -1 nogil
     cdef int split(
         self, int node, Test test, const int* listed, const double* counts, const double* rows
     ) except -1 nogil

@@ -27,6 +27,12 @@ cdef class TreeBuilder:
             self.held_ranges.resize(1)
             self.is_split.resize(problem.table.n_rows)
 
+    cdef int add_root(self, const double* counts) except -1 nogil:
+        """Start one more tree, as boosting does. Returns its root."""
+        self.nodes.push_back(NEW_LEAF)
+        self.all_counts.insert(self.all_counts.end(), counts, counts + self.n_classes)
+        return self.nodes.size() - 1
+
     cdef int split(
         self, int node, Test test, const int* listed, const double* counts, const double* rows
     ) except -1 nogil:

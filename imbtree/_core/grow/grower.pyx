@@ -2,23 +2,16 @@
 
 cimport cython
 from libc.stdint cimport uint32_t
-from libcpp.memory cimport make_shared, shared_ptr
-from libcpp.vector cimport vector
+from libcpp.memory cimport make_shared
 
 from ..data.rules cimport COVERAGE
-from ..data.ranks cimport SORTED, RankedTable
+from ..data.ranks cimport SORTED
 from ..data.root_lists cimport root_lists
-from ..data.target cimport Target
 from ..platform.common cimport EPSILON, THRESHOLD, derive_seed, exceeds, total
 from ..platform.vectors cimport copy_into, refill
 from ..prune.risk cimport leaf_risk
-from ..split.histogram cimport HistogramPool
-from ..split.open_node cimport OpenNode, list_at
-from ..split.splitter cimport Splitter
-from ..split.work_queue cimport WorkQueue, Worker
-from .builder cimport Test
-from .lists cimport ListPartitioner
-from .route cimport RowSet, Router, add_rows
+from ..split.open_node cimport list_at
+from .route cimport add_rows
 
 from imbtree._utils.threads import map_threads
 
@@ -75,20 +68,6 @@ cdef bint may_split(
 cdef class Grower:
     """One thread's share of the growth."""
 
-    cdef Problem problem
-    cdef Target target
-    cdef RankedTable ranks
-    cdef TreeBuilder tree
-    cdef WorkQueue queue
-    cdef HistogramPool histograms
-    cdef Splitter splitter
-    cdef Router router
-    cdef ListPartitioner partitioner
-    cdef Worker worker
-    cdef vector[shared_ptr[OpenNode]] stack, children, spare
-    cdef vector[OpenNode*] filled, growing
-    cdef vector[RowSet*] row_sets
-
     def __cinit__(self, Problem problem, TreeBuilder tree, WorkQueue queue):
         self.problem, self.ranks, self.tree, self.queue = problem, problem.ranks, tree, queue
         self.target = self.problem.target
@@ -102,17 +81,21 @@ cdef class Grower:
         cdef shared_ptr[OpenNode] node
         with nogil:
             while self.queue.take(&self.worker, &node):
-                self.stack.push_back(node)
-                while not self.stack.empty():
-                    self.problem.interrupt.poll()
-                    if self.stack.size() > 1 and self.queue.wants_work():
-                        if self.queue.push(self.stack.front()):
-                            self.stack.erase(self.stack.begin())
-                    node = self.stack.back()
-                    self.stack.pop_back()
-                    self.expand(node.get())
-                    self.recycle(node)
+                self.grow_subtree(node)
                 self.queue.finish()
+
+    cdef int grow_subtree(self, shared_ptr[OpenNode]& node) except -1 nogil:
+        self.stack.push_back(node)
+        while not self.stack.empty():
+            self.problem.interrupt.poll()
+            if self.stack.size() > 1 and self.queue.wants_work():
+                if self.queue.push(self.stack.front()):
+                    self.stack.erase(self.stack.begin())
+            node.swap(self.stack.back())
+            self.stack.pop_back()
+            self.expand(node.get())
+            self.recycle(node)
+        return 0
 
     cdef int expand(self, OpenNode* node) except -1 nogil:
         cdef Test test
@@ -133,7 +116,8 @@ cdef class Grower:
         self.row_sets[largest].rows.swap(node.items.rows)
         self.row_sets[largest].weights.swap(node.items.weights)
         self.row_sets[largest].starts.swap(node.items.starts)
-        self.router.partition(self.row_sets[largest], self.row_sets.data())
+        if self.growing[largest] != NULL or self.problem.prune.raising:  # or leaves need no rows
+            self.router.partition(self.row_sets[largest], self.row_sets.data())
         if self.growing[largest] != NULL:
             self.partitioner.partition(
                 &self.worker, self.growing.data(), self.row_sets.data(), largest
@@ -169,7 +153,7 @@ cdef class Grower:
                 )
             else:
                 self.router.divide(test, self.splitter.listed.data(), &node.items)
-            self.router.share_missing(test)
+            self.router.share_missing(test, &node.items)
             if self.target.has_uneven_rows:
                 self.router.count_rows(&node.items)
             shortfall = max(self.weight_needed(0), self.weight_needed(1))

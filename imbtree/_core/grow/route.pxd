@@ -45,8 +45,9 @@ cdef class Router:
     cdef int add_up(self, RowSet* items) except -1 nogil
     cdef int divide(self, const Test* test, const int* listed, RowSet* items) except -1 nogil
     cdef int list_missing(self, RowSet* items, vector[int]& rows) except -1 nogil
-    cdef int share_missing(self, Test* test) except -1 nogil
+    cdef int share_missing(self, Test* test, RowSet* items) except -1 nogil
     cdef int count_rows(self, RowSet* items) except -1 nogil
+    cdef int usual_branch(self, RowSet* items) noexcept nogil
     cdef void join_missing(self, int branch) noexcept nogil
     cdef Py_ssize_t size_of(self, int branch) noexcept nogil
     cdef int partition(self, RowSet* items, RowSet** children) except -1 nogil

@@ -165,7 +165,7 @@ cdef class Router:
         rows.pop_back()
         return 0
 
-    cdef int share_missing(self, Test* test) except -1 nogil:
+    cdef int share_missing(self, Test* test, RowSet* items) except -1 nogil:
         """Set each branch's share of the known weight, and add its part of the missing weight.
 
         Shares ignore class factors, which would bias the probabilities of rows with gaps.
@@ -176,10 +176,10 @@ cdef class Router:
         self.shares.resize(self.n_branches)
         for branch in range(self.n_branches):
             self.shares[branch] = total(&self.counts[branch * k], k)
-        if self.problem.grow.whole_missing and test.gap_branch < 0:
-            test.gap_branch = exceeds(self.shares[1], self.shares[0])
-        if self.problem.grow.whole_missing and test.unlisted_branch < 0:
-            test.unlisted_branch = exceeds(self.shares[1], self.shares[0])
+        if self.problem.grow.whole_missing:
+            branch = self.usual_branch(items)
+            test.gap_branch = branch if test.gap_branch < 0 else test.gap_branch
+            test.unlisted_branch = branch if test.unlisted_branch < 0 else test.unlisted_branch
         if test.gap_branch >= 0 and self.sizes[2]:
             self.join_missing(test.gap_branch)
         cdef double share, known = total(self.shares.data(), self.n_branches)
@@ -202,6 +202,16 @@ cdef class Router:
             for branch in range(self.n_branches):
                 counts[branch * k + c] += self.shares[branch] * counts[self.n_branches * k + c]
         return 0
+
+    cdef int usual_branch(self, RowSet* items) noexcept nogil:
+        """The heavier of two branches. An oversampled class would make its own look usual."""
+        cdef int c = self.problem.grow.oversampled
+        cdef Py_ssize_t i, lead = self.sizes[1] - self.sizes[0]
+        if not 0 <= c < self.target.n_classes:
+            return exceeds(self.shares[1], self.shares[0])
+        for i in range(items.starts[c], items.starts[c + 1]):
+            lead += (self.branches[i] == 0) - (self.branches[i] == 1)
+        return lead > 0
 
     cdef void join_missing(self, int branch) noexcept nogil:
         """Send the rows that lack a binary test's value down one branch whole."""

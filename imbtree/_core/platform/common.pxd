@@ -132,3 +132,14 @@ cdef inline double x_log_x(double x) noexcept nogil:
     cdef double even = 1 + s4 * (1 / 5.0 + s4 * (1 / 9.0 + s4 * (1 / 13.0 + s4 * (1 / 17.0))))
     cdef double odd = 1 / 3.0 + s4 * (1 / 7.0 + s4 * (1 / 11.0 + s4 * (1 / 15.0)))
     return x * (e + 2.8853900817779268 * s * (even + s2 * odd))  # the constant is 2 / ln 2
+
+
+cdef inline double exp_e(double x) noexcept nogil:
+    """e ^ x for a small x, with the same bits on every processor."""
+    cdef double result = 1
+    cdef int i
+    for i in range(12, 0, -1):
+        result = 1 + result * x / (32 * i)
+    for i in range(5):
+        result *= result
+    return result

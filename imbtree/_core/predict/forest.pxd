@@ -41,6 +41,8 @@ cdef class Forest:
     cdef Py_ssize_t block_rows, stride  # a block of keys is [slot][stride]
     cdef vector[uint64_t] steps  # a place is an index into this
     cdef vector[uint32_t] roots
+    cdef vector[int] depths  # of each tree; -1 if a row may need more than steps to reach its leaf
+    cdef bint is_sum  # the trees' values are added up, and one set of arrays may hold many trees
     # By node, all trees one after another.
     cdef vector[uint32_t] places
     cdef vector[Fork] forks
@@ -50,6 +52,7 @@ cdef class Forest:
     cdef int add_tree(self, tree, node_values) except -1
     cdef Step* add_step(self, Py_ssize_t n_more_words) except NULL nogil
     cdef int add_test(self, int column, double threshold) except -1 nogil
+    cdef int measure_depths(self) except -1 nogil
     cdef int link(self) except -1 nogil
     cdef uint32_t whole_target(self, Py_ssize_t node, vector[double]& shares) noexcept nogil
     cdef int check(self, Table table) except -1

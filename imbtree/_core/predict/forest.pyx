@@ -23,9 +23,10 @@ cdef enum:
 
 @cython.final
 cdef class Forest:
-    """Trees, and for each a row of `values` per node, to be averaged over the leaves reached."""
+    """Trees, each with a row of `values` per node, to be averaged or added over a row's leaves."""
 
-    def __cinit__(self, trees, values, const int[::1] n_levels not None):
+    def __cinit__(self, trees, values, const int[::1] n_levels not None, bint is_sum):
+        self.is_sum = is_sum
         if not 0 < len(trees) == len(values) or n_levels.shape[0] == 0:
             raise ValueError("A model needs at least one tree and one column.")
         self.n_levels.assign(&n_levels[0], &n_levels[0] + n_levels.shape[0])
@@ -34,6 +35,7 @@ cdef class Forest:
         for tree, tree_values in zip(trees, values):
             self.add_tree(tree, tree_values)
         self.link()
+        self.measure_depths()
         self.needed = np.zeros(n_levels.shape[0], bool)
         self.needed[list(self.columns)] = True
 
@@ -45,7 +47,7 @@ cdef class Forest:
         cdef const double[:] threshold = tree.cutoff, share = tree.share
         cdef const double[:] unlisted_share = tree.unlisted_share
         cdef Py_ssize_t i, j, n = kind.shape[0], base = self.places.size()
-        cdef Py_ssize_t n_numbered = 1, n_read = 0
+        cdef Py_ssize_t n_numbered = 0, n_read = 0
         cdef int n_levels
         cdef Fork fork
         lengths = {len(feature), len(n_listed), len(first_child), len(n_children), len(threshold)}
@@ -56,7 +58,10 @@ cdef class Forest:
         require(base + n < MAX_PLACE, "it has too many nodes")
 
         for i in range(n):
-            require(i < n_numbered, "a node has no parent")
+            if i == n_numbered:
+                require(i == 0 or self.is_sum, "a node has no parent")
+                self.roots.push_back(self.steps.size())
+                n_numbered += 1
             require(0 <= share[i] <= 1 + 1e-6 and 0 <= unlisted_share[i] <= 1 + 1e-6,
                     "a branch's share is not between 0 and 1")
             self.shares.push_back(share[i])
@@ -87,7 +92,6 @@ cdef class Forest:
             self.forks.push_back(fork)
             self.add_test(feature[i], threshold[i])
         require(n_read == levels.shape[0], "it lists levels that no test uses")
-        self.roots.push_back(self.places[base])
         return 0
 
     cdef Step* add_step(self, Py_ssize_t n_more_words) except NULL nogil:
@@ -145,6 +149,26 @@ cdef class Forest:
                 targets[fork.n_levels] = unlisted
             for i in range(fork.first_listed, fork.first_listed + fork.n_listed):
                 targets[self.listed[i] >> 1] = children[self.listed[i] & 1]
+        return 0
+
+    cdef int measure_depths(self) except -1 nogil:
+        cdef vector[int] depths
+        cdef Py_ssize_t node, i
+        cdef int depth
+        cdef bint is_whole = True
+        cdef const Step* step
+        depths.resize(self.forks.size())
+        for node in range(<Py_ssize_t>self.forks.size()):
+            if depths[node] == 0:
+                self.depths.push_back(0)
+                is_whole = True
+            step = self.step_at(self.places[node])
+            for i in range(self.forks[node].n_children):
+                depths[self.forks[node].first_child + i] = depths[node] + 1
+            for i in range(step.cap + 1 if step.node < 0 else 0):
+                is_whole &= step.cap > 0 and targets_of(step)[i] != self.places[node]
+            depth = depths[node]  # Cython would make a dangling reference of `depths[node] if`
+            self.depths[self.depths.size() - 1] = depth if is_whole else -1
         return 0
 
     cdef uint32_t whole_target(self, Py_ssize_t node, vector[double]& shares) noexcept nogil:

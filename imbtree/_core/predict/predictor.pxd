@@ -35,4 +35,7 @@ cdef class Predictor:
     cdef int walk(
         self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Cursor]* found
     ) except -1 nogil
+    cdef void descend(
+        self, uint32_t root, int depth, Py_ssize_t n_rows, double* out
+    ) noexcept nogil
     cdef int fork(self, const Step* step, Cursor cursor) except -1 nogil

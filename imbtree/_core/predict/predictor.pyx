@@ -12,6 +12,9 @@ from .forest cimport Fork, numeric_key, targets_of
 cdef enum:
     READ_ROWS = 256
     STEPS_PER_ROUND = 4
+    PLAIN_ROWS = 64
+
+cdef int MAX_PLAIN_DEPTH = 12  # in a deeper tree too many rows would wait at their leaves
 
 
 @cython.final
@@ -40,13 +43,18 @@ cdef class Predictor:
         cdef vector[double] scores
         cdef double* sums
         cdef uint32_t root
+        cdef Py_ssize_t tree, depth
         start = first
         while start < stop:
             n, sums = min(self.forest.block_rows, stop - start), out + start * k
             self.load(start, n)
             for i in range(n * k):
                 sums[i] = 0
-            for root in self.forest.roots:
+            for tree in range(n_trees):
+                root, depth = self.forest.roots[tree], self.forest.depths[tree]
+                if costs == NULL and 0 <= depth <= MAX_PLAIN_DEPTH:
+                    self.descend(root, depth, n, sums)
+                    continue
                 if costs == NULL:
                     self.walk(root, n, sums, NULL)
                     continue
@@ -54,7 +62,7 @@ cdef class Predictor:
                 self.walk(root, n, scores.data(), NULL)
                 for i in range(n):
                     sums[i * k + earliest_best(&scores[i * k], costs, tie_order, k)] += 1
-            for i in range(n * k if n_trees > 1 else 0):
+            for i in range(n * k if n_trees > 1 and not self.forest.is_sum else 0):
                 sums[i] /= n_trees
             start += n
         return 0
@@ -151,6 +159,27 @@ cdef class Predictor:
             if n_rounds % 128 == 0:
                 self.interrupt.poll()
         return 0
+
+    cdef void descend(
+        self, uint32_t root, int depth, Py_ssize_t n_rows, double* out
+    ) noexcept nogil:
+        """What `walk` does, for a shallow tree in which every row takes one branch at each test."""
+        cdef Py_ssize_t _, start, i, c, n, k = self.forest.n_outputs
+        cdef const uint64_t* steps = self.forest.steps.data()
+        cdef const uint64_t* keys
+        cdef const double* values
+        cdef uint32_t[PLAIN_ROWS] places
+        for start from 0 <= start < n_rows by PLAIN_ROWS:
+            n, keys = min(<Py_ssize_t>PLAIN_ROWS, n_rows - start), self.block + start
+            for i in range(n):
+                places[i] = take_step(steps, root, keys + i)
+            for _ in range(1, depth):
+                for i in range(n):
+                    places[i] = take_step(steps, places[i], keys + i)
+            for c in range(k):
+                for i in range(n):
+                    values = <const double*>(<const Step*>(steps + places[i]) + 1)
+                    out[(start + i) * k + c] += values[c]
 
     cdef int fork(self, const Step* step, Cursor cursor) except -1 nogil:
         """Look a level up in a long list. Without an answer, follow every branch in part."""

@@ -161,7 +161,7 @@ cdef class Raiser:
         cdef double* counts = self.router.counts.data()
         for i in range(<Py_ssize_t>self.router.n_branches * self.target.n_classes):
             counts[i] += self.whole[first + i]
-        self.router.share_missing(&self.tree.nodes[node].test)
+        self.router.share_missing(&self.tree.nodes[node].test, items.get())
         return self.partition(node, items, False)
 
     cdef int divide(self, int node, RowSet* items) except -1 nogil:

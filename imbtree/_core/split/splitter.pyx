@@ -1,7 +1,7 @@
 """Chooses a node's test: each column makes one split, and C4.5's rules pick among them."""
 
 cimport cython
-from libc.math cimport INFINITY, fabs, pow, rint, sqrt
+from libc.math cimport INFINITY, pow, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
@@ -11,6 +11,7 @@ from ..platform.common cimport (
     CLASS_BITS, EQUALS, MULTIWAY, PRESENCE, SUBSET, THRESHOLD, between, exceeds, log_2, reaches,
     total, uniform,
 )
+from ..platform.thresholds cimport tidied
 from ..platform.simd cimport leading_zeros
 from ..platform.vectors cimport copy_into
 from .open_node cimport CANDIDATE, CONSTANT, ONLY_GAPS, SHARED, UNTRIED, WANTED
@@ -288,12 +289,3 @@ cdef int list_cut(Test* test, int n_levels, vector[int]& listed) except -1 nogil
 
 cdef int search_part(Worker* worker, void* owner, Py_ssize_t index) except -1 nogil:
     return (<Splitter>worker.splitter).search_part(<Splitter>owner, index)
-
-
-cdef double tidied(double midpoint, double low, double high) noexcept nogil:
-    """Round to 14 digits, so that half-way from 0.46 to 0.47 is 0.465, not 0.46499999999999997."""
-    cdef double scale = 1
-    while fabs(midpoint) * scale < 1e13 and scale < 1e22:  # larger powers of ten are not exact
-        scale *= 10
-    cdef double rounded = rint(midpoint * scale) / scale
-    return rounded if low <= rounded < high and fabs(midpoint) * scale >= 1e13 else midpoint

@@ -1,0 +1,1 @@
+"""Adds up many small trees, each grown on what the others left unexplained."""

@@ -1,7 +1,6 @@
 """The fold-boosting ensemble."""
 
 from collections.abc import Hashable
-from itertools import islice
 from typing import ClassVar, Self
 
 import numpy as np
@@ -251,16 +250,23 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         intercepts[list(self._sums)] = [own.intercept for own in self._sums.values()]
         labels = np.repeat(list(self._sums), [len(own.starts) - 1 for own in self._sums.values()])
         values = [values for own in self._sums.values() for values in own.values]
-        return Sum(intercepts, labels, values, self.class_costs_, self.tie_order_)
+        return Sum(intercepts, labels, values, self._unit_costs(), self.tie_order_)
+
+    def get_tree_sums(self) -> tuple[dict[int, TreeSum], np.ndarray]:
+        """Return the packed trees by class index, and the scores of the classes that have none."""
+        check_is_fitted(self, "_sums")
+        return self._sums, self._intercepts.copy()
+
+    def set_tree_sums(self, sums: dict[int, TreeSum], intercepts: np.ndarray) -> None:
+        """Restore what `get_tree_sums` gave, as `load` does."""
+        self._sums, self._intercepts = sums, intercepts
+
+    def _get_joined_trees(self) -> list[Tree]:
+        return [own.joined() for own in self._sums.values()]
 
     def _set_trees(self, trees: list[Tree]) -> None:
-        remaining = iter(trees)
-        self._sums = {
-            label: TreeSum.from_trees(
-                own.intercept, list(islice(remaining, len(own.trees))), own.values
-            )
-            for label, own in self._sums.items()
-        }
+        pairs = zip(self._sums.items(), trees, strict=True)
+        self._sums = {label: own.with_levels(joined) for (label, own), joined in pairs}
 
     @property
     def n_trees_(self) -> int:

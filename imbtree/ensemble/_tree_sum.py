@@ -1,7 +1,7 @@
 """Log-odds that are a constant plus a sum of trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from types import SimpleNamespace
@@ -13,10 +13,10 @@ from imbtree import _tree
 from imbtree.tree import Kind, Tree
 
 # `Tree`'s arrays, less those that follow from these. `values` is each node's log-odds.
-_ARRAYS = (
-    *("kind", "feature", "threshold", "cutoff", "n_children", "n_listed", "counts", "share"),
-    *("unlisted_share", "impurity", "listed_levels", "listed_branches", "values"),
-)
+_INTEGERS = ("kind", "feature", "n_children", "n_listed", "listed_levels", "listed_branches")
+_FLOATS = ("threshold", "cutoff", "counts", "share", "unlisted_share", "impurity", "values")
+_ARRAYS = _INTEGERS + _FLOATS
+MAX_LOG_ODDS = 1e100  # so that no sum overflows
 Nodes = dict[str, np.ndarray]
 
 
@@ -38,13 +38,6 @@ class TreeSum:
         return cls(intercept, nodes, n_levels)
 
     @classmethod
-    def from_trees(
-        cls, intercept: float, trees: Sequence[Tree], values: Sequence[np.ndarray]
-    ) -> Self:
-        parts = [vars(tree) | {"values": own} for tree, own in zip(trees, values, strict=True)]
-        return cls.join(intercept, parts, trees[0].n_levels)
-
-    @classmethod
     def constant(cls, n_rows: float, n_levels: np.ndarray) -> Self:
         """Return log-odds of 0, from one leaf."""
         nodes: Nodes = dict.fromkeys(["kind", "n_children", "n_listed"], np.zeros(1, np.int32))
@@ -52,11 +45,40 @@ class TreeSum:
         nodes |= dict.fromkeys(["threshold", "cutoff"], np.full(1, -2.0))
         nodes |= dict.fromkeys(["share", "unlisted_share"], np.ones(1))
         nodes |= dict.fromkeys(["impurity", "values"], np.zeros(1))
-        nodes |= {"feature": np.full(1, -2, np.int32), "counts": np.array([[0, n_rows]])}
+        nodes |= {"feature": np.full(1, -2, np.int32), "counts": np.array([[0.0, n_rows]])}
         return cls(0.0, nodes, n_levels)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"intercept": self.intercept, "nodes": self.nodes, "n_levels": self.n_levels}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state.get(name) for name in ("intercept", "nodes", "n_levels")})
+        self.validate()
+
+    def validate(self) -> None:
+        """Raise ValueError unless the arrays describe trees that send each row to one leaf."""
+        _require(isinstance(self.nodes, dict), "it has no nodes")
+        nodes: dict[str, Any] = self.nodes | {"n_levels": self.n_levels}
+        n = np.size(nodes.get("kind", ()))
+        for name in (*_ARRAYS, "n_levels"):
+            array, dtype = nodes.get(name), np.float64 if name in _FLOATS else np.int32
+            _require(isinstance(array, np.ndarray) and array.dtype == dtype, f"it lacks {name}")
+            length = array.size if name.startswith(("listed", "n_levels")) else n
+            shape = (n, 2) if name == "counts" else (length,)
+            _require(array.shape == shape, f"its {name} have the wrong shape")
+        for name in "counts", "impurity":
+            is_amount = np.isfinite(nodes[name]) & (nodes[name] >= 0)
+            _require(is_amount.all(), f"its {name} are not amounts")
+        is_sound = isinstance(self.intercept, float) and abs(self.intercept) < MAX_LOG_ODDS
+        _require(is_sound and (abs(nodes["values"]) < MAX_LOG_ODDS).all(), "a value is too large")
+        is_test = nodes["kind"] != Kind.LEAF
+        _require((nodes["n_children"] == 2 * is_test).all(), "a test does not have two branches")
+        _require(n and self.starts[-1] == n, "its last tree is cut short")
+        _ = self.forest  # compiling checks the tests
+        first = self.first_child[is_test]
+        for share in nodes["share"], nodes["unlisted_share"]:
+            is_whole = np.isin(share[first], [0, 1]) & (share[first] + share[first + 1] == 1)
+            _require(is_whole.all(), "a test divides rows")
 
     def scaled(self, slope: float, shift: float) -> Self:
         """Return the sum whose log-odds are `slope` x these + `shift`."""
@@ -87,21 +109,45 @@ class TreeSum:
     @cached_property
     def trees(self) -> list[Tree]:
         """Each tree apart. Its probabilities are its nodes' rates; `values` has what it adds."""
-        nodes, trees = self.nodes, []
-        sizes = nodes["counts"].sum(axis=1)
-        rates = np.divide(nodes["counts"].T, sizes, np.full((2, len(sizes)), 0.5), where=sizes > 0)
-        listed = np.append(0, nodes["n_listed"].cumsum())
+        whole, trees = self._as_tree(), []
+        shared = ("costs", "tie_order", "n_levels")
+        arrays = {name: array for name, array in vars(whole).items() if name not in shared}
+        listed = np.append(0, whole.n_listed.cumsum())
         for start, stop in pairwise(self.starts.tolist()):
-            own, levels = slice(start, stop), slice(listed[start], listed[stop])
-            arrays = {
-                name: nodes[name][levels if name.startswith("listed") else own]
-                for name in _ARRAYS[:-1]
-            }
-            arrays["scores"] = arrays["probabilities"] = np.ascontiguousarray(rates[:, own].T)
-            arrays["first_child"] = np.maximum(self.first_child[own] - start, -1)
-            arrays |= {"costs": np.ones(2), "tie_order": np.arange(2, dtype=np.int32)}
-            trees.append(Tree(**arrays, weighted_n_node_samples=sizes[own], n_levels=self.n_levels))
+            nodes, levels = slice(start, stop), slice(listed[start], listed[stop])
+            own = {k: v[levels if k.startswith("listed") else nodes] for k, v in arrays.items()}
+            own["first_child"] = np.maximum(own["first_child"] - start, -1)
+            trees.append(replace(whole, **own))
         return trees
+
+    def joined(self) -> Tree:
+        """Return all the tests as one `Tree` with many roots, to be read but not to predict.
+
+        Its `counts` are parts of each node's own root.
+        """
+        whole = self._as_tree()
+        roots = whole.weighted_n_node_samples[self.starts[:-1]].repeat(np.diff(self.starts))
+        return replace(whole, counts=whole.counts / np.where(roots > 0, roots, 1)[:, None])
+
+    def with_levels(self, joined: Tree) -> Self:
+        """Return the sum with the level codes of a renumbered copy of `joined()`."""
+        codes = {name: getattr(joined, name) for name in ("threshold", "cutoff", "listed_levels")}
+        return type(self)(self.intercept, self.nodes | codes, joined.n_levels)
+
+    def _as_tree(self) -> Tree:
+        counts = self.nodes["counts"]
+        sizes = counts.sum(axis=1, keepdims=True)
+        rates = np.divide(counts, sizes, np.full(counts.shape, 0.5), where=sizes > 0)
+        return Tree(
+            **{name: self.nodes[name] for name in _ARRAYS if name != "values"},
+            first_child=self.first_child,
+            weighted_n_node_samples=sizes[:, 0],
+            probabilities=rates,
+            scores=rates,
+            costs=np.ones(2),
+            tie_order=np.arange(2, dtype=np.int32),
+            n_levels=self.n_levels,
+        )
 
     @property
     def values(self) -> list[np.ndarray]:
@@ -116,3 +162,8 @@ class TreeSum:
         moves = abs(nodes["values"][children] - nodes["values"][tests])
         totals = (moves**2 * nodes["counts"].sum(axis=1)[children]).sum(axis=0)
         return np.bincount(nodes["feature"][tests], totals, len(self.n_levels))
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ValueError(f"The sum of trees is corrupt: {fault}.")

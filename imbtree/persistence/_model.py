@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from imbtree._data import Schema
 from imbtree._holdout import check_costs
 from imbtree._utils.atomic import write_atomically
-from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble import MAX_LOG_ODDS, FoldBoostingClassifier, FoldVotingClassifier, TreeSum
 from imbtree.persistence._file import Body, pack, require, unpack
 from imbtree.persistence._values import (
     ESTIMATORS,
@@ -38,6 +38,9 @@ _SINCE_2 = {"cutoff": "threshold", "unlisted_share": "share"}
 _PER_NODE |= dict.fromkeys(_SINCE_2, _FLOAT)
 _PER_LISTED = ("listed_levels", "listed_branches")
 _PER_CLASS = ("counts", "scores", "probabilities")  # the last only if it differs from the scores
+# A boosted class has these for all its trees at once, then the listed levels and the counts.
+_PER_BOOSTED_NODE = {k: v for k, v in _PER_NODE.items() if k != "weighted_n_node_samples"}
+_PER_BOOSTED_NODE["values"] = _FLOAT
 
 
 def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
@@ -45,8 +48,8 @@ def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : ImbTreeClassifier, C45Classifier or FoldVotingClassifier
-        An ensemble's members must be those two trees.
+    model : ImbTreeClassifier, C45Classifier, FoldVotingClassifier or FoldBoostingClassifier
+        A vote's members must be those two trees.
     path : str or path-like
         An existing file is replaced only once the new one is complete.
 
@@ -176,6 +179,21 @@ def _write_ensemble(model: FoldVotingClassifier, body: bytearray) -> dict[str, A
     }
 
 
+def _write_booster(model: FoldBoostingClassifier, body: bytearray) -> dict[str, Any]:
+    layout = _PER_BOOSTED_NODE | dict.fromkeys(_PER_LISTED, _INT) | {"counts": _FLOAT}
+    sums, intercepts = model.get_tree_sums()
+    for label, own in sums.items():
+        for name, dtype in layout.items():
+            body += own.nodes[name].astype(dtype, copy=False).tobytes()
+        intercepts[label] = own.intercept
+    return {
+        "sums": [{"class": c, "n_nodes": len(own.nodes["kind"])} for c, own in sums.items()],
+        "intercepts": intercepts.tolist(),
+        "blend": write_value(model.blend_),
+        "tie_order": model.tie_order_.tolist(),
+    }
+
+
 def _read_model(header: Any, body: Body) -> TreeModel:
     try:
         schema, record = Schema.from_dict(header["schema"]), header["model"]
@@ -237,13 +255,8 @@ def _read_tree(model: BaseTree, record: dict[str, Any], body: Body) -> None:
 def _check_tree(tree: Tree) -> None:
     """Check the structure, and then that the numbers mean what the exports take them to mean."""
     tree.validate()
+    _check_tests(tree)
     is_leaf = tree.kind == Kind.LEAF
-    require((tree.feature[is_leaf] == -2).all(), "a leaf names a column")
-    asks_missing, is_numeric = tree.kind == Kind.MISSING, tree.kind == Kind.THRESHOLD
-    is_sound = np.where(asks_missing, tree.threshold == math.inf, np.isfinite(tree.threshold))
-    require(is_sound.all(), "a threshold is not finite")
-    is_near = np.isclose(tree.cutoff, tree.threshold, rtol=2**-22, atol=2**-148) & is_numeric
-    require((is_near | (tree.cutoff == tree.threshold)).all(), "a cutoff is not its threshold")
     require(tree.counts[0].any() and tree.counts.sum() < math.inf, "a tree has no rows")
     for table in (tree.scores, tree.probabilities):
         require(
@@ -254,6 +267,15 @@ def _check_tree(tree: Tree) -> None:
         # A near-empty branch has no share, so a little may be lost. Any excess would compound.
         is_whole = (shared > 0.999) & (shared < 1 + 1e-6)
         require(is_whole.all(), "a test's shares do not add up to 1")
+
+
+def _check_tests(tree: Tree) -> None:
+    require((tree.feature[tree.kind == Kind.LEAF] == -2).all(), "a leaf names a column")
+    asks_missing, is_numeric = tree.kind == Kind.MISSING, tree.kind == Kind.THRESHOLD
+    is_sound = np.where(asks_missing, tree.threshold == math.inf, np.isfinite(tree.threshold))
+    require(is_sound.all(), "a threshold is not finite")
+    is_near = np.isclose(tree.cutoff, tree.threshold, rtol=2**-22, atol=2**-148) & is_numeric
+    require((is_near | (tree.cutoff == tree.threshold)).all(), "a cutoff is not its threshold")
 
 
 def _read_ensemble(model: FoldVotingClassifier, record: dict[str, Any], body: Body) -> None:
@@ -278,6 +300,29 @@ def _read_ensemble(model: FoldVotingClassifier, record: dict[str, Any], body: Bo
     model.tie_order_ = _order(record, k)
 
 
+def _read_booster(model: FoldBoostingClassifier, record: dict[str, Any], body: Body) -> None:
+    intercepts, k = record["intercepts"], model.n_classes_
+    is_sound = all(type(v) is float and abs(v) < MAX_LOG_ODDS for v in intercepts)
+    require(is_sound and len(intercepts) == k, "its intercepts are not a number for each class")
+    limit = min(k, MAX_TREE_FEATURES // model.n_features_in_)
+    require(0 < len(record["sums"]) <= limit, f"it must have 1 to {limit:,} sums of trees")
+    sums: dict[int, TreeSum] = {}
+    for entry in record["sums"]:
+        label, n = _number(entry, "class", int, 0, k - 1), _number(entry, "n_nodes", int, 1)
+        require(label not in sums, "a class has two sums of trees")
+        nodes = {name: body.take(dtype, n) for name, dtype in _PER_BOOSTED_NODE.items()}
+        nodes |= {name: body.take(_INT, int(nodes["n_listed"].sum())) for name in _PER_LISTED}
+        nodes["counts"] = body.take(_FLOAT, n, 2)
+        sums[label] = own = TreeSum(intercepts[label], nodes, model.schema_.n_levels)
+        own.validate()
+        _check_tests(own.joined())
+    model.set_tree_sums(sums, np.array(intercepts))
+    model.blend_ = read_value(record["blend"])
+    is_list = isinstance(model.blend_, list) and all(type(x) is dict for x in model.blend_)
+    require(is_list, "its blend is not a list of records")
+    model.tie_order_ = _order(record, k)
+
+
 class _Fields(NamedTuple):
     """Writes and reads what a class of model has beyond the fields that all share."""
 
@@ -287,6 +332,7 @@ class _Fields(NamedTuple):
 
 _FIELDS = dict.fromkeys(TREES, _Fields(_write_tree, _read_tree))
 _FIELDS["FoldVotingClassifier"] = _Fields(_write_ensemble, _read_ensemble)
+_FIELDS["FoldBoostingClassifier"] = _Fields(_write_booster, _read_booster)
 
 
 def _number(

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from imbtree._utils.params import check_params
-from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.persistence._file import require
 from imbtree.tree import FORMER_PARAMS, C45Classifier, ImbTreeClassifier
 
 TREES = {"C45Classifier": C45Classifier, "ImbTreeClassifier": ImbTreeClassifier}
 ESTIMATORS = TREES | {"FoldVotingClassifier": FoldVotingClassifier}
+ESTIMATORS |= {"FoldBoostingClassifier": FoldBoostingClassifier}
 MAX_JOBS = 4096
 MAX_TEXT_CELLS = 2**26  # NumPy pads every string of an array to the longest
 

@@ -95,9 +95,13 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
     def get_trees(self) -> list[Tree]:
         """Return the fitted trees. An ensemble of other classifiers has none."""
 
+    def _get_joined_trees(self) -> list[Tree]:
+        """Return the trees. A model that has thousands may join them end to end, for speed."""
+        return self.get_trees()
+
     @abstractmethod
     def _set_trees(self, trees: list[Tree]) -> None:
-        """Replace the trees by others that read `schema_`, and alter nothing that a copy shares."""
+        """Replace those trees by others that read `schema_`. Alter nothing that a copy shares."""
 
     def get_vote(self) -> Vote | None:
         """Return how the trees' answers are combined, or None unless they vote."""
@@ -127,7 +131,7 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
         if schema is None or schema.is_shared or not (schema.n_levels > 0).any():
             return self
         model = copy.copy(self)
-        model.schema_, trees = drop_untested_levels(schema, self.get_trees())
+        model.schema_, trees = drop_untested_levels(schema, self._get_joined_trees())
         model._set_trees(trees)
         return model
 

@@ -1,12 +1,13 @@
 """Fitted trees that reach the corners of the exports, each with rows to try on it."""
 
+import warnings
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.tree._nodes import Kind
 from tests.datasets import load
 from tests.tables import blank_cells, random_table
@@ -206,10 +207,49 @@ ENSEMBLES = {
 }
 
 
+def _booster(n_estimators=5, **params):
+    return FoldBoostingClassifier(n_estimators=n_estimators, random_state=0, **params)
+
+
+def _boosted_classes():
+    """Three classes, and costs that were assigned at a scale below the margin of a decision."""
+    X, y = routed_table(1)
+    model = _booster(3).fit(X, np.where(y, "rare", np.where(X["a"] > 0.5, "high", "low")))
+    model.class_costs_ = np.array([1e-8, 2e-8, 5e-8])
+    return model, spoiled(X[:100])
+
+
+def _boosted_stray():
+    X, y = routed_table(2, 2000)
+    y = np.where(y, "rare", "common")
+    X.iloc[0], y[0] = X.iloc[y.tolist().index("common", 1)], "Common"
+    with warnings.catch_warnings(action="ignore"):
+        return _booster(3, pos_label="common").fit(X, y), spoiled(X[:100])
+
+
+def _boosted_real():
+    X, y = load("german")
+    return _booster().fit(blank_cells(X, 0, 0.05), y), spoiled(X[:100])
+
+
+def _boosted_constant():
+    X = pd.DataFrame({"a": [1.0, 2.0, 3.0]})
+    return _booster().fit(X, ["p"] * 3), spoiled(X)
+
+
+BOOSTERS = {
+    "boosted gaps": lambda: _learned(_booster(), weighted=True),
+    "boosted classes": _boosted_classes,
+    "boosted stray": _boosted_stray,
+    "boosted german": _boosted_real,
+    "boosted constant": _boosted_constant,
+}
+
+
 @cache
 def case(name):
     """The model, and the rows to try."""
-    return (CASES | ENSEMBLES)[name]()
+    return (CASES | ENSEMBLES | BOOSTERS)[name]()
 
 
 def assert_same_answers(model, X, labels, probabilities):

@@ -10,10 +10,12 @@ from imbtree.persistence._model import load
 from imbtree.tree import Kind
 from tests.io.store_models import STORED, read_rows
 
+NAMES = {1: ["tree", "c45", "ensemble", "hard_vote"]}
+NAMES |= {version: [*NAMES[1], "boosting"] for version in range(2, VERSION + 1)}
+
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("name", ["tree", "c45", "ensemble", "hard_vote"])
+@pytest.mark.parametrize(("version", "name"), [(v, n) for v, names in NAMES.items() for n in names])
 def test_a_stored_model_gives_its_stored_answers(version, name):
     folder = STORED / f"v{version}"
     model, rows = load(folder / f"{name}.imbtree"), read_rows(folder)

@@ -48,6 +48,8 @@ def pick_member(model: "TreeModel", number: int | None) -> "TreeModel":
     """Return a member of an ensemble, counting from 1, or for None the model itself."""
     if number is None:
         return model
+    if model.get_sum() is not None:
+        raise click.UsageError(f"--member does not apply to {title(model)}, whose trees add up")
     members = getattr(model, "estimators_", [model])
     if number > len(members):
         raise click.UsageError(f"there is no member {number} in {title(model)}")
@@ -57,7 +59,7 @@ def pick_member(model: "TreeModel", number: int | None) -> "TreeModel":
 
 def title(model: "TreeModel") -> str:
     name, trees = type(model).__name__, model.get_trees()
-    if model.get_vote() is not None:
+    if model.get_vote() or model.get_sum():
         return f"{name} ({len(trees):,} trees)"
     return f"{name} ({trees[0].n_leaves:,} leaves, depth {trees[0].max_depth})"
 
@@ -70,11 +72,13 @@ def render(model: "TreeModel", form: str, settings: dict[str, Any]) -> bytes:
         from imbtree.cli._dataset import find_label
 
         settings["pos_label"] = find_label(settings.pop("positive"), model.classes_.tolist())
-    is_tree = model.get_vote() is None
+    is_tree = not (model.get_vote() or model.get_sum())
     if form == "onnx":
         return export.to_onnx(model).SerializeToString()
     if form == "summary" or (form == "text" and not (is_tree or settings)):
         return _summary(model).encode()
+    if model.get_sum() is not None:
+        raise click.UsageError(f"this is for one tree; {title(model)} has only summary and onnx")
     if form in PICTURES and not (is_tree or settings):
         start_drawing()
         return picture(export.plot_search(model).figure, form)

@@ -1,6 +1,7 @@
 """Read a fitted model, or run it elsewhere: text, rules, pictures, SHAP values, SQL and ONNX."""
 
 from imbtree.export._attribution import shap_values
+from imbtree.export._effects import plot_effects
 from imbtree.export._graphviz import export_graphviz
 from imbtree.export._html import tree_html
 from imbtree.export._onnx import onnx_inputs, to_onnx
@@ -17,6 +18,7 @@ __all__ = [
     "export_graphviz",
     "export_text",
     "onnx_inputs",
+    "plot_effects",
     "plot_search",
     "plot_tree",
     "register_skl2onnx",

@@ -7,7 +7,7 @@ from imbtree._data import TableLike
 from imbtree._tree import add_shapley_values
 from imbtree._utils.threads import count_threads
 from imbtree.export._view import ForestView
-from imbtree.tree import Tree, tested_features
+from imbtree.tree import Sum, Tree, tested_features
 
 
 def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndarray]:
@@ -20,8 +20,8 @@ def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndar
     Parameters
     ----------
     model : estimator
-        A fitted tree or `FoldVotingClassifier`, or a pipeline or search that ends in one. Its
-        `n_jobs` sets the threads.
+        A fitted tree, `FoldVotingClassifier` or `FoldBoostingClassifier`, or a pipeline or search
+        that ends in one. Its `n_jobs` sets the threads.
     X : array, sparse matrix or frame of shape (n_samples, n_features)
         The rows, as `predict` takes them.
 
@@ -30,13 +30,16 @@ def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndar
     values : ndarray of shape (n_samples, n_features, n_classes)
         The features are the columns that the model itself gets, in the order of its training table.
     base : ndarray of shape (n_classes,)
-        For a tree, `base + values.sum(axis=1)` is `predict_proba(X)`. For the ensemble it is
+        For a tree, `base + values.sum(axis=1)` is `predict_proba(X)`. For a vote it is
         `vote(X)`, the members' mean before the correction to the base rate. Under hard voting a row
-        that a missing value splits counts as a part of a vote in each of its leaves.
+        that a missing value splits counts as a part of a vote in each of its leaves. For a booster
+        with two classes it is each class's log-odds, log(p / (1 - p)). With more classes it is
+        scores whose softmax is `predict_proba(X)`.
 
     See Also
     --------
     explain : The rule that a row meets.
+    plot_effects : Draws the values against the columns.
 
     Examples
     --------
@@ -52,8 +55,41 @@ def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndar
     True
     """
     view = ForestView(model)
-    features, n_classes = tested_features(view.trees), len(view.classes)
+    features = tested_features(view.trees)
     columns = view.encode(view.transform(X), features)
+    parts, base = attribute(view, features, columns)
+    values = np.zeros((columns.shape[1], view.schema.n_features, len(base)))
+    values[:, features] = parts.transpose(2, 1, 0)
+    return values, base
+
+
+def attribute(
+    view: ForestView, features: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values of the tested columns as classes x columns x rows, and the base."""
+    if view.sum:
+        return _attribute_sum(view, view.sum, features, columns)
+    return _attribute_mean(view, features, columns)
+
+
+def _attribute_sum(
+    view: ForestView, total: Sum, features: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    parts, base = np.zeros((len(view.classes), *columns.shape)), total.intercepts.copy()
+    n_threads = count_threads(view.model.n_jobs)
+    for tree, label, values in zip(view.trees, total.labels, total.values, strict=True):
+        out = parts[label].reshape(len(features), 1, columns.shape[1])
+        add_shapley_values(tree, values[:, None], features, columns, out, n_threads)
+        base[label] += _leaf_covers(tree) @ values
+    if len(base) == 2:
+        return parts - parts[::-1], base - base[::-1]
+    return parts, base
+
+
+def _attribute_mean(
+    view: ForestView, features: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    n_classes = len(view.classes)
     # Probabilities sum to 1, so the last class follows from the others.
     parts = np.zeros((len(features), max(n_classes - 1, 1), columns.shape[1]))
     n_threads = count_threads(view.model.n_jobs)
@@ -66,10 +102,8 @@ def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndar
         add_shapley_values(tree, explained, features, columns, parts, n_threads)
         base += _leaf_covers(tree) @ answers
     parts /= len(view.trees)
-    values = np.zeros((columns.shape[1], view.schema.n_features, n_classes))
-    values[:, features, :-1] = parts[:, : n_classes - 1].transpose(2, 0, 1)
-    values[:, :, -1] -= values[:, :, :-1].sum(axis=2)
-    return values, base / len(view.trees)
+    others = parts.transpose(1, 0, 2)[: n_classes - 1]
+    return np.concatenate([others, 0 - others.sum(axis=0, keepdims=True)]), base / len(view.trees)
 
 
 def _leaf_covers(tree: Tree) -> np.ndarray:

@@ -14,7 +14,7 @@ from imbtree.export._graph import OPSETS, Graph, declare, onnx
 from imbtree.export._levels import Lookup
 from imbtree.export._onnx_traversal import Traversal, decide
 from imbtree.export._view import FeatureNames, ForestView
-from imbtree.tree import Tree, Vote, needed_codes, tested_features
+from imbtree.tree import Sum, Tree, Vote, needed_codes, tested_features
 
 _OUTPUTS = ["label", "probabilities"]
 # onnxruntime reads pandas' NA, NaN and None in an array of objects as the first three.
@@ -41,7 +41,8 @@ def to_onnx(
     Parameters
     ----------
     model : estimator
-        A fitted tree or `FoldVotingClassifier`. For a pipeline see `register_skl2onnx`.
+        A fitted tree, `FoldVotingClassifier` or `FoldBoostingClassifier`. For a pipeline see
+        `register_skl2onnx`.
     dtype : {float64, float32}, default=float64
         Of the numeric inputs. The graph itself always computes in float64.
     feature_names : sequence of str, optional
@@ -149,7 +150,9 @@ def add_model(g: Graph, view: ForestView, inputs: Sequence[Input], outputs: Sequ
     """Add the nodes that lead from the inputs to the label and the probabilities."""
     features = tested_features(view.trees)
     X = _read(g, view, inputs, features)
-    if view.vote is None:
+    if view.sum is not None:
+        best, probabilities = _predict_by_sum(g, view.trees, view.sum, X, features)
+    elif view.vote is None:
         best, probabilities = _predict_by_tree(g, view.trees[0], X, features)
     else:
         best, probabilities = _predict_by_vote(g, view.trees, view.vote, X, features)
@@ -193,6 +196,22 @@ def _predict_by_vote(
     odds = g.Mul(g.Pow(mean, float(vote.exponent)), vote.factors)
     probabilities = g.Div(odds, g.ReduceSum(odds, [1]))
     return decide(g, probabilities, vote.costs, vote.tie_order), probabilities
+
+
+def _predict_by_sum(
+    g: Graph, trees: list[Tree], total: Sum, X: str, features: np.ndarray
+) -> tuple[str, str]:
+    k = len(total.intercepts)
+
+    def add_by_class(g: Graph, answers: str) -> str:
+        answers = g.Squeeze(answers, [2])
+        scores = g.Expand(total.intercepts, g.Concat(g.Shape(answers, end=1), [k], axis=0))
+        labels = g.Expand(total.labels.astype(np.int64), g.Shape(answers))
+        return g.ScatterElements(scores, labels, answers, axis=1, reduction="add")
+
+    traversal = Traversal(g, trees, [values[:, None] for values in total.values], features)
+    probabilities = g.Softmax(traversal.run(g, X, add_by_class, k), axis=1)
+    return decide(g, probabilities, total.costs, total.tie_order), probabilities
 
 
 def _mean(g: Graph, answers: str) -> str:

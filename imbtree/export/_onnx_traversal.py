@@ -64,8 +64,11 @@ class Traversal:
         branches[parents[whole]] = (children - self.first_child[parents])[whole]
         return branches
 
-    def run(self, g: Graph, X: str, combine: Callable[[Graph, str], str]) -> str:
-        """Return rows x outputs. `combine` makes that of rows x trees x outputs, block by block."""
+    def run(self, g: Graph, X: str, combine: Callable[[Graph, str], str], width: int = 0) -> str:
+        """Return what `combine` makes, block by block, of rows x trees x outputs.
+
+        That is rows x outputs, or rows x `width` if one is given.
+        """
         n_rows = g.Gather(g.Shape(X), 0)
         n_blocks = g.Div(g.Add(n_rows, self.block_rows - 1), self.block_rows)
 
@@ -76,7 +79,8 @@ class Traversal:
             return [g.constant(True), combine(g, self._sum_leaves(g, g.Gather(X, rows), size))]
 
         (blocks,) = g.loop(n_blocks, [], block)
-        return g.Slice(g.Reshape(blocks, [-1, self.n_outputs]), [0], g.Unsqueeze(n_rows, [0]))
+        answers = g.Reshape(blocks, [-1, width or self.n_outputs])
+        return g.Slice(answers, [0], g.Unsqueeze(n_rows, [0]))
 
     def _sum_leaves(self, g: Graph, X: str, n_rows: str) -> str:
         """Return each tree's answer to each row. Fragments add to the `owner` that they were."""

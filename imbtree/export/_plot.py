@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_BOXES = 500  # a deep tree of more could need gigabytes of pixels
-_PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LEVELS_WIDTH = 20  # characters
 _GAP, _BAR, _PAGE_HEIGHT = 12, 60, 8 * 72  # points
 _EASES = 1, 1.3, 1.7, 2.5  # roomier boxes have fewer lines, which can shorten a long picture
@@ -177,7 +177,7 @@ class _Drawing:
             self._write(PAD, self.height - i * LINE, line, SMALL_FONT, color=GREY)
 
     def _write(self, x: float, y: float, text: str, size: float = FONT, **style: Any) -> None:
-        style = {"color": INK, "va": "center_baseline"} | _PLAIN_TEXT | style
+        style = {"color": INK, "va": "center_baseline"} | PLAIN_TEXT | style
         self.ax.text(x, y, text, size=size * self.scale, **style)
 
     def _draw_box(self, i: int, box: Box) -> None:

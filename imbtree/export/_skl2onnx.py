@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 
 from imbtree._utils.extras import import_extra
-from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.export._graph import OPSETS, Graph, onnx
 from imbtree.export._imputer import add_imputer, imputed_type
 from imbtree.export._onnx import Input, add_model, class_labels
@@ -16,7 +16,7 @@ from imbtree.tree import C45Classifier, ImbTreeClassifier
 
 
 def register_skl2onnx() -> None:
-    """Teach skl2onnx the trees and `FoldVotingClassifier`, with the outputs of `to_onnx`.
+    """Teach skl2onnx the trees, the vote and the booster, with the outputs of `to_onnx`.
 
     It also replaces skl2onnx's converter of `SimpleImputer` by one that works in float64.
 
@@ -39,7 +39,7 @@ def register_skl2onnx() -> None:
     """
     register = import_extra("skl2onnx", "onnx").update_registered_converter
     register(SimpleImputer, "SklearnSimpleImputer", _set_imputed_shape, _convert_imputer)
-    for kind in C45Classifier, ImbTreeClassifier, FoldVotingClassifier:
+    for kind in C45Classifier, ImbTreeClassifier, FoldVotingClassifier, FoldBoostingClassifier:
         register(
             kind,
             f"Imbtree{kind.__name__}",

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from imbtree._data import Column, TableLike, encode_columns, find_class, repeated
 from imbtree._utils.params import check_classes
+from imbtree.ensemble import FoldBoostingClassifier
 from imbtree.export._conditions import ANY_LEVEL, Condition, Interval, Levels
-from imbtree.tree import Kind, Tree, TreeModel, Vote
+from imbtree.tree import BaseTree, Kind, Sum, Tree, TreeModel, Vote
 
 DECISION_MARGIN = 1e-6  # of Tree.decide
 
@@ -114,7 +115,7 @@ class TreeView(View):
     """A single fitted tree."""
 
     def _take_trees(self) -> None:
-        if not isinstance(self.model, TreeModel) or self.model.get_vote() is not None:
+        if not isinstance(self.model, BaseTree):
             raise _wrong_model(self.model, "")
         (self.tree,) = self.model.get_trees()
         self.tree.validate()
@@ -163,16 +164,18 @@ class TreeView(View):
 
 
 class ForestView(View):
-    """A fitted tree, or a vote of trees."""
+    """A fitted tree, or a vote or a sum of trees."""
 
     def _take_trees(self) -> None:
         model = self.model
         self.trees: list[Tree] = model.get_trees() if isinstance(model, TreeModel) else []
         if not self.trees:
             culprit = model.estimators_[0] if isinstance(model, TreeModel) else model
-            raise _wrong_model(culprit, ", or a FoldVotingClassifier of them")
+            raise _wrong_model(culprit, ", or a FoldVotingClassifier of them, or a booster")
         self.vote: Vote | None = model.get_vote()
-        for tree in self.trees:
+        self.sum: Sum | None = model.get_sum()
+        # A booster has checked all its trees at once.
+        for tree in () if self.sum else self.trees:
             tree.validate()
 
 
@@ -191,6 +194,8 @@ def _wrong_model(model: BaseEstimator, alternatives: str) -> TypeError:
     advice = ""
     if hasattr(model, "estimators_"):
         advice = " Pass one of its estimators_."
+    elif isinstance(model, FoldBoostingClassifier):
+        advice = " It is a sum of many trees: use shap_values, plot_effects or to_onnx."
     elif hasattr(model, "estimator_"):
         advice = " Its estimator_ may be one, but need not give the same answers."
     return TypeError(

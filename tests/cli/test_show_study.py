@@ -1,10 +1,11 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from imbtree import C45Classifier, export
+from imbtree import C45Classifier, FoldBoostingClassifier, export, save
 from imbtree.persistence._model import load
 from imbtree.study import ir_sweep
 
@@ -19,6 +20,21 @@ def tree(run, table):
 def ensemble(run, table):
     run("fit loans.csv -m e -l ensemble -p n_rounds=2")
     return load("e")
+
+
+def test_a_booster_is_shown_and_predicts(run, fails, table):
+    X = table.drop(columns="status")
+    model = FoldBoostingClassifier(n_estimators=3, random_state=0).fit(X, table["status"])
+    save(model, "b")
+    assert run("show b").out.startswith(f"FoldBoostingClassifier ({model.n_trees_} trees)\n")
+    run("show b -o b.onnx")
+    assert Path("b.onnx").read_bytes() == export.to_onnx(load("b")).SerializeToString()
+    for options in "-f sql", "-f rules", "-o b.png", "--max-depth 2":
+        assert "has only summary and onnx" in fails(f"show b {options}", 2)
+    assert "--member does not apply" in fails("show b --member 1", 2)
+    answers = run("predict b loans.csv").frame
+    assert answers["prediction"].tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose(answers.iloc[:, 1:], model.predict_proba(X), atol=1e-12)
 
 
 def test_each_text_format_is_the_librarys(run, tree):

@@ -12,9 +12,18 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.export import _onnx_traversal, onnx_inputs, register_skl2onnx, to_onnx
-from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, assert_same_answers, case, chain
+from tests.export.models import (
+    BOOSTERS,
+    CASES,
+    ENSEMBLES,
+    REROUTED,
+    TREES,
+    assert_same_answers,
+    case,
+    chain,
+)
 from tests.tables import blank_cells, risks
 
 
@@ -37,7 +46,7 @@ def check(model, X, **options):
     assert_same_answers(model, X, *answers)
 
 
-@pytest.mark.parametrize("name", CASES | ENSEMBLES)
+@pytest.mark.parametrize("name", CASES | ENSEMBLES | BOOSTERS)
 def test_graph_equals_the_model_and_loads_without_warnings(name, capfd):
     check(*case(name))
     assert not capfd.readouterr().err
@@ -223,3 +232,19 @@ def test_a_stray_label_and_assigned_costs_are_carried(learner):
     model = learner().fit(X, np.append(2, y[1:]))
     model.class_costs_ = [1e-9, 3e-8, 1e-9]
     check(model, X)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1])
+def test_a_booster_takes_a_batch_of_any_size(n_rows):
+    model, X = case("boosted classes")
+    inputs = {name: column[:n_rows] for name, column in onnx_inputs(model, X).items()}
+    np.testing.assert_allclose(run(to_onnx(model), inputs)[1], model.predict_proba(X)[:n_rows])
+
+
+def test_a_pipeline_may_end_in_a_booster(skl2onnx):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    booster = FoldBoostingClassifier(n_estimators=4, random_state=0)
+    pipeline = make_pipeline(StandardScaler(), booster).fit(X, X[:, 0] + X[:, 1] > 1.5)
+    register_skl2onnx()
+    rows = X + 0.01
+    assert_same_answers(pipeline, rows, *run(skl2onnx.to_onnx(pipeline, X[:1]), {"X": rows}))

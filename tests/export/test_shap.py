@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import shap
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,7 +21,7 @@ from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree._tree import add_shapley_values
 from imbtree.export import shap_values
 from imbtree.tree._nodes import Kind
-from tests.export.models import CASES, ENSEMBLES, REROUTED, TREES, case, chain, spoiled
+from tests.export.models import BOOSTERS, CASES, ENSEMBLES, REROUTED, TREES, case, chain, spoiled
 from tests.tables import random_table
 
 GAP = "a gap"
@@ -41,8 +42,12 @@ def brute_force(answer, X):
 
 
 def answer_without(model, X):
-    """The model's answers if blanked cells divide as the training rows did, and GAP is missing."""
-    tree, answers = model.tree_, []
+    return leaves_without(model, model.tree_, X) @ model.tree_.probabilities
+
+
+def leaves_without(model, tree, X):
+    """Where rows end if blanked cells divide as the training rows did, and GAP is missing."""
+    answers = []
     for row in X.to_numpy():
         reach = np.ones(tree.node_count)
         for child, node in enumerate(tree.parent[1:], start=1):
@@ -61,7 +66,7 @@ def answer_without(model, X):
                 takes = [value in [levels[c] for c in codes] for codes in tree.branch_levels(node)]
                 part = takes[branch] if any(takes) else tree.unlisted_share[child]
             reach[child] = reach[node] * part
-        answers.append((reach * (tree.kind == Kind.LEAF)) @ tree.probabilities)
+        answers.append(reach * (tree.kind == Kind.LEAF))
     return np.array(answers)
 
 
@@ -209,3 +214,29 @@ def test_bad_input_is_refused():
     corrupt.tree_ = replace(model.tree_, first_child=model.tree_.first_child + 100)
     with pytest.raises(ValueError, match="corrupt"):
         shap_values(corrupt, X)
+
+
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_a_boosters_values_add_up_to_its_log_odds(name):
+    model, X = case(name)
+    (values, base), p = shap_values(model, X), model.predict_proba(X)
+    if len(base) == 2:
+        assert_close(base + values.sum(axis=1), np.log(p / p[:, ::-1]))
+    else:
+        assert_close(softmax(base + values.sum(axis=1), axis=1), p)
+
+
+@pytest.mark.parametrize("name", ["boosted gaps", "boosted classes"])
+def test_a_boosters_values_are_shapleys(name):
+    model, X = case(name)
+    total, X = model.get_sum(), X.iloc[np.linspace(0, len(X) - 1, 6).astype(int)]
+
+    def scores_without(rows):
+        scores = np.tile(total.intercepts, (len(rows), 1))
+        for tree, label, values in zip(model.get_trees(), total.labels, total.values, strict=True):
+            scores[:, label] += leaves_without(model, tree, rows) @ values
+        return scores - scores[:, ::-1] if model.n_classes_ == 2 else scores
+
+    expected = brute_force(scores_without, X.astype(object).fillna(GAP))
+    for actual, wanted in zip(shap_values(model, X), expected, strict=True):
+        assert_close(actual, wanted)

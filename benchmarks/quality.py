@@ -61,7 +61,7 @@ def _vote_variants() -> dict[str, Any]:
 
 
 _VOTE = {"FoldVotingClassifier": imbtree.FoldVotingClassifier(random_state=0)}
-_BOOSTERS = _VOTE
+_BOOSTERS = {"FoldBoostingClassifier": imbtree.FoldBoostingClassifier(random_state=0)} | _VOTE
 
 SECTIONS = {
     "trees": Section(

@@ -18,13 +18,14 @@ from imbtree.ensemble._bins import BinnedTable
 from imbtree.ensemble._correction import find_cost
 from imbtree.ensemble._decisions import CostSensitiveClassifier
 from imbtree.ensemble._inputs import read_fit
-from imbtree.ensemble._steps import Boosted, K, Settings, Splits, boost_class
+from imbtree.ensemble._steps import Boosted, Settings, Splits, boost_class
 from imbtree.ensemble._tree_sum import TreeSum
 from imbtree.ensemble._validation import LEAST_ROWS
 from imbtree.tree import Sum, Tree, TreeModel, open_rows, widen_order
 
 # With so many rows outside the largest class, a tenth of them is enough to hold out.
 LARGE_MINORITY, LARGE_TABLE = 1000, 20_000
+MAX_BINS = 128
 STRAY_LOG_ODDS = -100.0
 
 
@@ -174,7 +175,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         )
         splits = _split(targets, given.groups, rng)
         n_threads = count_threads(self.n_jobs)
-        table = BinnedTable(columns, schema, K["lmb" if splits.is_large else "mb"], n_threads)
+        table = BinnedTable(columns, schema, MAX_BINS, n_threads)
         chosen = (self.n_estimators, self.max_depth, self.learning_rate)
         settings = Settings(*(None if x == "auto" else x for x in chosen), n_threads, 0)
         labels = range(len(targets.classes))
@@ -286,7 +287,7 @@ def _split(targets: Targets, groups: np.ndarray | None, rng: np.random.Generator
     """Two models hold out a tenth each of a large table, and four a quarter each of any other."""
     n_rows = len(targets.codes)
     is_large = n_rows >= LARGE_TABLE and n_rows - np.bincount(targets.codes).max() >= LARGE_MINORITY
-    n_models, n_folds = (2, 10) if is_large else (K["nf"], K["nf"])
+    n_models, n_folds = (2, 10) if is_large else (4, 4)
     folds = assign_folds(targets.codes, n_folds, rng, groups, LEAST_ROWS)
     if len(np.unique(targets.codes[(folds != NO_FOLD) & (folds < n_models)])) < 2:
         folds[:] = NO_FOLD

@@ -20,26 +20,6 @@ PATIENCE = 0.15  # of the steps so far, beyond one round
 STEP_PRICE = 3e-5  # of the loss of a constant; it ends the tiny gains on separable classes
 BLEND_PULL, SCALE_PULL = 5, 2  # precisions of the priors on the weights' spread and on their sum
 LEAST_BLEND = 0.05  # a sequence with less weight is dropped
-K = dict(
-    srate=0.15,
-    drate=0.15,
-    lrate=0.2,
-    th=1.5,
-    c=3,
-    fl=0.3,
-    lc=3,
-    lfl=0.3,
-    cs=0.7,
-    mf=0,
-    depth=0,
-    leaf=1,
-    ridge=2,
-    mb=64,
-    lmb=128,
-    sc=0.5,
-    sd=2,
-    nf=4,
-)
 
 
 class Settings(NamedTuple):
@@ -150,18 +130,19 @@ def _start(
     """Deep trees with random cuts suit clean or large tables, and shallow best cuts noisy ones."""
     n_rare, effect = float(min(rate, 1 - rate) * targets.totals.sum()), targets.design_effect()
     large = splits.is_large
-    deep = int(np.clip(round(math.log2(n_rare)) + K["depth"], 6, 12))
-    kinds = [("random", deep, K["lrate"] if large else K["drate"], K["cs"])]
-    if not large:
-        kinds.append(("best", K["sd"], K["srate"], K["sc"]))
-    least = float(np.clip(math.sqrt(n_rare) / 20, 0.5, 2)) * effect * K["leaf"]
+    deep = int(np.clip(round(math.log2(n_rare)), 6, 12))
+    # Cuts, depth, learning rate, and the share of the columns that a tree may use.
+    kinds = [("random", deep, 0.15, 1), ("best", 2, 0.15, 0.5)]
+    if large:
+        kinds = [("random", deep, 0.2, 0.7)]
+    least = float(np.clip(math.sqrt(n_rare) / 30, 0.25, 2)) * effect
     shared = {"gini": True, "min_leaf": least, "min_split": 2 * least, "level_bits": 1}
     shared |= {"learn_gaps": True, "gap_bits": 3, "whole_missing": True, "oversampled": 1}
     boost_rules = {
-        "ridge": K["ridge"] * effect,
-        "oversampling": K["lc" if large else "c"],
-        "least_chance": K["lfl" if large else "fl"] * rate,
-        "easy_gradient": K["th"] * rate * large,
+        "ridge": (2 if large else 1) * effect,
+        "oversampling": 2 if large else 1,
+        "least_chance": (0.1 if large else 0.5) * rate,
+        "easy_gradient": 4 * rate if large else 0,
         "start": rate / (1 - rate),
     }
     # Gradients vary half as much as labels that weighed as much would.

@@ -61,7 +61,8 @@ class TreeSum:
         nodes: dict[str, Any] = self.nodes | {"n_levels": self.n_levels}
         n = np.size(nodes.get("kind", ()))
         for name in (*_ARRAYS, "n_levels"):
-            array, dtype = nodes.get(name), np.float64 if name in _FLOATS else np.int32
+            array: Any = nodes.get(name)
+            dtype = np.float64 if name in _FLOATS else np.int32
             _require(isinstance(array, np.ndarray) and array.dtype == dtype, f"it lacks {name}")
             length = array.size if name.startswith(("listed", "n_levels")) else n
             shape = (n, 2) if name == "counts" else (length,)

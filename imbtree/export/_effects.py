@@ -155,7 +155,8 @@ def _draw_levels(
     codes[~np.isin(codes, [*frequent, gap])] = other
     shown, groups = np.unique(codes, return_inverse=True)
     means = np.bincount(groups, effects) / np.bincount(groups)
-    order = np.lexsort([means, np.maximum(shown, other - 1)])  # the rest and the gaps come last
+    ranks = shown if column.is_ordered else means
+    order = np.lexsort([ranks, np.maximum(shown, other - 1)])  # the rest and the gaps come last
     places = order.argsort()
     _draw_dots(ax, places[groups] + jitter, effects)
     ax.hlines(means, places - 1.4 * _JITTER, places + 1.4 * _JITTER, color=INK, linewidth=1.2)

@@ -61,6 +61,14 @@ def test_rows_columns_and_levels_are_limited():
     assert (ax.get_title(), len(dots(ax)), len(ticks(ax))) == ("shop", 200, 13)
 
 
+@pytest.mark.parametrize(("ordered", "expected"), [(True, "cba"), (False, "abc")])
+def test_levels_keep_their_own_order_or_take_that_of_their_effects(ordered, expected):
+    X = pd.DataFrame({"grade": pd.Categorical(list("abc") * 100, list("cba"), ordered)})
+    y = np.arange(300) < np.tile([0, 90, 240], 100)
+    (ax,) = plot_effects(ImbTreeClassifier().fit(X, y), X).axes
+    assert "".join(ticks(ax)) == expected
+
+
 def test_names_and_levels_stay_text():
     X = pd.DataFrame({"$a^$": ["$x^$", "$\\bad$"] * 20})
     model = C45Classifier().fit(X, ["$y^$", "z"] * 20)

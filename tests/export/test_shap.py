@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree._tree import add_shapley_values
 from imbtree.export import shap_values
 from imbtree.tree._nodes import Kind
@@ -240,3 +240,14 @@ def test_a_boosters_values_are_shapleys(name):
     expected = brute_force(scores_without, X.astype(object).fillna(GAP))
     for actual, wanted in zip(shap_values(model, X), expected, strict=True):
         assert_close(actual, wanted)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_boosters_base_is_near_its_mean_log_odds(form):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3)).clip(0)
+    y = X[:, 0] + rng.normal(size=4000) > 3
+    model = FoldBoostingClassifier(n_estimators=12, random_state=0).fit(form(X), y)
+    (values, base), p = shap_values(model, form(X)), model.predict_proba(X)
+    assert_close(base + values.sum(axis=1), np.log(p / p[:, ::-1]))
+    assert abs(values[:, 0, 1].mean()) < 0.15 * values[:, 0, 1].std()

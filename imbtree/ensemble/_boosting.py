@@ -1,7 +1,7 @@
 """The fold-boosting ensemble."""
 
 from collections.abc import Hashable
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -176,8 +176,9 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         splits = _split(targets, given.groups, rng)
         n_threads = count_threads(self.n_jobs)
         table = BinnedTable(columns, schema, MAX_BINS, n_threads)
-        chosen = (self.n_estimators, self.max_depth, self.learning_rate)
-        settings = Settings(*(None if x == "auto" else x for x in chosen), n_threads, 0)
+        given_or_auto = self.n_estimators, self.max_depth, self.learning_rate
+        chosen: list[Any] = [None if value == "auto" else value for value in given_or_auto]
+        settings = Settings(chosen[0], chosen[1], chosen[2], n_threads, 0)
         labels = range(len(targets.classes))
         if len(labels) <= 2:
             labels = labels[int(targets.totals.argmin()) :][: len(labels) - 1]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
 from tests import weka_driver as weka
 
 
@@ -33,8 +33,12 @@ def tree_class(request):
 
 
 @pytest.fixture(
-    params=[ImbTreeClassifier, partial(FoldVotingClassifier, n_rounds=2, random_state=0)],
-    ids=["tree", "ensemble"],
+    params=[
+        ImbTreeClassifier,
+        partial(FoldVotingClassifier, n_rounds=2, random_state=0),
+        partial(FoldBoostingClassifier, random_state=0),
+    ],
+    ids=["tree", "ensemble", "boosting"],
 )
 def learner(request):
     """Makes one of the estimators that aim at the rare class."""

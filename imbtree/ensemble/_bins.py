@@ -7,10 +7,16 @@ from scipy import sparse
 
 from imbtree import _tree
 from imbtree._data import Schema
+from imbtree._holdout import rows_by_class
 from imbtree._utils.threads import map_threads
 from imbtree.tree import Kind
 
 SAMPLED_ROWS = 20_000  # from which the edges of a column with many values are taken
+SAMPLED_CLASS_ROWS = 500  # which show the bins that a class crowds into
+CROWDING = 4  # times a bin's even share of a class
+LEAST_KUIPER = (
+    2  # rows x the square of Kuiper's distance, for a class to have its own part of a bin
+)
 
 
 class BinnedTable:
@@ -24,7 +30,9 @@ class BinnedTable:
         The columns worth searching.
     """
 
-    def __init__(self, columns: Any, schema: Schema, max_bins: int, n_threads: int) -> None:
+    def __init__(
+        self, columns: Any, schema: Schema, codes: np.ndarray, max_bins: int, n_threads: int
+    ) -> None:
         table = _tree.open_table(columns, schema)
         table.validate()
         self.schema = schema
@@ -33,9 +41,13 @@ class BinnedTable:
             self.varying = np.union1d(columns.indices, [0])
         else:
             coded = list(columns.T if isinstance(columns, np.ndarray) else columns)
+            smaller = sorted(rows_by_class(codes), key=len)[:-1]
+            samples = [rows[:: len(rows) // SAMPLED_CLASS_ROWS + 1] for rows in smaller]
 
             def bin_column(j: int) -> np.ndarray:
                 edges = find_edges(coded[j], max_bins)
+                if edges.shape[1] >= max_bins // 4:  # with fewer, each value has its own bin
+                    edges = refine_edges(edges, coded[j], codes, samples)
                 coded[j] = _tree.bin_numbers(table, j, edges[1])
                 return edges
 
@@ -74,3 +86,34 @@ def find_edges(values: np.ndarray, max_bins: int) -> np.ndarray:
         positions = (starts / len(ordered) + np.arange(1, len(starts) + 1) / len(starts)) / 2
         starts = starts[np.diff((positions * (max_bins - 1)).astype(np.intp), prepend=0) > 0]
     return _tree.midpoints(ordered[starts - 1], ordered[starts])
+
+
+def refine_edges(
+    edges: np.ndarray, values: np.ndarray, codes: np.ndarray, samples: list[np.ndarray]
+) -> np.ndarray:
+    """Add edges around a class that crowds into one part of a bin, as a rare one may.
+
+    `samples` has some rows of each class to look at, and `codes` has every row's class.
+    """
+    bounds, found = np.concatenate([[-np.inf], edges[1], [np.inf]]), [edges]
+    for rows in samples:
+        sizes = np.bincount(bounds.searchsorted(values[rows]))[1 : len(bounds)]  # less the gaps
+        for i in (sizes >= max(CROWDING * len(rows) / len(bounds), 3)).nonzero()[0]:
+            inside = ((values > bounds[i]) & (values <= bounds[i + 1])).nonzero()[0]
+            ordered = np.sort(values[inside]).astype(np.float64)
+            own = np.sort(values[inside[codes[inside] == codes[rows[0]]]])
+            if len(starts := _crowded_part(ordered, own)):
+                found.append(_tree.midpoints(ordered[starts - 1], ordered[starts]))
+    return np.unique(np.hstack(found), axis=1).copy() if len(found) > 1 else edges
+
+
+def _crowded_part(ordered: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Return where the run of `ordered` that is richest in `own` starts and ends, if it matters."""
+    if not len(own):
+        return np.empty(0, np.intp)
+    firsts, stops = ordered.searchsorted(own), ordered.searchsorted(own, "right")
+    shares = np.arange(len(own) + 1) / len(own)
+    behind, ahead = firsts / len(ordered) - shares[:-1], shares[1:] - stops / len(ordered)
+    ends = np.array([firsts[behind.argmax()], stops[ahead.argmax()]])
+    matters = len(own) * (behind.max() + ahead.max()) ** 2 > LEAST_KUIPER
+    return ends[matters & (ends > 0) & (ends < len(ordered))]

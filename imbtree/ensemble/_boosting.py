@@ -21,7 +21,7 @@ from imbtree.ensemble._inputs import read_fit
 from imbtree.ensemble._steps import Boosted, Settings, Splits, boost_class
 from imbtree.ensemble._tree_sum import TreeSum
 from imbtree.ensemble._validation import LEAST_ROWS
-from imbtree.tree import Sum, Tree, TreeModel, open_rows, widen_order
+from imbtree.tree import Sum, Tree, TreeModel, open_rows, widen, widen_order
 
 # With so many rows outside the largest class, a tenth of them is enough to hold out.
 LARGE_MINORITY, LARGE_TABLE = 1000, 20_000
@@ -175,7 +175,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         )
         splits = _split(targets, given.groups, rng)
         n_threads = count_threads(self.n_jobs)
-        table = BinnedTable(columns, schema, MAX_BINS, n_threads)
+        table = BinnedTable(columns, schema, targets.codes, MAX_BINS, n_threads)
         given_or_auto = self.n_estimators, self.max_depth, self.learning_rate
         chosen: list[Any] = [None if value == "auto" else value for value in given_or_auto]
         settings = Settings(chosen[0], chosen[1], chosen[2], n_threads, 0)
@@ -191,6 +191,8 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
             }
 
         held = np.concatenate(splits.held_out)
+        if len(fits) > 1 and len(held):
+            fits, held = _add_tiny_classes(fits, targets, held, _tree.open_table(columns, schema))
         if fits:
             sums, cost = _calibrate(fits, targets, held, self.objective)
         else:
@@ -210,8 +212,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         if len(classes) > self.n_classes_:
             places = np.searchsorted(classes, self.classes_)
             self._sums = {int(places[label]): own for label, own in self._sums.items()}
-            self._intercepts = np.full(len(classes), STRAY_LOG_ODDS)
-            self._intercepts[places] = 0
+            self._intercepts = widen(self._intercepts, self.classes_, classes, STRAY_LOG_ODDS)
             self.tie_order_ = widen_order(self.tie_order_, self.classes_, classes)
             super()._widen(classes)
         return self
@@ -295,6 +296,21 @@ def _split(targets: Targets, groups: np.ndarray | None, rng: np.random.Generator
     rows = np.arange(n_rows, dtype=np.int32)
     training = [rows[folds != fold] for fold in range(n_models)]
     return Splits(training, [rows[folds == fold] for fold in range(n_models)], bool(is_large))
+
+
+def _add_tiny_classes(
+    fits: dict[int, Boosted], targets: Targets, held: np.ndarray, table: Any
+) -> tuple[dict[int, Boosted], np.ndarray]:
+    """Score a class that could spare no row on its training rows, or scaling would flatten it."""
+    is_held = np.bincount(targets.codes[held], minlength=len(fits)) > 0
+    rows = (~is_held[targets.codes]).nonzero()[0][:: round(len(targets.codes) / len(held))]
+    if not len(rows):
+        return fits, held
+    wider = {}
+    for label, fit in fits.items():
+        own = fit.log_odds.intercept + _tree.average(fit.log_odds.forest, table, 1)[rows, 0]
+        wider[label] = fit._replace(held_out=np.append(fit.held_out, own))
+    return wider, np.append(held, rows)
 
 
 def _calibrate(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import imbtree
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
 from tests.paths import forced
 from tests.tables import risks, untidy_table
 
@@ -19,6 +19,7 @@ MODELS = {
     "random cuts": partial(ImbTreeClassifier, splitter="random", random_state=0),
     "ensemble": partial(FoldVotingClassifier, n_rounds=1, random_state=0),
     "hard vote": partial(FoldVotingClassifier, n_rounds=1, voting="hard", random_state=0),
+    "boosting": partial(FoldBoostingClassifier, n_estimators=16, random_state=0),
 }
 each_model = pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
 

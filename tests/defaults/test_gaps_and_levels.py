@@ -91,3 +91,25 @@ def test_being_a_one_off_can_be_the_signal(learner):
     y = rng.random(N) < 0.05
     domains = np.where(y ^ (rng.random(N) < 0.01), np.arange(N) + 9, rng.integers(9, size=N))
     assert held_out_auc(learner(), pd.DataFrame({"domain": domains.astype(str)}), y) > 0.95
+
+
+@pytest.mark.parametrize(("n_rows", "n_shops"), [(2000, 30), (2000, 300), (10_000, 300)])
+@pytest.mark.parametrize("labels", [("good", "risky"), ("good", "bad")], ids=["last", "first"])
+def test_what_training_never_met_does_not_get_the_risky_level(learner, n_rows, n_shops, labels):
+    rng = np.random.default_rng(0)
+    shops = np.where(rng.random(n_rows) < 0.04, -1, rng.integers(n_shops, size=n_rows))
+    y = np.take(labels, rng.random(n_rows) < np.where(shops < 0, 0.9, 0.004))
+    model = learner().fit(pd.DataFrame({"shop": shops.astype(str)}), y)
+    scores = model.predict_proba(pd.DataFrame({"shop": ["-1", "3", "new", None]}))
+    risky, _, new, gap = scores[:, model.classes_.tolist().index(labels[1])]
+    assert risky > 0.6
+    assert max(new, gap) < 0.06
+
+
+def test_a_gap_that_training_never_met_does_not_get_the_risky_numbers(learner):
+    rng = np.random.default_rng(0)
+    x = rng.random((N, 1))
+    model = learner().fit(x, rng.random(N) < np.where(x[:, 0] > 0.96, 0.9, 0.004))
+    risky, gap = model.predict_proba([[0.99], [np.nan]])[:, 1]
+    assert risky > 0.6
+    assert gap < 0.06

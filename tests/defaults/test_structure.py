@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 
-from imbtree import C45Classifier, ImbTreeClassifier
+from imbtree import C45Classifier, FoldBoostingClassifier, ImbTreeClassifier
 from imbtree.tree._nodes import Kind
 from tests.tables import blank_cells, risks
 
@@ -82,7 +82,10 @@ def test_classes_that_are_far_apart_get_no_false_alarm(n_rows, n_rare, n_columns
 def test_a_column_that_is_the_class_gives_every_class(learner, n_classes, n_each, dtype):
     y = np.arange(n_classes).repeat(n_each)
     X = pd.DataFrame({"code": np.random.default_rng(0).permutation(n_classes)[y].astype(dtype)})
-    assert learner().fit(X, y).score(X, y) == 1
+    model = learner()
+    if isinstance(model, FoldBoostingClassifier):
+        model.set_params(n_estimators=8, learning_rate=0.5)  # for speed
+    assert model.fit(X, y).score(X, y) == 1
 
 
 def test_many_classes_do_as_well_as_under_c45(learner):

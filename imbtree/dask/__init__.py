@@ -1,5 +1,5 @@
-"""The fold-voting ensemble on a Dask DataFrame that no one process could hold."""
+"""The ensembles on a Dask DataFrame that no one process could hold."""
 
-from imbtree.dask._voting import fit_folds, predict_partitions
+from imbtree.dask._frames import fit_folds, predict_partitions
 
 __all__ = ["fit_folds", "predict_partitions"]

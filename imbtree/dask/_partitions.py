@@ -25,6 +25,7 @@ from imbtree._holdout import rows_by_class
 from imbtree.dask._summary import PartitionStats, Roles
 from imbtree.ensemble import (
     Fold,
+    FoldBoostingClassifier,
     FoldVotingClassifier,
     SearchResult,
     Trainer,
@@ -34,6 +35,7 @@ from imbtree.ensemble import (
 )
 
 MEMBER, POSITION = "member", "position"
+Ensemble = FoldVotingClassifier | FoldBoostingClassifier
 
 
 class Layout:

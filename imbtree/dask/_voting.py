@@ -1,21 +1,13 @@
-"""The fold-voting ensemble on a Dask DataFrame that no one process could hold."""
+"""The fold-voting ensemble on a Dask frame."""
 
 import math
-import warnings
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import clone
 
-from imbtree._holdout import find_small_classes
-from imbtree._utils import params
-from imbtree._utils.extras import import_extra
 from imbtree.dask import _partitions as tasks
-from imbtree.dask._objects import with_own_objects
-from imbtree.dask._summary import Roles, merge_summaries, summarize_partition
+from imbtree.dask._job import SAMPLE_ROWS, Job, dask, dd, distributed, find_client, put_once
 from imbtree.ensemble import (
     ENOUGH_HELD_OUT,
     HEAVY,
@@ -28,174 +20,33 @@ from imbtree.ensemble import (
     is_own_tree,
     needs_search,
     no_search,
-    nominal_features,
     set_fitted,
 )
-from imbtree.tree import stray_probe, without_strays
 
-if TYPE_CHECKING:
-    from dask.dataframe import DataFrame
-
-dask = import_extra("dask", "dask")
-dd = import_extra("dask.dataframe", "dask")
-distributed = import_extra("distributed", "dask")
-
-
-_SEARCH_ROWS = 200_000  # in the search's sample, unless that leaves too few rare rows
-_FOLD_COPIES = 8  # a thread's memory over the largest fold that it may be given
-_ROW_OVERHEAD = 64  # bytes of positions, labels and ranks, which dominate in a narrow table
-_FAN_IN = 8  # summaries that one task merges
 _MIN_TASK_ROWS = 50_000  # dealt rows that repay a task of their own
 
 
-def fit_folds(
-    estimator: FoldVotingClassifier,
-    frame: "DataFrame",
-    *,
-    target: Hashable,
-    sample_weight: Hashable | None = None,
-) -> FoldVotingClassifier:
-    """Return a copy of the ensemble, fitted on the current Dask cluster or scheduler.
+class VotingJob(Job):
+    """Searches on a sample, and then deals the rows into folds."""
 
-    Minority rows go to every worker. The others are dealt at random into folds on the workers,
-    and never gathered. The minority rows and one fold must fit in a worker.
-
-    Parameters
-    ----------
-    estimator : FoldVotingClassifier
-        With any member and settings. The same `random_state` and partitions give the same model.
-    frame : dask.dataframe.DataFrame
-        The features and the class, in any order of rows. It is read up to three times.
-    target : str
-        The class column. Rows that have no class are left out, with a warning.
-    sample_weight : str, optional
-        The column of weights, which mean what the estimator's `weight_kind` says.
-
-    Returns
-    -------
-    FoldVotingClassifier
-        An ordinary fitted ensemble. `estimators_samples_` holds row positions in `frame`.
-
-    See Also
-    --------
-    predict_partitions : Predicts for a Dask frame.
-
-    Examples
-    --------
-    >>> import dask.dataframe as dd
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> from imbtree import FoldVotingClassifier
-    >>> from imbtree.dask import fit_folds
-    >>> frame = dd.from_pandas(load_breast_cancer(as_frame=True).frame, npartitions=2)
-    >>> model = fit_folds(FoldVotingClassifier(n_rounds=2), frame, target="target")
-    >>> model.classes_
-    array([0, 1])
-    """
-    if not isinstance(estimator, FoldVotingClassifier):
-        raise TypeError(
-            f"estimator must be a FoldVotingClassifier, got {type(estimator).__name__}."
-        )
-    params.check_params(estimator)
-    frame = _open_frame(frame)
-    others = list(frame.columns)
-    for name, column in ("target", target), ("sample_weight", sample_weight):
-        if column is not None or name == "target":
-            if not isinstance(column, Hashable) or others.count(column) != 1:
-                raise ValueError(f"{name}={column!r:.60} must name one of the columns {others}.")
-            others.remove(column)
-
-    is_frequency = estimator.weight_kind == "frequency"
-    job = _Job(estimator, frame, Roles(target, sample_weight, is_frequency))
-    search = job.search()
-    n_parts = job.count_parts(search.share)
-    n_members = count_members(estimator, job.layout.targets.totals, n_parts)
-    fitted = job.fit_members(search, n_parts, n_members)
-    members, samples = map(list, zip(*fitted, strict=True))
-    for member in filter(is_own_tree, members):
-        member.schema_ = job.schema
-    model = clone(estimator)
-    set_fitted(
-        model, job.schema, job.layout.targets, members, samples, n_parts, search, job.classes
-    )
-    return model
-
-
-def predict_partitions(model: BaseEstimator, frame: "DataFrame") -> "DataFrame":
-    """Return a lazy frame of `prediction` and a `p_<class>` for each class, indexed as `frame`.
-
-    Parameters
-    ----------
-    model : classifier
-        Any fitted one that has `predict_proba`. Each worker gets it once.
-    frame : dask.dataframe.DataFrame
-        imbtree's models pick their columns by name, so the class and other columns may stay.
-
-    Returns
-    -------
-    dask.dataframe.DataFrame
-        The answers, with the partitions of `frame`.
-
-    Examples
-    --------
-    >>> import dask.dataframe as dd
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> from imbtree import ImbTreeClassifier
-    >>> from imbtree.dask import predict_partitions
-    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> model = ImbTreeClassifier().fit(X, y)
-    >>> list(predict_partitions(model, dd.from_pandas(X, npartitions=2)).compute())
-    ['prediction', 'p_0', 'p_1']
-    """
-    check_is_fitted(model)
-    frame = _open_frame(frame)
-    empty = dd.utils.make_meta(frame)
-    columns = {f"p_{label}": np.empty(0) for label in model.classes_.tolist()}
-    labels = pd.Series(model.classes_).array[:0]
-    meta = pd.DataFrame({"prediction": labels, **columns}, empty.index)
-    return frame.map_partitions(tasks.predict_rows, _share(model), _share(meta), meta=meta)
-
-
-class _Job:
-    """One fit's passes over the frame: the summary, the search's sample, and the folds."""
-
-    def __init__(self, estimator: FoldVotingClassifier, frame: "DataFrame", roles: Roles) -> None:
-        self.model = clone(estimator).set_params(n_jobs=None)  # Dask runs the members side by side
-        self.rng = np.random.default_rng(params.draw_seed(estimator.random_state))
-        partitions = frame.to_delayed()
-        self._survey(partitions, roles)
-        self.classes = self.layout.targets.classes
-        if strays := self._find_strays():
-            self._survey(partitions, roles._replace(strays=strays))
+    def fit(self) -> FoldVotingClassifier:
         layout, heaviest = self.layout, self.layout.heaviest
-        if roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * layout.targets.totals.min():
+        n_rare = layout.targets.totals.min()
+        if layout.roles.is_frequency and heaviest >= 2 and heaviest > HEAVY * n_rare:
             raise ValueError(
                 f"One row stands for {heaviest:g} rows, over {HEAVY:.0%} of the rarest class, and "
                 "Dask deals rows whole. Split the heavy rows, or call the model's own fit."
             )
-        if layout.n_unlabelled:
-            message = f"{layout.n_unlabelled:,} row(s) have no class in {roles.target!r}"
-            warnings.warn(f"{message}, and are left out.", stacklevel=3)
-        self.schema = layout.schema(self.model)
-
-    def _survey(self, partitions: list[Any], roles: Roles) -> None:
-        self.layout = layout = _find_layout(partitions, roles, self.model)
-        self.partitions = {i: part for i, part in enumerate(partitions) if layout.counts[i].any()}
-        self.shared_layout = _share(layout)
-        self.max_rows = int(_thread_memory() / _FOLD_COPIES / (layout.row_bytes + _ROW_OVERHEAD))
-
-    def _find_strays(self) -> tuple[Any, ...]:
-        """Return the labels that a local fit leaves out, judged against a sample of the others."""
-        layout, totals = self.layout, self.layout.targets.totals
-        if len(totals) < 3 or not (is_small := find_small_classes(totals)).any():
-            return ()
-        rate = min(min(_SEARCH_ROWS, self.max_rows) / layout.sizes.sum(), 1)
-        quotas = np.where(is_small, layout.sizes, np.ceil(layout.sizes * rate)).astype(int)
-        sample = self._sample(quotas, seed=0).compute()
-        targets, nominal = layout.targets_of(sample), nominal_features(self.model)
-        X = layout.roles.features(sample)
-        kept = without_strays(self.model, X, targets, lambda: stray_probe(nominal))
-        is_stray = ~np.isin(targets.classes, kept.classes)[targets.codes]
-        return tuple(sample[layout.roles.target][is_stray].unique())
+        schema, search = layout.schema(self.model), self.search()
+        n_parts = self.count_parts(search.share)
+        n_members = count_members(self.model, layout.targets.totals, n_parts)
+        fitted = self.fit_members(search, n_parts, n_members)
+        members, samples = map(list, zip(*fitted, strict=True))
+        for member in filter(is_own_tree, members):
+            member.schema_ = schema
+        model = clone(self.estimator)
+        set_fitted(model, schema, layout.targets, members, samples, n_parts, search, self.classes)
+        return model
 
     def count_parts(self, share: float) -> np.ndarray:
         return count_parts(self.layout.targets.totals, self.layout.sizes.tolist(), share)
@@ -217,7 +68,7 @@ class _Job:
         # A task, not a scattered value, so that it outlives the workers that hold it.
         shared = self._sample(np.where(n_parts == 1, self.layout.sizes, 0), self._seed())
         folds = self._deal(n_parts, n_members) if n_parts.max() > 1 else [None] * n_members
-        model, found, task = _share(self.model), _share(search), dask.delayed(tasks.fit_member)
+        model, found, task = put_once(self.model), put_once(search), dask.delayed(tasks.fit_member)
         members = [
             task(model, found, self.shared_layout, shared, fold, self._seed()) for fold in folds
         ]
@@ -226,24 +77,15 @@ class _Job:
     def _search_sample(self, share: float | str) -> SearchResult:
         sizes = self.layout.sizes
         # One rate for every class, since calibration and thresholds depend on the base rate.
-        wanted = max(_SEARCH_ROWS / sizes.sum(), MAX_RARE_ROWS / sizes.min())
+        wanted = max(SAMPLE_ROWS / sizes.sum(), MAX_RARE_ROWS / sizes.min())
         rate = min(wanted, self.max_rows / sizes.sum(), 1)
         quotas = np.ceil(sizes * rate).astype(int)
         if not needs_search(self.model) or quotas.min() < min(sizes.min(), ENOUGH_HELD_OUT):
             return no_search(share)
-        model = _share(clone(self.model).set_params(minority_share=share))
+        model = put_once(clone(self.model).set_params(minority_share=share))
         task = dask.delayed(tasks.search_sample)
         sample = self._sample(quotas, self._seed())
         return task(model, sample, self.shared_layout, self._seed()).compute()
-
-    def _sample(self, quotas: np.ndarray, seed: int) -> Any:
-        task = dask.delayed(tasks.sample_rows)
-        pieces = [
-            task(partition, i, self.shared_layout, quotas, seed)
-            for i, partition in self.partitions.items()
-            if self.layout.counts[i, quotas > 0].any()
-        ]
-        return dask.delayed(pd.concat)(pieces)
 
     def _deal(self, n_parts: np.ndarray, n_members: int) -> list[Any]:
         """Shuffle the classes that are cut into parts, to one partition for each member."""
@@ -279,27 +121,10 @@ class _Job:
                 f"more memory or fewer threads, drop columns, or {remedy}."
             )
 
-    def _seed(self) -> int:
-        return int(self.rng.integers(2**31))
-
-
-def _find_layout(partitions: list[Any], roles: Roles, model: FoldVotingClassifier) -> tasks.Layout:
-    target, nominal = roles.target, _share(nominal_features(model))
-    summaries = [dask.delayed(summarize_partition)(part, roles, nominal) for part in partitions]
-    while len(summaries) > 1:
-        groups = (summaries[i : i + _FAN_IN] for i in range(0, len(summaries), _FAN_IN))
-        summaries = [dask.delayed(merge_summaries)(group, roles, nominal) for group in groups]
-    stats, examples = summaries[0].compute()
-    if examples is None:
-        raise ValueError(
-            f"The frame has no row with a class in the column {target!r} and a weight."
-        )
-    return tasks.Layout(stats, examples, roles, model.pos_label)
-
 
 def _collect(results: list[Any]) -> list[Any]:
     """Fetch results as they finish. Asked for all at once, a worker loads all that it spilled."""
-    if (client := _client()) is None:
+    if (client := find_client()) is None:
         return list(dask.compute(*results))
     futures, values = client.compute(results), {}
     try:
@@ -309,32 +134,3 @@ def _collect(results: list[Any]) -> list[Any]:
         return [values[future.key] for future in futures]
     finally:
         client.cancel([future for future in futures if future.key not in values])
-
-
-def _client() -> Any:
-    """Return the cluster's client, or None if Dask is set to compute in this process."""
-    owner = getattr(dask.base.get_scheduler(), "__self__", None)
-    return owner if isinstance(owner, distributed.Client) else None
-
-
-def _thread_memory() -> float:
-    """Return the bytes that a thread has on the poorest worker, or here if there is no cluster."""
-    if (client := _client()) is None:
-        return distributed.system.MEMORY_LIMIT / dask.system.CPU_COUNT
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    limits = [(worker["memory_limit"] or 2**63) / worker["nthreads"] for worker in workers]
-    return min(limits, default=2**63)
-
-
-def _share(value: Any) -> Any:
-    """Put a value in the graph once, however many tasks use it."""
-    return dask.delayed(value, traverse=False)
-
-
-def _open_frame(frame: "DataFrame") -> "DataFrame":
-    if not isinstance(frame, dd.DataFrame):
-        raise TypeError(
-            f"frame must be a Dask DataFrame, got {type(frame).__module__}.{type(frame).__name__}. "
-            "For a table in memory, call the model's own methods."
-        )
-    return with_own_objects(frame)

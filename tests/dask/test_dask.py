@@ -171,7 +171,7 @@ def test_a_members_error_arrives_from_the_cluster(client, frame):
 
 
 def test_the_limit_follows_the_workers_memory(client):
-    assert imbtree.dask._voting._thread_memory() == 10**9
+    assert imbtree.dask._job._thread_memory() == 10**9
 
 
 @pytest.mark.parametrize(
@@ -272,11 +272,9 @@ class TestLimits:
 
         def fit(n_rows, share):
             memory = (
-                n_rows
-                * (9 * 8 + imbtree.dask._voting._ROW_OVERHEAD)
-                * imbtree.dask._voting._FOLD_COPIES
+                n_rows * (9 * 8 + imbtree.dask._job._ROW_OVERHEAD) * imbtree.dask._job._FOLD_COPIES
             )
-            monkeypatch.setattr(imbtree.dask._voting, "_thread_memory", lambda: memory)
+            monkeypatch.setattr(imbtree.dask._job, "_thread_memory", lambda: memory)
             table = numbers(4000, [0.95, 0.05])
             return fit_folds(ensemble(minority_share=share), cut(table), target="y")
 
@@ -299,7 +297,7 @@ class TestLimits:
             return search_shares(trainer, class_rows, *settings)
 
         sizes, table = [], pd.DataFrame({"x": range(20_000), "y": np.arange(20_000) < 2000})
-        monkeypatch.setattr(imbtree.dask._voting, "_SEARCH_ROWS", 5000)
+        monkeypatch.setattr(imbtree.dask._voting, "SAMPLE_ROWS", 5000)
         monkeypatch.setattr(imbtree.ensemble._voting, "search_shares", record)
         fit_folds(ensemble(minority_share="auto"), cut(table, 7), target="y")
         assert sizes == [[4500, 500]]

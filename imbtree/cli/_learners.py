@@ -7,11 +7,16 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from imbtree.cli._dataset import find_label
-from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.model_selection import AutoImbalanceClassifier, paper_learners
 from imbtree.tree import C45Classifier, ImbTreeClassifier
 
-_OWN = {"imbtree": ImbTreeClassifier, "c45": C45Classifier, "ensemble": FoldVotingClassifier}
+_OWN = {
+    "imbtree": ImbTreeClassifier,
+    "c45": C45Classifier,
+    "ensemble": FoldVotingClassifier,
+    "boosting": FoldBoostingClassifier,
+}
 _WORDS = {"true": True, "false": False, "none": None}
 
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 
 from imbtree._data import learn_columns
-from imbtree.ensemble import FoldVotingClassifier
+from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.model_selection._baselines import MAX_INDICATORS, on_raw_tables
 from imbtree.model_selection._candidate import SAMPLINGS
 from imbtree.tree import C45Classifier, ImbTreeClassifier
@@ -61,6 +61,7 @@ def _expand(grid: Any, estimator: BaseEstimator) -> list[dict[str, Any]]:
 
 def _built_in(table: Any) -> list[Learner]:
     learners = [_learner("tree", ImbTreeClassifier()), _learner("C4.5", C45Classifier())]
+    learners.append(_learner("boosting", FoldBoostingClassifier()))
     if sparse.issparse(table):
         return learners
     width = np.clip(learn_columns(table)[0].n_levels, 1, MAX_INDICATORS).sum()
@@ -75,8 +76,10 @@ def _built_in(table: Any) -> list[Learner]:
 
 
 def _learner(name: str, estimator: BaseEstimator) -> Learner:
-    # The ensemble does its own sampling, so only its share is searched.
+    # The ensembles do their own sampling, so only the vote's share is searched.
     samplings = ("none", "folds") if isinstance(estimator, FoldVotingClassifier) else SAMPLINGS
+    if isinstance(estimator, FoldBoostingClassifier):
+        samplings = ("none",)
     return Learner(name, estimator, samplings, _default_settings(estimator))
 
 

@@ -67,7 +67,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         or labelled in a pandas frame. It replaces `scoring` by minus the mean cost.
     estimators : list or dict of classifiers, optional
         The baseline's rivals, by name if a dict. They get the table as it was passed. By default
-        "tree" (`ImbTreeClassifier`), "C4.5" and "linear" (a logistic regression).
+        "tree" (`ImbTreeClassifier`), "C4.5", "boosting" (`FoldBoostingClassifier`) and "linear"
+        (a logistic regression).
     samplers : list, optional
         Any of "none", "under", "over" and "folds", and objects with `fit_resample`. If it has
         none of the four names, all four are tried as well.

@@ -40,7 +40,7 @@ def test_the_text_holds_the_figures_of_the_json(run, table):
     lines = [" ".join(line.split()) for line in outcome.out.splitlines()]
     assert outcome.err == ""
     assert "grade nominal {} A, B, C, D, E".format(table["grade"].isna().sum()) in lines
-    assert "imbtree c45 ensemble" in lines
+    assert "imbtree c45 ensemble boosting" in lines
     assert "BGM " + " ".join(f"{r['metrics']['bgm']:.3f}" for r in learners.values()) in lines
     assert "c45 bad {} {}".format(*learners["c45"]["confusion"][0]) in lines
     missed, found = learners["c45"]["confusion"][1]

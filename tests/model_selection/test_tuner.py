@@ -41,7 +41,8 @@ def test_evidence_replaces_the_ensemble(tuned):
     assert board.loc[0, "learner"] == "linear"
     assert board.loc[0, "gain"] > 1.5 * board.loc[0, "error"]
     assert tuned.best_score_ == board.loc[0, "score"]
-    assert set(board["learner"]) == {"ensemble", "tree", "C4.5", "linear"}
+    assert set(board["learner"]) == {"ensemble", "tree", "C4.5", "boosting", "linear"}
+    assert set(board["sampling"][board["learner"] == "boosting"]) == {"none"}
     assert set(board["sampling"]) == {"none", "under", "over", "folds"}
     assert {"baseline", "learner", "amount", "settings", "ia"} <= set(board["stage"])
 

@@ -14,6 +14,7 @@ from ._core.data.rules cimport HELD_OUT
 from ._core.data.table cimport Table
 from ._core.data.target cimport Target, checked_order
 from ._core.finish.arrays cimport to_arrays
+from ._core.finish.decimals cimport shorten_thresholds
 from ._core.finish.snap cimport snap_thresholds
 from ._core.grow.builder cimport TreeBuilder
 from ._core.grow.grower cimport grow
@@ -26,7 +27,7 @@ from ._core.prune.pruner cimport prune
 
 import numpy as np
 
-from imbtree._core.boost.bins import bin_numbers, midpoints  # no-cython-lint
+from imbtree._core.boost.bins import bin_numbers, edges_between  # no-cython-lint
 from imbtree._core.boost.booster import Booster
 from imbtree._core.predict.shap import add_shapley_values  # no-cython-lint
 from imbtree._utils.threads import count_threads, map_ranges
@@ -122,6 +123,8 @@ def build_tree(
     prune(tree, held_out_errors)
     if whole.finish.snap and not whole.split.random_cuts:
         snap_thresholds(tree, whole)
+    if whole.split.tidy and not whole.split.random_cuts:
+        shorten_thresholds(tree)
     return to_arrays(tree, smoothings)
 
 

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +13,36 @@ from tests.reference import EPSILON, at_most, exceeds, gain_ratio, information, 
 TIE = 1e-10
 CLASS_BITS = 0.72
 GAPS = math.inf  # the code of the missing rows, where they count as a level
+
+
+@cache
+def shortest_decimal(low, high):
+    """The fewest decimals, then the fewest digits, then the nearest to the middle, then the lower.
+
+    Where float32 has room between the two values, their copies must fall on the same sides.
+    """
+    middle = (Fraction(repr(float(low))) + Fraction(repr(float(high)))) / 2
+    has_copies = max(-low, high) < 1e38 and single(low) < single(float(middle)) < single(high)
+    for exponent in range(len(str(int(abs(middle)))) - 1, -330, -1):
+        unit = Fraction(10) ** exponent
+        multiples = middle // unit * unit, (middle // unit + 1) * unit
+        for value in map(float, sorted(multiples, key=lambda each: abs(each - middle))):
+            divides = low <= value < high
+            if has_copies:
+                divides = (divides or single(value) == low) and single(value) < single(high)
+                divides &= max(low, single(low)) <= value or not is_exact(value)
+            if divides:
+                return value
+    return low
+
+
+def single(value):
+    return float(np.float32(value))
+
+
+def is_exact(threshold):
+    """Whether a threshold is compared as it stands, and not together with its float32 copy."""
+    return abs(threshold) >= 2**23 or not (threshold * 1024) % 1
 
 
 @dataclass
@@ -24,13 +56,11 @@ class Cut:
 
     @property
     def value(self):
-        middle = midpoint(self.low, self.high)
-        rounded = float(f"{middle:.14g}")
-        return rounded if self.low <= rounded < self.high and abs(middle) >= 1e-9 else middle
+        return shortest_decimal(self.low, self.high)
 
     def branch(self, values):
         is_first = values <= self.value
-        if abs(self.value) < 2**23 and (self.value * 1024) % 1:
+        if not is_exact(self.value):
             rounded = np.float32(self.value)
             is_first |= (np.float32(values) == rounded) & (np.float32(self.high) != rounded)
         return np.where(np.isnan(values), _or_both(self.gap_branch), 1 - is_first)

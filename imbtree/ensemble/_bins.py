@@ -45,9 +45,9 @@ class BinnedTable:
             samples = [rows[:: len(rows) // SAMPLED_CLASS_ROWS + 1] for rows in smaller]
 
             def bin_column(j: int) -> np.ndarray:
-                edges = find_edges(coded[j], max_bins)
+                edges = find_edges(coded[j], max_bins, j in schema.types)
                 if edges.shape[1] >= max_bins // 4:  # with fewer, each value has its own bin
-                    edges = refine_edges(edges, coded[j], codes, samples)
+                    edges = refine_edges(edges, coded[j], codes, samples, j in schema.types)
                 coded[j] = _tree.bin_numbers(table, j, edges[1])
                 return edges
 
@@ -71,7 +71,7 @@ class BinnedTable:
         nodes["threshold"][cuts], nodes["cutoff"][cuts] = edges[:, places]
 
 
-def find_edges(values: np.ndarray, max_bins: int) -> np.ndarray:
+def find_edges(values: np.ndarray, max_bins: int, is_time: bool) -> np.ndarray:
     """Return the thresholds between a column's bins, above their cutoffs as `Tree` has them."""
     if len(values) > SAMPLED_ROWS:  # at random, since any stride could match a period
         sample = values[np.random.default_rng(0).integers(len(values), size=SAMPLED_ROWS)]
@@ -85,11 +85,15 @@ def find_edges(values: np.ndarray, max_bins: int) -> np.ndarray:
         # By rows and by distinct values alike, so that one frequent value does not take every bin.
         positions = (starts / len(ordered) + np.arange(1, len(starts) + 1) / len(starts)) / 2
         starts = starts[np.diff((positions * (max_bins - 1)).astype(np.intp), prepend=0) > 0]
-    return _tree.midpoints(ordered[starts - 1], ordered[starts])
+    return _tree.edges_between(ordered[starts - 1], ordered[starts], is_time)
 
 
 def refine_edges(
-    edges: np.ndarray, values: np.ndarray, codes: np.ndarray, samples: list[np.ndarray]
+    edges: np.ndarray,
+    values: np.ndarray,
+    codes: np.ndarray,
+    samples: list[np.ndarray],
+    is_time: bool,
 ) -> np.ndarray:
     """Add edges around a class that crowds into one part of a bin, as a rare one may.
 
@@ -103,7 +107,7 @@ def refine_edges(
             ordered = np.sort(values[inside]).astype(np.float64)
             own = np.sort(values[inside[codes[inside] == codes[rows[0]]]])
             if len(starts := _crowded_part(ordered, own)):
-                found.append(_tree.midpoints(ordered[starts - 1], ordered[starts]))
+                found.append(_tree.edges_between(ordered[starts - 1], ordered[starts], is_time))
     return np.unique(np.hstack(found), axis=1).copy() if len(found) > 1 else edges
 
 

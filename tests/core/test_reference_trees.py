@@ -40,7 +40,7 @@ WEIGHTS = [None, None, "integer", "fractional", None]
 
 
 def assert_matches(model, reference):
-    tree, rel = model.tree_, 1e-13 * isinstance(model, ImbTreeClassifier)  # it rounds thresholds
+    tree = model.tree_
     columns = pd.Index(reference.declared_classes_).get_indexer(model.classes_)
     pairs = [(0, reference.root_)]
     for index, node in pairs:
@@ -53,7 +53,7 @@ def assert_matches(model, reference):
             elif isinstance(node.split, IsMissing):
                 assert tree.kind[index] == Kind.MISSING
             elif not isinstance(node.split, Multiway):
-                assert tree.threshold[index] == pytest.approx(node.split.value, rel=rel, abs=0)
+                assert tree.threshold[index] == node.split.value
             for shares, name in (
                 (tree.share, "gap_branch"),
                 (tree.unlisted_share, "unlisted_branch"),

@@ -4,8 +4,8 @@ from libc.math cimport INFINITY, NAN
 from libcpp.vector cimport vector
 
 from ..data.table cimport Table
-from ..platform.common cimport between
-from ..platform.thresholds cimport cutoff_for, tidied
+from ..finish.decimals cimport shortest_between
+from ..platform.thresholds cimport cutoff_for
 
 import numpy as np
 
@@ -13,13 +13,13 @@ cdef enum:
     BLOCK = 256
 
 
-def midpoints(const double[::1] lows not None, const double[::1] highs not None):
+def edges_between(const double[::1] lows not None, const double[::1] highs not None, bint is_time):
     """A threshold and a cutoff between each two values, as a tree would have them."""
     edges = np.empty((2, min(len(lows), len(highs))))
     cdef double[:, ::1] view = edges
     cdef Py_ssize_t i
     for i in range(view.shape[1]):
-        view[0, i] = tidied(between(lows[i], highs[i], 0.5), lows[i], highs[i])
+        view[0, i] = shortest_between(lows[i], highs[i], is_time)
         view[1, i] = cutoff_for(view[0, i], highs[i])
     return edges
 

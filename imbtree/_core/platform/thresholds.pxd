@@ -1,15 +1,6 @@
-# The number that a numeric test shows, and the one that it compares with.
+# The number that a numeric test compares with.
 
 from libc.math cimport INFINITY, fabs, nextafter, nextafterf, rint
-
-
-cdef inline double tidied(double midpoint, double low, double high) noexcept nogil:
-    """Round to 14 digits, so that half-way from 0.46 to 0.47 is 0.465, not 0.46499999999999997."""
-    cdef double scale = 1
-    while fabs(midpoint) * scale < 1e13 and scale < 1e22:  # larger powers of ten are not exact
-        scale *= 10
-    cdef double rounded = rint(midpoint * scale) / scale
-    return rounded if low <= rounded < high and fabs(midpoint) * scale >= 1e13 else midpoint
 
 
 cdef inline double cutoff_for(double threshold, double ceiling) noexcept nogil:

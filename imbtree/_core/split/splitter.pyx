@@ -11,7 +11,6 @@ from ..platform.common cimport (
     CLASS_BITS, EQUALS, MULTIWAY, PRESENCE, SUBSET, THRESHOLD, between, exceeds, log_2, reaches,
     total, uniform,
 )
-from ..platform.thresholds cimport tidied
 from ..platform.simd cimport leading_zeros
 from ..platform.vectors cimport copy_into
 from .open_node cimport CANDIDATE, CONSTANT, ONLY_GAPS, SHARED, UNTRIED, WANTED
@@ -268,8 +267,8 @@ cdef class Splitter:
         elif test.kind == THRESHOLD:
             find_gap(self.problem, self.node, info, column, values)
             test.threshold, test.ceiling = between(values[0], values[1], 0.5), values[1]
-            if self.problem.split.tidy:
-                test.threshold = tidied(test.threshold, values[0], values[1])
+            if self.problem.split.tidy and self.problem.table.n_levels[column] < 0:
+                test.threshold = values[0]  # only the tests that pruning keeps are worth rounding
         if test.kind == PRESENCE:
             test.threshold, test.gap_branch, test.unlisted_branch = INFINITY, 1, 0
         elif test.kind == THRESHOLD and self.problem.table.n_levels[column] >= 0:

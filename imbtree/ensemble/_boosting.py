@@ -21,7 +21,16 @@ from imbtree.ensemble._inputs import read_fit
 from imbtree.ensemble._steps import Boosted, Settings, Splits, boost_class
 from imbtree.ensemble._tree_sum import TreeSum
 from imbtree.ensemble._validation import LEAST_ROWS
-from imbtree.tree import Sum, Tree, TreeModel, open_rows, widen, widen_order
+from imbtree.tree import (
+    MONOTONIC_DOC,
+    Sum,
+    Tree,
+    TreeModel,
+    open_rows,
+    read_directions,
+    widen,
+    widen_order,
+)
 
 # With so many rows outside the largest class, a tenth of them is enough to hold out.
 LARGE_MINORITY, LARGE_TABLE = 1000, 20_000
@@ -30,7 +39,7 @@ STRAY_LOG_ODDS = -100.0
 
 
 class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
-    """Boosted trees that each see all the rare rows and a part of the rest.
+    __doc__ = f"""Boosted trees that each see all the rare rows and a part of the rest.
 
     It needs no tuning: rows held out inside the training data choose the number of steps, blend
     deep and shallow trees, and set the operating point. The log-odds of `predict_proba` are a
@@ -46,15 +55,16 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
     learning_rate : float or "auto", default="auto"
         The part of each Newton step that is taken. "auto" is 0.15, or 0.2 on a large table. A
         smaller rate takes longer, and scores a little better.
-    objective : {"gmean", "f2", "f1"}, default="gmean"
+    objective : {{"gmean", "f2", "f1"}}, default="gmean"
         What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
     class_weight : dict or "balanced", optional
         Sets the costs directly, in place of `objective`.
-    weight_kind : {"relative", "frequency"}, default="relative"
+    weight_kind : {{"relative", "frequency"}}, default="relative"
         Relative weights say how much a row matters: their unit changes nothing, and evidence is
         counted in rows. Under "frequency", weight k equals k copies of the row.
     pos_label : label, optional
         The class that `objective` and the exports are about. By default it has the fewest rows.
+    {MONOTONIC_DOC}
     categorical_features : "auto" or array-like, default="auto"
         A mask, indices or names of more columns to treat as nominal. Text, categorical and
         boolean columns always are.
@@ -113,6 +123,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         "objective": params.one_of(*OBJECTIVES),
         "class_weight": params.CLASS_WEIGHT,
         "weight_kind": params.WEIGHT_KIND,
+        "monotonic_cst": params.MONOTONIC_CST,
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
     }
@@ -127,6 +138,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         class_weight: dict | str | None = None,
         weight_kind: str = "relative",
         pos_label: Hashable = None,
+        monotonic_cst: ArrayLike | dict[str, int] | None = None,
         categorical_features: ArrayLike | str | None = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -138,6 +150,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         self.class_weight = class_weight
         self.weight_kind = weight_kind
         self.pos_label = pos_label
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -173,6 +186,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         schema, columns = learn_columns(
             X, self.categorical_features, targets.rows, targets.n_rows, pooling
         )
+        directions = read_directions(self, schema, targets)
         splits = _split(targets, given.groups, rng)
         n_threads = count_threads(self.n_jobs)
         table = BinnedTable(columns, schema, targets.codes, MAX_BINS, n_threads)
@@ -182,6 +196,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         labels = range(len(targets.classes))
         if len(labels) <= 2:
             labels = labels[int(targets.totals.argmin()) :][: len(labels) - 1]
+        settings = settings._replace(directions=tuple(d if 1 in labels else -d for d in directions))
         with slow_progress("tree") as report:
             fits = {
                 label: boost_class(

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     learning_rate: float | None
     n_threads: int
     seed: int
+    directions: tuple[int, ...] = ()  # of the columns' constraints, for the class sought
 
 
 class Boosted(NamedTuple):
@@ -138,6 +139,7 @@ def _start(
     least = float(np.clip(math.sqrt(n_rare) / 30, 0.25, 2)) * effect
     shared = {"gini": True, "min_leaf": least, "min_split": 2 * least, "level_bits": 1}
     shared |= {"learn_gaps": True, "gap_bits": 3, "whole_missing": True, "oversampled": 1}
+    shared |= {"directions": settings.directions}
     boost_rules = {
         "ridge": (2 if large else 1) * effect,
         "oversampling": 2 if large else 1,

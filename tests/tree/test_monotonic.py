@@ -11,7 +11,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.isotonic import isotonic_regression
 from sklearn.metrics import roc_auc_score
 
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier, load, save
+from imbtree import (
+    C45Classifier,
+    FoldBoostingClassifier,
+    FoldVotingClassifier,
+    ImbTreeClassifier,
+    load,
+    save,
+)
 from imbtree.tree import Kind
 from tests.monotone import CONSTRAINTS, applicants, worst_step
 from tests.paths import PATHS, assert_same_tree, forced
@@ -25,6 +32,7 @@ MODELS = {
     "unsmoothed": ImbTreeClassifier(**UNPRUNED, smoothing=0, criterion="gain_ratio"),
     "fractional": ImbTreeClassifier(pruning=None, missing="fractional"),
     "random": ImbTreeClassifier(**UNPRUNED, splitter="random", random_state=0),
+    "boosting": FoldBoostingClassifier(n_estimators=12, random_state=0),
     "vote": FoldVotingClassifier(n_rounds=1, random_state=0),
     "hard vote": FoldVotingClassifier(
         ImbTreeClassifier(pruning=None, missing="fractional"),
@@ -75,8 +83,9 @@ def test_leaves_that_no_row_passes_between_are_not_pooled():
     assert roots == {0, 1}
 
 
-@pytest.mark.parametrize("model", [ImbTreeClassifier(), FoldVotingClassifier(random_state=0)])
+@pytest.mark.parametrize("model", [ImbTreeClassifier, FoldVotingClassifier, FoldBoostingClassifier])
 def test_a_true_constraint_costs_no_auc_and_a_false_one_bars_the_column(model):
+    model = model(random_state=0)
     (X, y), (new_X, new_y) = risks(3000, 0), risks(10_000, 1)
     free, bound = (
         roc_auc_score(new_y, each.fit(X, y).predict_proba(new_X)[:, 1])
@@ -101,7 +110,7 @@ def test_every_path_and_every_spelling_gives_one_tree():
     assert_same_tree(ImbTreeClassifier(monotonic_cst={"rate": 0}).fit(X, y).tree_, free)
 
 
-@pytest.mark.parametrize("model", [ImbTreeClassifier(), MODELS["vote"]])
+@pytest.mark.parametrize("model", [ImbTreeClassifier(), MODELS["vote"], MODELS["boosting"]])
 def test_the_direction_is_that_of_pos_label_or_else_of_the_second_class(model):
     x = np.linspace(-3, 3, 600)[:, None]
     is_bad = np.random.default_rng(0).random(600) < expit(2 * x[:, 0] - 3)
@@ -140,7 +149,7 @@ def test_another_library_s_member_gets_the_constraints():
         ("rate", "must be None or a dict"),
     ],
 )
-@pytest.mark.parametrize("model", [ImbTreeClassifier, FoldVotingClassifier])
+@pytest.mark.parametrize("model", [ImbTreeClassifier, FoldVotingClassifier, FoldBoostingClassifier])
 def test_bad_constraints_are_named(model, constraints, message):
     with pytest.raises(ValueError, match=message):
         model(monotonic_cst=constraints).fit(*applicants(0))
@@ -154,7 +163,7 @@ def test_constraints_need_two_classes_and_names_need_a_frame():
         ImbTreeClassifier(monotonic_cst={"x0": 1}).fit(X, y)
 
 
-@pytest.mark.parametrize("name", ["unpruned", "vote"])
+@pytest.mark.parametrize("name", ["unpruned", "vote", "boosting"])
 def test_stored_models_keep_their_constraints(name, tmp_path):
     X, y, _ = applicants(0)
     model = clone(MODELS[name]).set_params(monotonic_cst=CONSTRAINTS).fit(X, y)

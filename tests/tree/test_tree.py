@@ -283,8 +283,8 @@ def test_the_boundary_stays_in_a_wide_gap():
 def test_the_boundary_moves_past_common_rows_that_are_close():
     X = np.arange(1000.0)[:, None]
     plain, shifted = (ImbTreeClassifier(boundary_shift=s).fit(X, X[:, 0] >= 980) for s in (0, 1.5))
-    assert plain.tree_.threshold[0] == 979.5
-    assert shifted.tree_.threshold[0] == 979.5 - int(1.5 * (49**0.75 - 1))
+    assert plain.tree_.threshold[0] == 979
+    assert shifted.tree_.threshold[0] == 979 - int(1.5 * (49**0.75 - 1))
 
 
 def test_an_identifier_is_never_tested():

@@ -12,6 +12,7 @@ from libcpp.vector cimport vector
 
 from ..data.problem cimport Problem
 from ..finish.arrays cimport describe_trees
+from ..finish.monotone cimport LeafPooler
 from ..grow.builder cimport TreeBuilder
 from ..grow.grower cimport Grower
 from ..grow.route cimport RowSet, add_rows
@@ -54,6 +55,7 @@ cdef class Booster:
     cdef TreeBuilder tree
     cdef Grower grower
     cdef LeafFinder finder
+    cdef LeafPooler pooler
     cdef RowSet items  # the training rows by class, and then the held-out ones
     cdef vector[double] odds  # of each item
     cdef vector[int] leaves
@@ -76,6 +78,7 @@ cdef class Booster:
         self.tree = TreeBuilder(problem)
         self.grower = Grower(problem, self.tree, WorkQueue(problem, 1))
         self.finder = LeafFinder(problem.ranks, self.tree)
+        self.pooler = LeafPooler(self.tree)
         add_rows(problem, &self.items, problem.target.rows, problem.target.n_rows)
         if held_out.shape[0]:
             self.items.rows.insert(
@@ -199,12 +202,16 @@ cdef class Booster:
         self.factors.resize(n)
         for c in range(2):
             vectorised(self.problem.table.simd, add_up(self, c))
-        for i in reversed(range(n)):
+        for i in range(n):
             sums = &self.sums[2 * i]
             step = (sums[1].gradient - sums[0].gradient) / (
                 sums[0].hessian + sums[1].hessian + self.rules.ridge
             )
             self.values[root + i] = self.rules.rate * max(min(step, MAX_STEP), -MAX_STEP)
+        if not self.problem.directions.empty():
+            self.constrain(root)
+        for i in reversed(range(n)):
+            sums = &self.sums[2 * i]
             self.factors[i] = exp_e(self.values[root + i])
             # From here on a node counts training rows, as the nodes of any tree do.
             counts = self.tree.counts(root + i)
@@ -214,6 +221,22 @@ cdef class Booster:
         vectorised(self.problem.table.simd, multiply(
             self.odds.data(), self.factors.data(), self.leaves.data(), self.odds.size()
         ))
+        return 0
+
+    cdef int constrain(self, int root) except -1 nogil:
+        """Make the newest tree monotone. Pooled leaves take about their joint Newton step."""
+        cdef vector[int] nodes
+        cdef vector[double] weights, values
+        cdef Sums* sums
+        cdef size_t i
+        self.tree.list_subtree(root, nodes)
+        for i in range(nodes.size()):
+            sums = &self.sums[2 * (nodes[i] - root)]
+            weights.push_back(sums[0].hessian + sums[1].hessian + self.rules.ridge)
+            values.push_back(self.values[nodes[i]])
+        self.pooler.make_monotone(nodes, weights.data(), values.data())
+        for i in range(nodes.size()):
+            self.values[nodes[i]] = values[i]
         return 0
 
     cdef void join_children(self, int node) noexcept nogil:

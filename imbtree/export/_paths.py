@@ -74,8 +74,8 @@ def rules(
     >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
     >>> export.rules(model)[["rule", "prediction", "recall"]]
                rule prediction  recall
-    0  income <= 35        bad     1.0
-    1   income > 35       good     0.0
+    0  income <= 30        bad     1.0
+    1   income > 30       good     0.0
     """
     view = TreeView(model, feature_names, class_names)
     tree, positive = view.tree, view.position(pos_label)
@@ -183,7 +183,7 @@ def explain(
     >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
     >>> export.explain(model, X[:1])[["prediction", "rule", "facts"]]
       prediction          rule        facts
-    0        bad  income <= 35  income = 20
+    0        bad  income <= 30  income = 20
     """
     view = TreeView(model, feature_names, class_names)
     tree, X = view.tree, view.transform(X)

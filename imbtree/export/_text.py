@@ -52,8 +52,8 @@ def export_text(
     >>> model = ImbTreeClassifier().fit(X, ["bad"] * 10 + ["good"] * 90)
     >>> print(export.export_text(model))
     all rows (bad: 10, good: 90)
-    income <= 35 [10%] -> bad (bad: 10)
-    income > 35 [90%] -> good (good: 90)
+    income <= 30 [10%] -> bad (bad: 10)
+    income > 30 [90%] -> good (good: 90)
     <BLANKLINE>
     A missing value or unlisted level follows every branch, in the [shares] shown.
     """

@@ -21,12 +21,13 @@ def shortest_decimal(low, high):
 
     Where float32 has room between the two values, their copies must fall on the same sides.
     """
-    middle = (Fraction(repr(float(low))) + Fraction(repr(float(high)))) / 2
+    middle = (Fraction(low) + Fraction(high)) / 2
+    leaning = middle - abs(middle) / 10**15  # so that rounding does not settle a tie
     has_copies = max(-low, high) < 1e38 and single(low) < single(float(middle)) < single(high)
     for exponent in range(len(str(int(abs(middle)))) - 1, -330, -1):
         unit = Fraction(10) ** exponent
         multiples = middle // unit * unit, (middle // unit + 1) * unit
-        for value in map(float, sorted(multiples, key=lambda each: abs(each - middle))):
+        for value in map(float, sorted(multiples, key=lambda each: abs(each - leaning))):
             divides = low <= value < high
             if has_copies:
                 divides = (divides or single(value) == low) and single(value) < single(high)

@@ -173,4 +173,4 @@ def test_rounding_does_not_choose_where_a_cut_without_gain_shifts():
         weights = np.random.default_rng(seed).uniform(1, 1.4, len(x))
         for path in PATHS:
             with forced(path):
-                assert stump.fit(x[:, None], y, weights).tree_.threshold[0] == 1.5
+                assert stump.fit(x[:, None], y, weights).tree_.threshold[0] == 1

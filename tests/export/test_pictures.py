@@ -165,7 +165,7 @@ def test_close_thresholds_stay_apart():
 def test_the_branch_that_takes_all_missing_values_is_marked():
     X = np.repeat([0, 1], [20, 80])[:, None]
     shown = texts(plot_tree(ImbTreeClassifier(missing="majority").fit(X, X[:, 0])))
-    assert {"x0 <= 0.5", "x0 > 0.5 or missing"} <= set(shown)
+    assert {"x0 <= 0", "x0 > 0 or missing"} <= set(shown)
     assert "every branch" not in " ".join(shown)
 
 

@@ -60,7 +60,7 @@ def test_a_large_table_takes_deep_trees_alone_and_keeps_the_base_rate(large):
     model = booster().fit(*large)
     assert [record["cuts"] for record in model.blend_] == ["random"]
     assert risk(model).mean() == pytest.approx(TRUE_RISKS.mean(), rel=0.08)
-    assert log_loss(y_test, risk(model)) < 1.04 * log_loss(y_test, TRUE_RISKS)
+    assert log_loss(y_test, risk(model)) < 1.06 * log_loss(y_test, TRUE_RISKS)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -17,6 +17,7 @@ from imbtree.model_selection._candidate import SAMPLINGS
 from imbtree.tree import C45Classifier, ImbTreeClassifier
 
 MAX_ENCODED_CELLS = 20_000_000  # past it, the linear learner's dense copy would set the memory
+MAX_BOOSTED_CLASSES = 3  # each has its own trees, so with more the booster would set the time
 
 
 class Learner(NamedTuple):
@@ -27,7 +28,7 @@ class Learner(NamedTuple):
 
 
 def gather_learners(
-    baseline: Any, estimators: Any, grids: Any, table: Any, objective: str | None
+    baseline: Any, estimators: Any, grids: Any, table: Any, n_classes: int, objective: str | None
 ) -> list[Learner]:
     """Return the baseline followed by its rivals, from the tuner's parameters."""
     if baseline is None:
@@ -35,7 +36,7 @@ def gather_learners(
     else:
         learners = [_learner("baseline", baseline)]
     if estimators is None:
-        learners += _built_in(table)
+        learners += _built_in(table, n_classes)
     elif isinstance(estimators, Mapping):
         learners += [_learner(name, estimator) for name, estimator in estimators.items()]
     else:
@@ -59,9 +60,10 @@ def _expand(grid: Any, estimator: BaseEstimator) -> list[dict[str, Any]]:
     return settings
 
 
-def _built_in(table: Any) -> list[Learner]:
+def _built_in(table: Any, n_classes: int) -> list[Learner]:
     learners = [_learner("tree", ImbTreeClassifier()), _learner("C4.5", C45Classifier())]
-    learners.append(_learner("boosting", FoldBoostingClassifier()))
+    if n_classes <= MAX_BOOSTED_CLASSES:
+        learners.append(_learner("boosting", FoldBoostingClassifier()))
     if sparse.issparse(table):
         return learners
     width = np.clip(learn_columns(table)[0].n_levels, 1, MAX_INDICATORS).sum()

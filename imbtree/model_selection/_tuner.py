@@ -67,8 +67,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         or labelled in a pandas frame. It replaces `scoring` by minus the mean cost.
     estimators : list or dict of classifiers, optional
         The baseline's rivals, by name if a dict. They get the table as it was passed. By default
-        "tree" (`ImbTreeClassifier`), "C4.5", "boosting" (`FoldBoostingClassifier`) and "linear"
-        (a logistic regression).
+        "tree" (`ImbTreeClassifier`), "C4.5", "boosting" (`FoldBoostingClassifier`, for up to three
+        classes) and "linear" (a logistic regression).
     samplers : list, optional
         Any of "none", "under", "over" and "folds", and objects with `fit_resample`. If it has
         none of the four names, all four are tried as well.
@@ -200,8 +200,14 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
             targets = mark_strays(X, targets, pos_label)
         else:
             scoring = read_costs(self.cost_matrix, targets.classes)
+        n_classes = np.count_nonzero(~find_strays(targets))
         learners = gather_learners(
-            self.baseline, self.estimators, self.param_grids, sample.table, objective_for(scoring)
+            self.baseline,
+            self.estimators,
+            self.param_grids,
+            sample.table,
+            n_classes,
+            objective_for(scoring),
         )
         samplers = list(self.samplers or ())
         if not any(isinstance(sampler, str) for sampler in samplers):

@@ -36,6 +36,14 @@ def tuned():
     return AutoImbalanceClassifier(random_state=0).fit(*linear(1200, 0, 12, slope=8)[:2])
 
 
+@pytest.mark.parametrize("n_classes", [3, 4])
+def test_the_booster_is_tried_on_a_few_classes(n_classes):
+    y = np.arange(120) % n_classes
+    X = y[:, None] + np.random.default_rng(0).normal(size=(120, 1))
+    board = quick(estimators=None).fit(X, y).leaderboard_
+    assert ("boosting" in set(board["learner"])) == (n_classes == 3)
+
+
 def test_evidence_replaces_the_ensemble(tuned):
     board = tuned.leaderboard_
     assert board.loc[0, "learner"] == "linear"

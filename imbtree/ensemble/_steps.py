@@ -137,9 +137,9 @@ def _start(
     if large:
         kinds = [("random", deep, 0.2, 0.7)]
     least = float(np.clip(math.sqrt(n_rare) / 30, 0.25, 2)) * effect
-    shared = {"gini": True, "min_leaf": least, "min_split": 2 * least, "level_bits": 1}
+    shared: dict[str, Any] = {"gini": True, "directions": settings.directions}
+    shared |= {"min_leaf": least, "min_split": 2 * least, "level_bits": 1}
     shared |= {"learn_gaps": True, "gap_bits": 3, "whole_missing": True, "oversampled": 1}
-    shared |= {"directions": settings.directions}
     boost_rules = {
         "ridge": (2 if large else 1) * effect,
         "oversampling": 2 if large else 1,

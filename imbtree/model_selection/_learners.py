@@ -79,8 +79,10 @@ def _built_in(table: Any, n_classes: int) -> list[Learner]:
 
 def _learner(name: str, estimator: BaseEstimator) -> Learner:
     # The ensembles do their own sampling, so only the vote's share is searched.
-    samplings = ("none", "folds") if isinstance(estimator, FoldVotingClassifier) else SAMPLINGS
-    if isinstance(estimator, FoldBoostingClassifier):
+    samplings: tuple[str, ...] = SAMPLINGS
+    if isinstance(estimator, FoldVotingClassifier):
+        samplings = ("none", "folds")
+    elif isinstance(estimator, FoldBoostingClassifier):
         samplings = ("none",)
     return Learner(name, estimator, samplings, _default_settings(estimator))
 

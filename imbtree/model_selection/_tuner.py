@@ -200,7 +200,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
             targets = mark_strays(X, targets, pos_label)
         else:
             scoring = read_costs(self.cost_matrix, targets.classes)
-        n_classes = np.count_nonzero(~find_strays(targets))
+        n_classes = int((~find_strays(targets)).sum())
         learners = gather_learners(
             self.baseline,
             self.estimators,

@@ -27,7 +27,7 @@ cdef struct SplitRules:
     double shift
     double shift_ratio
     double shift_locality
-    bint tidy  # round off a midpoint's floating-point noise
+    bint tidy  # make each threshold the shortest decimal that splits the rows alike
 
 cdef struct GrowRules:
     int max_depth

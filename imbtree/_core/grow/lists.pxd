@@ -23,7 +23,7 @@ cdef class ListPartitioner:
     cdef vector[uint32_t] spill
     cdef vector[Py_ssize_t] offsets  # where each branch's entries wait in `spill`; -1 to drop them
     # Two branches: a bit by row, which keeps the look-ups in cache. All are clear between nodes.
-    cdef vector[uint32_t] leaves, stays  # the largest's are set only if there are fragments
+    cdef vector[uint32_t] leaves, stays  # the largest child's are set only if there are fragments
     cdef vector[int] branches  # by row, for more branches
 
     cdef int note_branches(self, OpenNode* parent) except -1 nogil

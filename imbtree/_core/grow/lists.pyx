@@ -33,7 +33,7 @@ cdef class ListPartitioner:
         self.problem, self.ranks, self.queue, self.router = problem, problem.ranks, queue, router
 
     cdef int note_branches(self, OpenNode* parent) except -1 nogil:
-        """Record where the router sends each row. Call this before it deals the rows."""
+        """Record where the router sends each row. Call this before it partitions the rows."""
         cdef const int* rows = parent.items.rows.data()
         cdef Py_ssize_t i
         cdef int column
@@ -51,7 +51,7 @@ cdef class ListPartitioner:
     cdef int partition(
         self, Worker* worker, OpenNode** children, RowSet** parts, int largest
     ) except -1 nogil:
-        """Give lists to the children that are not NULL, once the router has parts the rows."""
+        """Give lists to the children that are not NULL, once the router has divided the rows."""
         if self.places.empty():
             return 0
         self.children, self.largest = children, largest

@@ -74,7 +74,7 @@ cdef void count_classes(RowSet* row_set, double* counts) noexcept nogil:
 
 @cython.final
 cdef class Router:
-    """One thread's scratch. Use `divide`, then `share_missing`, then `deal`."""
+    """One thread's scratch. Use `divide`, then `share_missing`, then `partition`."""
 
     def __cinit__(self, Problem problem not None):
         self.problem = problem

@@ -137,9 +137,9 @@ cdef inline double x_log_x(double x) noexcept nogil:
 cdef inline double exp_e(double x) noexcept nogil:
     """e ^ x for a small x, with the same bits on every processor."""
     cdef double result = 1
-    cdef int i
+    cdef int i, _
     for i in range(12, 0, -1):
         result = 1 + result * x / (32 * i)
-    for i in range(5):
+    for _ in range(5):
         result *= result
     return result

@@ -79,14 +79,14 @@ cdef class Pruner:
     cdef Raiser raiser
     cdef double slack
     cdef vector[double] given_risks  # of each node as a leaf; if empty, they come from its counts
-    cdef vector[double] risks  # of each judged subtree
+    cdef vector[double] risks  # of each decided subtree
 
     def __cinit__(self, TreeBuilder tree):
         self.tree = tree
         self.risks.resize(tree.nodes.size())
 
     cdef int run(self, double slack, Raiser raiser) except -1:
-        cdef vector[int] stack  # a node to enter, or the complement of one to judge
+        cdef vector[int] stack  # a node to enter, or the complement of one to decide
         cdef int node, child
         self.slack, self.raiser = slack, raiser
         with nogil:

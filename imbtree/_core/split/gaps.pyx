@@ -36,9 +36,9 @@ cdef class GapSearch:
         return bits > needed * self.target.design_effect
 
     cdef void finish_info(self, SplitInfo* info, Py_ssize_t n_cuts) noexcept nogil:
-        """Close the best split of a cut on the known rows, and let whole gaps compete with it.
+        """Finish the best cut on the known rows, and compare it with tests that keep gaps whole.
 
-        The challengers are the gaps against all other rows, and the gaps on either side of the cut.
+        Those set the gaps against all other rows, or put them on either side of the cut.
         """
         if not self.are_informative():
             self.column.finish_info(info, n_cuts)

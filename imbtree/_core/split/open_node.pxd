@@ -1,4 +1,4 @@
-# A node that may still be split, and the test that one column best splits it.
+# A node that may still be split, and the best split that one column has for it.
 
 from libc.stdint cimport uint32_t, uint64_t
 from libcpp.memory cimport shared_ptr

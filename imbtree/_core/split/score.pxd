@@ -6,7 +6,7 @@ from ..platform.common cimport EPSILON, reaches
 from ..platform.simd cimport LANES
 from .open_node cimport CANDIDATE, OpenNode, SplitInfo
 
-cdef struct CutRange:  # the rated cuts, as challengers of a split
+cdef struct CutRange:  # of the rated cuts, those that may beat the best so far
     Py_ssize_t first, stop  # those outside this range cannot change the outcome
     Py_ssize_t n_allowed
 

@@ -81,7 +81,7 @@ cdef class Scorer:
         info.gap_branch, info.least_rows, info.level_bits = SHARED, 0, 0
 
     cdef void finish_info(self, SplitInfo* info, Py_ssize_t n_cuts) noexcept nogil:
-        """Find a binary split's split information, and deduct the bits that name it in `n_cuts`."""
+        """Find a binary test's split information, and deduct the bits that name it in `n_cuts`."""
         info.n_cuts = n_cuts
         if info.status != CANDIDATE:
             return

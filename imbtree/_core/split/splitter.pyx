@@ -1,4 +1,4 @@
-"""Chooses a node's test: each column makes one split, and C4.5's rules pick among them."""
+"""Chooses a node's test: each column has one best split, and C4.5's rules pick among them."""
 
 cimport cython
 from libc.math cimport INFINITY, pow, sqrt
@@ -233,7 +233,7 @@ cdef class Splitter:
         return best
 
     cdef double chance_bits(self, int best) noexcept nogil:
-        """About what the best of the node's best splits would save if the labels were noise.
+        """About what the best of the node's splits would save if the labels were noise.
 
         Neighbouring cuts are much alike, so a column's cuts count only as their logarithm.
         """

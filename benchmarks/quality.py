@@ -76,7 +76,15 @@ SECTIONS = {
 }
 ON_THE_PAGE = ["trees", "ablations", "ensembles", "boosters"]
 
-_TOO_SLOW = [("EBM", "large")]  # peers and groups
+# Peers that are scored on some groups only. The page says so.
+_ONLY_ON = {
+    "EBM": ["field"],
+    "CatBoost": ["field", "suite", "held-out"],
+    "HSTreeClassifierCV": ["field"],
+} | {
+    peer: ["suite", "held-out", "many-class"]
+    for peer in TREES.keys() - {"HSTreeClassifierCV", "scikit-learn, tuned"}
+}
 
 # Our predictions in this run, by model and table, for the sections that share a model.
 _predictions: dict[tuple[str, str], list[Prediction]] = {}
@@ -98,7 +106,7 @@ def measure(name: str, groups: Sequence[str], refit: bool = False) -> pd.DataFra
 
 def _rows(section: Section, group: str, table: str, refit: bool) -> Iterator[dict[str, Any]]:
     for peer, learn in section.peers.items():
-        if (peer, group) not in _TOO_SLOW:
+        if group in _ONLY_ON.get(peer, GROUPS):
             scores = quality_store.peer_scores(peer, learn, table, section.n_folds, refit)
             yield {"model": peer, "peer": True, **scores}
     for name, model in section.ours.items():

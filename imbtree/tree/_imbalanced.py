@@ -199,7 +199,7 @@ class ImbTreeClassifier(BaseTree):
             learn_gaps=learns,
             gap_bits=3,
             whole_missing=self.missing == "majority" or (learns and self.splitter == "random"),
-            oversampled=targets.positive if learns else -1,
+            oversampled=targets.positive if learns and self.splitter == "random" else -1,
             level_bits=1,
             pruning=Pruning.COVERAGE if self.pruning else Pruning.NONE,
             tidy=True,

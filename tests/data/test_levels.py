@@ -81,7 +81,8 @@ def long_tail(n_one_offs, first=0):
 def test_many_one_off_levels_are_left_out_except_by_c45(dtype):
     def levels(model, n_one_offs):
         X, y = long_tail(n_one_offs)
-        return model.fit(X.astype(dtype), y).schema_[0].levels
+        # Before pandas 3, `astype("str")` spells a gap out.
+        return model.fit(X.astype(dtype).where(X.notna()), y).schema_[0].levels
 
     for model in ImbTreeClassifier(), FoldVotingClassifier(n_rounds=1):
         assert levels(model, 10) == ("risky", "safe")

@@ -76,9 +76,9 @@ SECTIONS = {
 }
 ON_THE_PAGE = ["trees", "ablations", "ensembles", "boosters"]
 
-# Peers that are scored on some groups only. The page says so.
+# Peers that are scored on some groups only, as the page says. `--everywhere` lifts this.
 _ONLY_ON = {
-    "EBM": ["field"],
+    "EBM": [],
     "CatBoost": ["field", "suite", "held-out"],
     "HSTreeClassifierCV": ["field"],
 } | {
@@ -90,7 +90,7 @@ _ONLY_ON = {
 _predictions: dict[tuple[str, str], list[Prediction]] = {}
 
 
-def measure(name: str, groups: Sequence[str], refit: bool = False) -> pd.DataFrame:
+def measure(name: str, groups: Sequence[str], refit: bool, everywhere: bool) -> pd.DataFrame:
     """Return a row for each table and model, with its scores as means over the folds."""
     section, rows = SECTIONS[name], []
     for group in filter(groups.__contains__, section.groups):
@@ -99,14 +99,16 @@ def measure(name: str, groups: Sequence[str], refit: bool = False) -> pd.DataFra
             {"section": name, "group": group, "table": table, **row}
             for table in GROUPS[group]
             if table not in section.left_out
-            for row in _rows(section, group, table, refit)
+            for row in _rows(section, group, table, refit, everywhere)
         ]
     return quality_store.rounded(pd.DataFrame(rows))
 
 
-def _rows(section: Section, group: str, table: str, refit: bool) -> Iterator[dict[str, Any]]:
+def _rows(
+    section: Section, group: str, table: str, refit: bool, everywhere: bool
+) -> Iterator[dict[str, Any]]:
     for peer, learn in section.peers.items():
-        if group in _ONLY_ON.get(peer, GROUPS):
+        if everywhere or group in _ONLY_ON.get(peer, GROUPS):
             scores = quality_store.peer_scores(peer, learn, table, section.n_folds, refit)
             yield {"model": peer, "peer": True, **scores}
     for name, model in section.ours.items():
@@ -123,14 +125,15 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
     parser.add_argument("-t", "--tables", nargs="+", choices=GROUPS)
     parser.add_argument("--refit", action="store_true", help="ignore the peers' stored scores")
+    parser.add_argument("--everywhere", action="store_true", help="score the slow peers too")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
 
-    results = {}
+    results, groups = {}, arguments.tables or list(GROUPS)
     for name in arguments.sections or ON_THE_PAGE:
         with threadpool_limits(1):
-            results[name] = measure(name, arguments.tables or list(GROUPS), arguments.refit)
+            results[name] = measure(name, groups, arguments.refit, arguments.everywhere)
         if results[name].empty:
             print(f"{name}: has none of these tables", file=sys.stderr)
         else:

@@ -179,6 +179,7 @@ def _booster_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
         f"{group}, {half}": rows[rows["table"].isin(tables)]
         for half, tables in HALVES.items()
         for group, rows in groups.items()
+        if group != "large"
     }
     return {
         "boosters": _stacked({name: _means(rows, shown) for name, rows in groups.items()}),

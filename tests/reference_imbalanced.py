@@ -227,7 +227,8 @@ class ReferenceImbTree(ReferenceC45):
     def _child_masses(self, node, child, masses):
         if not self.smoothing:
             return child.weights * self.scales
-        extra = self.smoothing / max(self._n_classes - 1, 1) ** 2 * self.design_effect
+        extra = self.smoothing * self.exponent**2 / max(self._n_classes - 1, 1) ** 2
+        extra *= self.design_effect
         share = child.weights.sum() / node.weights.sum()
         parts = (child.weights + extra * share) / (node.weights + extra)
         doubt = node.chance and node.chance / (node.chance + 2 * max(self._saved_bits(node), 0))

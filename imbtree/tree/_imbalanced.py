@@ -211,13 +211,15 @@ class ImbTreeClassifier(BaseTree):
         # Of many classes the rarest may be tiny, so the second largest sets the scale.
         second = np.argsort(totals, kind="stable")[-2:][0]
         price = 0.3 * math.sqrt(totals[second]) * math.log(self.confidence, 0.25)
+        # An F-score flags only high probabilities, which smoothing would hold down.
+        smoothing = self.smoothing * exponent**2
         if len(totals) != 2:
             return Rules(
                 balance=min(self.balance * 4 / 3, 1),
                 top_cost=max(costs[second], costs[totals.argmax()]) or costs.max(),
                 cost_bits=1,
                 leaf_bits=price,
-                smoothing=self.smoothing / max(len(totals) - 1, 1) ** 2,
+                smoothing=smoothing / max(len(totals) - 1, 1) ** 2,
             )
         # The shift follows the table's imbalance for G-mean, and the node's own for F1.
         locality = 2 - 2 * exponent
@@ -226,7 +228,7 @@ class ImbTreeClassifier(BaseTree):
             top_cost=costs.max(),
             cost_bits=4.3,
             leaf_bits=price,
-            smoothing=self.smoothing,
+            smoothing=smoothing,
             coverage=self.coverage,
             shift=self.boundary_shift,
             shift_ratio=unit_costs(costs)[rarest(totals)] ** (0.75 * (1 - locality) / exponent),

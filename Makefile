@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 CYTHON_FILES := $(shell find imbtree -name '*.pyx' -o -name '*.pxd')
 
-.PHONY: demo test weka lint docs speed quality phases clean
+.PHONY: demo test weka browser lint docs speed quality phases clean
 
 demo: .venv/.built  ## fit the trees to bundled data and compare them
 	$(BIN)/imbtree demo
@@ -14,6 +14,9 @@ test: .venv/.test  ## no Java needed
 
 weka: .venv/.weka  ## parity with the live Weka jar; needs a JDK, 17 or later
 	$(BIN)/python -m pytest -m weka
+
+browser: .venv/.browser  ## the report's page in a browser; needs chromium and chromedriver
+	$(BIN)/python -m pytest -m browser
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -52,6 +55,6 @@ clean:
 	$(PIP) --group test
 	touch $@
 
-.venv/.weka .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.test
+.venv/.weka .venv/.browser .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.test
 	$(PIP) --group $*
 	touch $@

@@ -36,7 +36,7 @@ _HOMES = {
     "load": "persistence",
     "save": "persistence",
 }
-_SUBMODULES = {"dask", "export", "io", "metrics", "study"}
+_SUBMODULES = {"dask", "export", "io", "metrics", "report", "study"}
 
 add_former_modules()
 

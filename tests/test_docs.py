@@ -20,7 +20,8 @@ from imbtree.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
-MODULES = imbtree, imbtree.dask, imbtree.export, imbtree.io, imbtree.metrics, imbtree.study
+SUBMODULES = "dask", "export", "io", "metrics", "report", "study"
+MODULES = imbtree, *(getattr(imbtree, name) for name in SUBMODULES)
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in MODULES

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any, Literal
 
 
-def import_extra(module: str, extra: Literal["plot", "onnx", "dask"]) -> Any:
+def import_extra(module: str, extra: Literal["plot", "report", "onnx", "dask"]) -> Any:
     """Import a module that an extra provides, or name the command that installs it."""
     try:
         return import_module(module)

@@ -7,7 +7,7 @@ from imbtree._utils.pickles import add_former_modules
 
 if TYPE_CHECKING:
     from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier, PerClassClassifier
-    from imbtree.model_selection import AutoImbalanceClassifier, IASelector
+    from imbtree.model_selection import AutoImbalanceClassifier, IASelector, evaluate
     from imbtree.persistence import load, save
     from imbtree.tree import C45Classifier, ImbTreeClassifier
 
@@ -20,6 +20,7 @@ __all__ = [
     "IASelector",
     "ImbTreeClassifier",
     "PerClassClassifier",
+    "evaluate",
     "load",
     "save",
 ]
@@ -33,6 +34,7 @@ _HOMES = {
     "IASelector": "model_selection",
     "ImbTreeClassifier": "tree",
     "PerClassClassifier": "ensemble",
+    "evaluate": "model_selection",
     "load": "persistence",
     "save": "persistence",
 }

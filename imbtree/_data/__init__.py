@@ -30,6 +30,7 @@ from imbtree._data.targets import (
     unless_ones,
 )
 from imbtree._data.values import (
+    Factor,
     Level,
     as_core_array,
     factorize,

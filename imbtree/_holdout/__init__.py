@@ -7,8 +7,9 @@ from imbtree._holdout.decisions import (
     read_class_weight,
     unit_costs,
 )
-from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups, rows_by_class
-from imbtree._holdout.identical import merge_copies
+from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups, read_times, rows_by_class
+from imbtree._holdout.identical import find_copies, join_groups, merge_copies
+from imbtree._holdout.intervals import SHARED_TRAINING, Assessment, Interval, Truth, estimate
 from imbtree._holdout.objectives import OBJECTIVES, Objective
 from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
 from imbtree._holdout.sample import Sample, fit_keys, fit_sample, read_sample, take_columns

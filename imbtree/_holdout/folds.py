@@ -1,30 +1,60 @@
-"""Gives each row its fold. It needs only NumPy, and is quick enough to run inside any fit."""
+"""Gives each row its fold. It is quick enough to run inside any fit."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from imbtree._data import Targets, as_array, factorize, is_missing, read_series, take_rows
+from imbtree._data import Factor, Targets, as_array, factorize, is_missing, read_series, take_rows
 
 NO_FOLD = -1  # of a row that is never held out
 LARGE_GROUPS = 4  # for each fold and class; these are placed one by one, and the rest in bulk
 
 
-def read_groups(groups: ArrayLike | None, targets: Targets) -> np.ndarray | None:
+def read_groups(groups: ArrayLike | Factor | None, targets: Targets) -> np.ndarray | None:
     """Check the `groups` of a fit, and return a code for each row that `targets` keeps."""
     if groups is None:
         return None
-    if np.shape(groups) != (targets.n_rows,):
-        raise ValueError(f"groups has the shape {np.shape(groups)}, expected ({targets.n_rows},).")
-    column = read_series(groups, nominal=True)
-    factor = factorize(take_rows(as_array(groups) if column is None else column, targets.rows))
+    factor = _read_factor("groups", groups, targets, "Give such a row a group of its own.")
     n_rows = len(factor.codes)
-    if factor.codes.min() < 0 or any(is_missing(factor.values[i]) for i in factor.present()):
-        raise ValueError("groups has a missing value. Give such a row a group of its own.")
     # Numbered as they first appear, so that the folds do not depend on the type of the column.
     first_row = np.full(len(factor.values), n_rows)
     np.minimum.at(first_row, factor.codes, np.arange(n_rows))
     first_row = first_row[factor.codes]
     return (first_row == np.arange(n_rows)).cumsum()[first_row] - 1
+
+
+def read_times(times: ArrayLike | Factor | None, targets: Targets) -> np.ndarray | None:
+    """Check some dates or numbers, and return the rank in time of each row that `targets` keeps."""
+    if times is None:
+        return None
+    factor = _read_factor("times", times, targets, "Every row needs a time.")
+    if factor.is_ordered:
+        return factor.codes
+    factor = factor.compact()
+    moments = pd.Series(factor.values)
+    if isinstance(factor.values[0], str):  # other spellings would sort out of order
+        moments = pd.to_datetime(moments, format="ISO8601", utc=True, errors="coerce")
+        if moments.isna().any():
+            raise ValueError(
+                f"times has the text {factor.values[moments.isna().argmax()]!r:.60}, but must "
+                "hold numbers, dates, or text such as '2024-01-31'."
+            )
+    return pd.factorize(moments, sort=True)[0][factor.codes]
+
+
+def _read_factor(name: str, values: Any, targets: Targets, remedy: str) -> Factor:
+    if not isinstance(values, Factor):
+        if np.shape(values) != (targets.n_rows,):
+            shape = np.shape(values)
+            raise ValueError(f"{name} has the shape {shape}, expected ({targets.n_rows},).")
+        column = read_series(values, nominal=True)
+        values = as_array(values) if column is None else column
+    factor = factorize(take_rows(values, targets.rows))
+    if factor.codes.min() < 0 or any(is_missing(factor.values[i]) for i in factor.present()):
+        raise ValueError(f"{name} has a missing value. {remedy}")
+    return factor
 
 
 def rows_by_class(codes: np.ndarray) -> list[np.ndarray]:

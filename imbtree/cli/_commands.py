@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that help comes at once."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +44,7 @@ def demo() -> None:
 
     from imbtree import C45Classifier, ImbTreeClassifier, model_selection
     from imbtree.cli._dataset import load_demo
-    from imbtree.cli._report import rows_text, scores_text
+    from imbtree.cli._results import rows_text, scores_text
     from imbtree.export import export_text
 
     data = load_demo()
@@ -57,7 +58,7 @@ def demo() -> None:
         rows_text(model_selection.summarize(data)),
         "ImbTreeClassifier, fitted to all the rows",
         export_text(model_selection.fit_dataset(models["ImbTreeClassifier"], data)),
-        scores_text(model_selection.evaluate(models, data, progress=progress)),
+        scores_text(model_selection.evaluate(models, data.X, data.y, progress=progress)),
     )
 
 
@@ -70,28 +71,51 @@ def demo() -> None:
     type=click.IntRange(2),
     help="For cross-validation.  [default: 10, or the size of a smaller class]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@click.option(
+    "--repeats",
+    metavar="N",
+    type=click.IntRange(1),
+    default=1,
+    help="Draw the folds so many times.  [default: 1]",
+)
+@options.group
+@options.time
+@click.option("--split-identical", is_flag=True, help="Let identical rows fall in different folds.")
+@options.budget
+@options.as_json
 @options.data
 def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -> None:
     """Score learners side by side on FILE.
 
-    The metrics are those of the pooled predictions of stratified cross-validation.
+    The metrics are those of the pooled predictions of cross-validation, with 95% intervals.
     """
-    if test and folds:
-        raise click.UsageError("--folds is for cross-validation, which --test replaces")
+    for name, value in {"folds": folds, "time": given["time"]}.items():
+        if test and value:
+            raise click.UsageError(f"--{name} is for cross-validation, which --test replaces")
+    if given["repeats"] > 1 and (test or given["time"]):
+        raise click.UsageError("--repeats draws random folds, which --test and --time do not have")
     from imbtree import model_selection
-    from imbtree.cli import _report
+    from imbtree.cli import _results
     from imbtree.cli._dataset import read_test_set
     from imbtree.export import export_text
 
     data, learners, positive = _prepare(given, SAVED_LEARNERS)
     held_out = read_test_set(test, data, **_reading(given)) if test else None
+    # They are printed with the scores, in the command line's own terms.
+    warnings.simplefilter("ignore", model_selection.ValidationWarning)
     scores = model_selection.evaluate(
         learners,
-        data,
-        held_out,
+        data.X,
+        data.y,
+        sample_weight=data.weights,
+        groups=data.groups,
+        times=data.times,
         n_folds=folds,
+        n_repeats=given["repeats"],
+        test=held_out and (held_out.X, held_out.y, held_out.weights, held_out.groups),
         pos_label=positive,
+        budget=given["budget"],
+        keep_identical=not given["split_identical"],
         random_state=given["seed"],
         progress=progress,
     )
@@ -105,20 +129,23 @@ def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -
         held_out and model_selection.summarize(held_out),
     )
     if as_json:
-        click.echo(_report.evaluation_json(summary, tested, scores, tree))
+        click.echo(_results.evaluation_json(summary, tested, scores, tree))
         return
     _print_sections(
-        _report.summary_text(summary),
+        _results.summary_text(summary),
         tree,
-        tested and f"Tested on {_report.rows_text(tested)}",
-        _report.scores_text(scores),
-        _report.confusion_text(scores),
+        tested and f"Tested on {_results.rows_text(tested)}",
+        _results.scores_text(scores),
+        _results.differences_text(scores),
+        _results.confusion_text(scores.classes, scores.results),
+        _results.findings_text(scores.findings),
     )
 
 
 @commands.command()
 @click.option("-m", "--model", "path", type=FILE, required=True, help="The model file to write.")
 @options.learners(SAVED_LEARNERS, "imbtree")
+@options.group
 @options.data
 def fit(path: str, **given: Any) -> None:
     """Fit a learner to FILE and save the model."""
@@ -126,7 +153,7 @@ def fit(path: str, **given: Any) -> None:
         raise click.UsageError("fit takes one --learner, or --j48")
     check_outputs([path], given["file"])
     from imbtree import model_selection
-    from imbtree.cli._report import rows_text
+    from imbtree.cli._results import rows_text
     from imbtree.persistence import save
 
     data, learners, positive = _prepare(given, ["imbtree"])
@@ -227,7 +254,7 @@ def study(output: str | None, plot: str | None, **given: Any) -> None:
     if plot:
         _show.start_drawing()
     from imbtree.cli._predictions import csv_text
-    from imbtree.cli._report import rows_text, sweep_text
+    from imbtree.cli._results import rows_text, sweep_text
     from imbtree.model_selection import plot_sweep, pool_folds, summarize
 
     data, learners, positive = _prepare(given, [*PEER_LEARNERS, *SAVED_LEARNERS])
@@ -278,6 +305,7 @@ def _prepare(
 
     file, layout = given["file"], {name: given[name] for name in options.LAYOUT}
     columns = {"ignore": split_names(given["ignore"], file, **layout), "types": given["types"]}
+    columns |= {"group": given.get("group"), "time": given.get("time")}
     data = read_training_set(file, given["target"], **columns, **_reading(given))
     classes = list(data.class_sizes())
     names = given["names"] or (default if given["j48"] is None else [])

@@ -18,10 +18,18 @@ _FEW_VALUES = 20
 
 
 def read_training_set(
-    path: str | os.PathLike[str], target: str | None = None, weighted: bool = True, **reading: Any
+    path: str | os.PathLike[str],
+    target: str | None = None,
+    weighted: bool = True,
+    group: str | None = None,
+    time: str | None = None,
+    **reading: Any,
 ) -> Dataset:
     """Read a file to learn from. `reading` holds the options of `read_table`."""
+    if group and group != time:  # long keys would round to each other as numbers
+        reading["types"] = {group: "nominal"} | dict(reading.get("types") or {})
     data = _labelled(path, read_table(path, **reading), target, weighted)
+    data = set_aside(path, data, group, time)
     typed = {name.casefold() for name in reading.get("types") or ()}
     if problem := _target_problem(data, str(data.y.name).casefold() in typed):
         raise ValueError(f"{path}: {problem}")
@@ -41,8 +49,10 @@ def read_test_set(
     """Read the columns of `train` from another file, by name and with the same types."""
     target, classes = str(train.y.name), list(train.class_sizes())
     schema = train.schema()
-    frame = read_table(path, kinds=schema_kinds(schema) | {target: classes}, **reading)
-    test = _labelled(path, frame, target, weighted)
+    group = None if train.groups is None else str(train.groups.name)
+    kinds = schema_kinds(schema) | {target: classes} | ({group: "nominal"} if group else {})
+    frame = read_table(path, kinds=kinds, **reading)
+    test = set_aside(path, _labelled(path, frame, target, weighted), group)
     found = list(test.class_sizes())
     if unseen := [label for label in found if label not in classes]:
         problem = (
@@ -53,6 +63,26 @@ def read_test_set(
         warnings.warn(problem, stacklevel=2)
     warn_of_unseen(test.X, schema, set())
     return test
+
+
+def set_aside(
+    path: str | os.PathLike[str], data: Dataset, group: str | None, time: str | None = None
+) -> Dataset:
+    """Take the columns of groups and of times out of those that are learned from."""
+    found = {}
+    for field, flag, name in ("groups", "--group", group), ("times", "--time", time):
+        if name is None:
+            continue
+        matches = [own for own in data.X if own.casefold() == name.casefold()]
+        if name not in data.X and len(matches) != 1:
+            problem = f"no column {name!r}, other than the target and those ignored"
+            raise ValueError(f"{path}: there is {problem}, for {flag}")
+        found[field] = column = data.X[name if name in data.X else matches[0]]
+        if n_gaps := column.isna().sum():
+            raise ValueError(f"{path}: {flag} needs a value in every row; {n_gaps:,} lack {name!r}")
+    if not found:
+        return data
+    return data._replace(X=data.X.drop(columns=[own.name for own in found.values()]), **found)
 
 
 def load_demo() -> Dataset:

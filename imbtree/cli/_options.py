@@ -138,6 +138,27 @@ data = together(
     layout,
 )
 
+group = click.option(
+    "--group",
+    metavar="COLUMN",
+    type=text,
+    help="A key, such as a customer, whose rows are held out together. It is not learned from.",
+)
+time = click.option(
+    "--time",
+    metavar="COLUMN",
+    type=text,
+    help="Predict each period from the rows before it. It is not learned from.",
+)
+budget = click.option(
+    "--budget",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.05,
+    help="The share of rows to flag, for precision and recall at a budget.  [default: 0.05]",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
 positive = click.option(
     "--positive", metavar="CLASS", type=text, help="The class to report on.  [default: the rarest]"
 )

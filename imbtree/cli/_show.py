@@ -105,7 +105,7 @@ def picture(figure: Any, form: str) -> bytes:
 def _text(tree: "TreeModel", form: str, settings: dict[str, Any]) -> str:
     from imbtree import export
     from imbtree.cli._predictions import csv_text
-    from imbtree.cli._report import rules_text
+    from imbtree.cli._results import rules_text
 
     if form in ("rules", "csv"):
         return (csv_text if form == "csv" else rules_text)(export.rules(tree, **settings))
@@ -120,6 +120,6 @@ def _text(tree: "TreeModel", form: str, settings: dict[str, Any]) -> str:
 
 
 def _summary(model: "TreeModel") -> str:
-    from imbtree.cli._report import model_text
+    from imbtree.cli._results import model_text
 
     return f"{title(model)}\n{model_text(model)}\n"

@@ -1,15 +1,18 @@
 """Choosing columns and learners, and comparing learners on held-out rows."""
 
-from imbtree.model_selection._evaluation import (
-    Dataset,
-    DataSummary,
+from imbtree.model_selection._dataset import Dataset, DataSummary, fit_dataset, summarize
+from imbtree.model_selection._evaluation import evaluate
+from imbtree.model_selection._results import (
+    Difference,
     Evaluation,
-    evaluate,
-    fit_dataset,
-    summarize,
+    Finding,
+    HeldOut,
+    ModelScores,
+    ValidationWarning,
+    interval_text,
 )
 from imbtree.model_selection._selector import IASelector
 from imbtree.model_selection._study import ir_sweep, paper_learners, plot_sweep, pool_folds
 from imbtree.model_selection._tuner import AutoImbalanceClassifier
 
-__all__ = ["AutoImbalanceClassifier", "IASelector"]
+__all__ = ["AutoImbalanceClassifier", "Evaluation", "IASelector", "evaluate"]

@@ -1,231 +1,334 @@
 """Compare classifiers on the same held-out rows."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import product
-from typing import Any, NamedTuple
+from itertools import combinations, islice, product
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator
 
-from imbtree._data import Schema, Targets, learn_columns, read_targets
+from imbtree._data import TableLike, Targets, find_class, learn_columns
 from imbtree._holdout import (
+    SHARED_TRAINING,
+    Assessment,
     Predictions,
     Sample,
     Split,
-    assign_folds,
+    Truth,
+    estimate,
+    find_copies,
     find_strays,
-    fit_keys,
-    fit_sample,
-    fold_splits,
     held_out_rows,
+    join_groups,
     pool,
     predict_rows,
-    read_groups,
-    run_splits,
     scored_positive,
-    time_splits,
 )
-from imbtree._utils.errors import InputError, Remedy
-from imbtree.metrics import Confusion, imbalance_ratio, instances_per_attribute, score_all
-from imbtree.tree import TableClassifier, mark_strays
+from imbtree._utils import params
+from imbtree._utils.estimators import draw_small_seed, seeded
+from imbtree._utils.threads import map_jobs
+from imbtree.model_selection._dataset import fit_clone
+from imbtree.model_selection._findings import find_hazards, find_overlap
+from imbtree.model_selection._folds import Rows, choose_splits, read_rows, units_by_class
+from imbtree.model_selection._results import (
+    Difference,
+    Evaluation,
+    Finding,
+    HeldOut,
+    ModelScores,
+    ValidationWarning,
+)
+from imbtree.tree import mark_strays
 
-N_FOLDS = 10
-
-
-class Dataset(NamedTuple):
-    """The arguments of `fit`, and how many rows were left out for having no label."""
-
-    X: pd.DataFrame
-    y: pd.Series
-    weights: np.ndarray | None = None
-    n_unlabelled: int = 0
-
-    def take(self, rows: np.ndarray) -> "Dataset":
-        weights = None if self.weights is None else self.weights[rows]
-        return Dataset(self.X.iloc[rows], self.y.iloc[rows], weights)
-
-    def schema(self) -> Schema:
-        """Return the columns as a model would see them."""
-        return learn_columns(self.X)[0]
-
-    def class_sizes(self) -> dict[Any, float]:
-        """Return the weight of each class, in sorted order."""
-        targets = read_targets(self.y, self.weights)
-        return dict(zip(targets.classes.tolist(), targets.totals.tolist(), strict=True))
-
-
-class ModelScores(NamedTuple):
-    """One model's metrics, and its confusion matrix with a row for each true class."""
-
-    metrics: dict[str, float]
-    confusion: np.ndarray
-
-
-class DataSummary(NamedTuple):
-    """What a data set holds, and how hard it is."""
-
-    target: str
-    n_rows: int
-    n_unlabelled: int
-    weighted: bool
-    class_sizes: dict[Any, float]
-    imbalance_ratio: float
-    instances_per_attribute: float
-    schema: Schema
-    n_missing: list[int]
-
-
-class Evaluation(NamedTuple):
-    """Each model's result. `n_folds` is None if there was a test set."""
-
-    classes: list[Any]
-    pos_label: Hashable
-    n_folds: int | None
-    results: dict[str, ModelScores]
-
-
-def summarize(data: Dataset) -> DataSummary:
-    """Describe a data set. Class sizes and the IR count the rows' weights."""
-    return DataSummary(
-        str(data.y.name),
-        len(data.y),
-        data.n_unlabelled,
-        data.weights is not None,
-        data.class_sizes(),
-        imbalance_ratio(data.y, sample_weight=data.weights),
-        instances_per_attribute(data.X),
-        data.schema(),
-        data.X.isna().sum().tolist(),
-    )
+BUDGET = 0.05
+_ALLOWED = {
+    "n_folds": params.NONE | params.integer(2),
+    "n_repeats": params.integer(1),
+    "budget": params.real(0, 1, "()"),
+    "n_jobs": params.N_JOBS,
+    "random_state": params.RANDOM_STATE,
+}
 
 
 def evaluate(
-    models: Mapping[str, BaseEstimator],
-    data: Dataset,
-    test: Dataset | None = None,
+    models: BaseEstimator | Mapping[str, BaseEstimator],
+    X: TableLike,
+    y: ArrayLike,
     *,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | str | None = None,
+    times: ArrayLike | str | None = None,
     n_folds: int | None = None,
-    groups: ArrayLike | None = None,
-    times: ArrayLike | None = None,
+    n_repeats: int = 1,
+    test: tuple[Any, ...] | None = None,
     pos_label: Hashable = None,
-    random_state: int = 0,
+    budget: float = BUDGET,
+    keep_identical: bool = True,
+    keep_models: bool = False,
+    n_jobs: int | None = None,
+    random_state: params.Seed = 0,
     progress: Callable[[list[Any]], Iterable[Any]] = iter,
 ) -> Evaluation:
-    """Score models on a test set, or on the pooled predictions of stratified cross-validation.
+    """Score classifiers on the same held-out rows, with 95% confidence intervals.
+
+    The predictions of all folds are scored together. A warning names any column that nearly gives
+    the label, or that looks like a repeated key or a timestamp.
 
     Parameters
     ----------
-    models : mapping
-        Classifiers, by name. They are cloned.
-    data, test : Dataset
-        Row weights count in both fitting and scoring.
+    models : classifier, or dict of them by name
+        They are cloned, and each `random_state` that is None is seeded.
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their classes.
+    sample_weight : array-like of shape (n_samples,), optional
+        Counts in both fitting and scoring.
+    groups : array-like of shape (n_samples,) or str, optional
+        Rows that share a value are never on both sides of a split, here or inside a model, and the
+        intervals count them as one draw. A column that is named here is not shown to the models.
+    times : array-like of shape (n_samples,) or str, optional
+        Dates or numbers, or their column, which is not shown either. Each fold is then a period
+        that is predicted from the rows before it.
     n_folds : int, optional
-        By default 10, or the size of the smallest class that can be scored.
-    groups : array-like of shape (n_samples,), optional
-        Rows of `data` that share a value are never on both sides of a split.
-    times : array-like of shape (n_samples,), optional
-        Each fold is then a period, which is predicted from the rows before it.
+        By default 10, or the number of rows or groups of a smaller class.
+    n_repeats : int, default=1
+        How often to draw the folds. The metrics are the means.
+    test : tuple, optional
+        `(X, y)`, `(X, y, sample_weight)` or `(X, y, sample_weight, groups)` to score on, in place
+        of cross-validation. If `groups` names a column, this table needs it too.
     pos_label : label, optional
-        By default the class of `data` that has the fewest rows, passing over a stray one.
-    random_state : int, default=0
-        Seeds the folds.
+        By default the models' own `pos_label`, or else the class that has the fewest rows.
+    budget : float, default=0.05
+        The share of the rows that "precision_at_budget" and "recall_at_budget" flag.
+    keep_identical : bool, default=True
+        Whether to keep identical rows in one fold, unless chance explains them.
+    keep_models : bool, default=False
+        Whether each result keeps its fitted `models`.
+    n_jobs : int, optional
+        How many fits run at once.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the models.
     progress : callable, optional
         Wraps the list of fits, as `tqdm` does.
+
+    Returns
+    -------
+    Evaluation
+        The metrics, their intervals and differences, and the held-out predictions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from imbtree import C45Classifier, ImbTreeClassifier, evaluate
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> found = evaluate({"imbtree": ImbTreeClassifier(), "c45": C45Classifier()}, X, y)
+    >>> low, high = found.results["imbtree"].intervals["tpr"]
+    >>> 0.8 < low < found.results["imbtree"].metrics["tpr"] < high < 1
+    True
     """
-    targets = mark_strays(data.X, read_targets(data.y), pos_label)
-    classes, known = targets.classes, targets.classes.tolist()
-    pos_label = known[scored_positive(targets)] if pos_label is None else pos_label
-    sample = Sample(data.X, data.y, data.weights, read_groups(groups, targets))
-    splits = [] if test else _split(targets, n_folds, sample.groups, times, random_state)
-    truth = test or data.take(held_out_rows(splits))
+    check_arguments(
+        n_folds=n_folds,
+        n_repeats=n_repeats,
+        budget=budget,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+    if test is not None and (n_folds or times is not None):
+        raise ValueError("n_folds and times are for cross-validation, which a test set replaces.")
+    if n_repeats > 1 and (test is not None or times is not None):
+        raise ValueError("a test set and time order have no random folds to repeat.")
+    seed = random_state if isinstance(random_state, int) else draw_small_seed(random_state)
+    learners = _name_models(models, seed)
+    train = read_rows(X, y, sample_weight, groups, times)
+    pos_label = _own_pos_label(learners) if pos_label is None else pos_label
+    targets = mark_strays(train.sample.table, train.targets, pos_label)
+    positive = (
+        scored_positive(targets) if pos_label is None else find_class(targets.classes, pos_label)
+    )
 
-    outputs: dict[str, list[Predictions]] = {name: [] for name in models}
-    for name, k in progress(list(product(models, range(len(splits) or 1)))):
-        task = partial(_predict_fold, models[name], classes)
-        if test:
-            outputs[name] = [task(sample, Sample(test.X, test.y))]
-        else:
-            outputs[name] += run_splits([(task, splits[k])], sample, 1)
-
-    # A stray class is all but never found, which would make every learner's G-mean 0.
-    is_scored = ~truth.y.isin(classes[find_strays(targets)]).to_numpy()
-    results = {}
-    for name, parts in outputs.items():
-        codes, scores = pool(parts)
-        labels = classes[codes]
-        counts = Confusion(truth.y, labels, pos_label, truth.weights, known)
-        shared = {"pos_label": pos_label, "sample_weight": truth.weights, "classes": known}
-        metrics = score_all(truth.y, labels, scores, zero_division=np.nan, **shared)
-        if is_scored.any() and not is_scored.all():
-            shared["sample_weight"] = is_scored * (1 if truth.weights is None else truth.weights)
-            others = score_all(truth.y, labels, scores, zero_division=np.nan, **shared)
-            metrics |= {key: others[key] for key in ("gmean", "bgm", "auc")}
-        results[name] = ModelScores(metrics, counts.matrix)
-    return Evaluation(counts.truth.classes, pos_label, None if test else len(splits), results)
-
-
-def fit_dataset(model: BaseEstimator, data: Dataset) -> BaseEstimator:
-    """Return a fitted clone of a model."""
-    return _fit(model, Sample(data.X, data.y, data.weights))
-
-
-def _fit(model: BaseEstimator, sample: Sample) -> BaseEstimator:
-    if sample.weights is not None and not fit_keys(model, "sample_weight"):
-        learner = model[-1] if isinstance(model, Pipeline) else model
-        raise InputError(
-            f"{type(learner).__name__} cannot use the rows' weights", Remedy.NO_WEIGHTS
-        )
-    if sample.weights is not None and not isinstance(model, TableClassifier):
-        # imbtree's own read weights by their kind. To another learner, their unit would matter.
-        sample = sample._replace(weights=sample.weights / sample.weights.mean())
-    return fit_sample(clone(model), sample)
-
-
-def _predict_fold(
-    model: BaseEstimator, classes: np.ndarray, train: Sample, test: Sample
-) -> Predictions:
-    return predict_rows(_fit(model, train), test.table, classes)
-
-
-def _split(
-    targets: Targets,
-    n_folds: int | None,
-    groups: np.ndarray | None,
-    times: ArrayLike | None,
-    seed: int,
-) -> list[Split]:
-    sizes = targets.totals.astype(int)
-    if lone := targets.classes[sizes == 1].tolist():
-        problem = f"cross-validation cannot find a class that has one row: {lone[:10]}"
-        if len(sizes) - len(lone) < 2:
-            raise ValueError(problem)
-        warnings.warn(problem, stacklevel=3)
-    n_folds = n_folds or min(N_FOLDS, int(sizes[(sizes > 1) & ~find_strays(targets)].min()))
-    if n_folds > sizes.max():
-        raise ValueError(
-            f"{n_folds} folds are more than the {sizes.max()} rows of the largest class"
-        )
-    if times is None and groups is None:
-        # scikit-learn's folds, so that its own cross-validation gives the same figures.
-        splitter = StratifiedKFold(n_folds, shuffle=True, random_state=seed)
-        with warnings.catch_warnings():
-            # Pooled predictions do not need every class in every fold.
-            warnings.filterwarnings("ignore", "The least populated class")
-            return list(splitter.split(targets.codes, targets.codes))
-    if times is None:
-        rng = np.random.default_rng(seed)
-        splits = fold_splits(assign_folds(targets.codes, n_folds, rng, groups))
-    elif np.shape(times) != (targets.n_rows,) or pd.isna(np.asarray(times)).any():
-        raise ValueError("every row needs a time")
+    scored = train if test is None else _read_test(test, groups)
+    units, findings = _inspect(train, scored, positive, keep_identical, n_folds)
+    for finding in findings:
+        if finding.kind != "identical":  # which has been dealt with
+            warnings.warn(str(finding), ValidationWarning, stacklevel=2)
+    if test is None:
+        repeats = choose_splits(targets, units, train.times, n_folds, n_repeats, seed)
     else:
-        splits = time_splits(np.asarray(times), n_folds, groups)
-    # An early period may have nothing to learn from.
-    if splits := [split for split in splits if len(set(targets.codes[split[0]])) > 1]:
-        return splits
-    raise ValueError("the groups or times leave no fold with two classes to learn from")
+        repeats = [[(np.arange(len(train.positions)), np.arange(len(scored.positions)))]]
+    splits = [split for splits in repeats for split in splits]
+    classes = join_classes(targets.classes, scored.targets)
+    held_out = hold_out(scored, classes, units, repeats)
+    pos_label = targets.classes.item(positive)
+    # A stray class is all but never found, which would make every learner's G-mean 0.
+    is_judged = ~np.isin(classes, targets.classes[find_strays(targets)])
+    truths = read_truths(held_out, find_class(classes, pos_label), is_judged)
+
+    task = partial(_fit_and_predict, train.sample, scored.sample, classes, keep_models)
+    jobs = list(product(learners.values(), splits))
+    outputs = zip(progress(jobs), map_jobs(task, jobs, n_jobs, prefer="threads"), strict=True)
+    fits: Iterator[Any] = iter([output for _, output in outputs])
+    results, assessments = {}, {}
+    for name in learners:
+        parts, have_probabilities, fitted = zip(*islice(fits, len(splits)), strict=True)
+        inflation = SHARED_TRAINING if test is None and times is None else 1
+        assessments[name], result = assess(
+            truths, pool(parts), all(have_probabilities), budget, inflation
+        )
+        results[name] = result._replace(models=list(fitted) * keep_models)
+    differences = {
+        (first, second): Difference(*assessments[first].minus(assessments[second]))
+        for first, second in combinations(learners, 2)
+    }
+    ways = {"test": test, "time": times, "groups": groups}
+    method: Any = next((way for way, given in ways.items() if given is not None), "stratified")
+    return Evaluation(
+        classes.tolist(),
+        pos_label,
+        method,
+        len(repeats[0]) if test is None else None,
+        n_repeats,
+        budget,
+        results,
+        differences,
+        held_out,
+        [(train.positions[fitted], scored.positions[held]) for fitted, held in splits],
+        findings,
+    )
+
+
+def check_arguments(**given: Any) -> None:
+    for name, value in given.items():
+        if not _ALLOWED[name].contains(value):
+            raise ValueError(f"{name} must be {_ALLOWED[name].description}, got {value!r}.")
+
+
+def join_classes(known: np.ndarray, targets: Targets) -> np.ndarray:
+    """Return a model's classes and those of the rows that it is scored on, sorted."""
+    ours, theirs = known.tolist(), targets.classes.tolist()
+    if set(theirs) <= set(ours):
+        return known
+    if isinstance(ours[0], str) != isinstance(theirs[0], str) or set(ours).isdisjoint(theirs):
+        raise ValueError(f"the classes {theirs[:10]} are not among those of training, {ours[:10]}")
+    return np.union1d(known, targets.classes)
+
+
+def hold_out(
+    scored: Rows, classes: np.ndarray, units: np.ndarray | None, repeats: list[list[Split]]
+) -> HeldOut:
+    """Line up the held-out rows of all the splits."""
+    splits = [split for splits in repeats for split in splits]
+    rows = held_out_rows(splits)
+    folds = np.arange(len(splits)).repeat([len(test) for _, test in splits])
+    return HeldOut(
+        scored.positions[rows],
+        np.searchsorted(classes, scored.targets.classes)[scored.targets.codes[rows]],
+        None if scored.sample.weights is None else scored.sample.weights[rows],
+        None if units is None else units[rows],
+        folds,
+        np.arange(len(repeats)).repeat(list(map(len, repeats)))[folds],
+    )
+
+
+def read_truths(held_out: HeldOut, positive: int, is_judged: np.ndarray) -> list[Truth]:
+    """Return the truth of each repeat. A row that is held out again is no new evidence."""
+    sizes, units = np.bincount(held_out.repeats), held_out.groups
+    units = held_out.rows if units is None and len(sizes) > 1 else units
+    n_units = len(held_out.rows) if units is None else int(units.max()) + 1
+    columns = (
+        [None] * len(sizes) if column is None else np.split(column, sizes.cumsum()[:-1])
+        for column in (held_out.codes, held_out.weights, units)
+    )
+    parts: Iterable[Any] = zip(*columns, strict=True)
+    return [Truth(codes, w, own, n_units, positive, is_judged) for codes, w, own in parts]
+
+
+def assess(
+    truths: list[Truth],
+    predictions: Predictions,
+    has_probabilities: bool,
+    budget: float,
+    inflation: float = 1,
+) -> tuple[Assessment, ModelScores]:
+    """Score one model's predictions for the rows of all the repeats."""
+    ends = np.cumsum([len(truth.codes) for truth in truths])[:-1]
+    parts = map(Predictions, *(np.split(column, ends) for column in predictions))
+    passes = [
+        estimate(truth, part, budget, has_probabilities)
+        for truth, part in zip(truths, parts, strict=True)
+    ]
+    found = Assessment(passes, inflation)
+    metrics, intervals = found.summary()
+    return found, ModelScores(
+        metrics, intervals, found.confusion, *predictions, has_probabilities, []
+    )
+
+
+def _name_models(models: Any, seed: int) -> dict[str, BaseEstimator]:
+    named = models if isinstance(models, Mapping) else {type(models).__name__: models}
+    if not named or not all(hasattr(model, "fit") for model in named.values()):
+        raise TypeError(f"models must be a classifier, or a dict of them by name, got {models!r}.")
+    return {name: seeded(model, seed) for name, model in named.items()}
+
+
+def _own_pos_label(models: dict[str, BaseEstimator]) -> Hashable:
+    labels = {getattr(model, "pos_label", None) for model in models.values()} - {None}
+    if len(labels) > 1:
+        raise ValueError("the models differ in pos_label, so pass the one to score them on.")
+    return next(iter(labels), None)
+
+
+def _inspect(
+    train: Rows, scored: Rows, positive: int, keep_identical: bool, n_folds: int | None
+) -> tuple[np.ndarray | None, list[Finding]]:
+    """Return the units of the rows to be scored, and what could make the scores too good."""
+    groups, targets, is_tested = scored.sample.groups, train.targets, scored is not train
+    try:
+        schema, columns = learn_columns(train.sample.table)
+    except (TypeError, ValueError):  # a pipeline may read what a tree cannot
+        return groups, []
+    findings = find_hazards(
+        schema,
+        columns,
+        targets.codes == positive,
+        keys=groups is None and not is_tested,
+        times=train.times is None and not is_tested,
+    )
+    if is_tested:
+        return groups, findings + find_overlap(schema, columns, scored.sample.table)
+    originals = find_copies(columns, len(targets.codes)) if keep_identical else None
+    if originals is None:
+        return groups, findings
+    n_copies = np.count_nonzero(originals != np.arange(len(originals)))
+    problem, units = f"{n_copies:,} rows repeat an earlier row", join_groups(groups, originals)
+    sizes = units_by_class(targets, units)
+    if sizes.max() < (n_folds or 2) or np.count_nonzero(sizes > 1) < 2:
+        problem += ", but too few rows differ to keep such rows in one fold"
+        return groups, [*findings, Finding("overlap", None, problem)]
+    return units, [*findings, Finding("identical", None, f"{problem}, and share its fold")]
+
+
+def _read_test(test: Any, groups: Any) -> Rows:
+    if not isinstance(test, tuple | list) or not 2 <= len(test) <= 4:
+        raise ValueError("test must be (X, y), which sample_weight and then groups may follow.")
+    X, y, weights, own_groups = (*test, None, None)[:4]
+    is_named = isinstance(groups, str) and own_groups is None
+    return read_rows(X, y, weights, groups if is_named else own_groups)
+
+
+def _fit_and_predict(
+    train: Sample,
+    scored: Sample,
+    classes: np.ndarray,
+    keep: bool,
+    model: BaseEstimator,
+    split: Split,
+) -> tuple[Predictions, bool, BaseEstimator | None]:
+    if train is scored:
+        train, scored = train.take(split[0]), scored.take(split[1])
+    fitted = fit_clone(model, train)
+    predictions = predict_rows(fitted, scored.table, classes)
+    return predictions, hasattr(fitted, "predict_proba"), fitted if keep else None

@@ -40,8 +40,9 @@ def test_the_text_holds_the_figures_of_the_json(run, table):
     lines = [" ".join(line.split()) for line in outcome.out.splitlines()]
     assert outcome.err == ""
     assert "grade nominal {} A, B, C, D, E".format(table["grade"].isna().sum()) in lines
-    assert "imbtree c45 ensemble boosting" in lines
-    assert "BGM " + " ".join(f"{r['metrics']['bgm']:.3f}" for r in learners.values()) in lines
+    assert "[95% interval] imbtree c45 ensemble boosting" in lines
+    cells = [(r["metrics"]["bgm"], *r["intervals"]["bgm"]) for r in learners.values()]
+    assert "BGM " + " ".join("{:.3f} [{:.3f}, {:.3f}]".format(*cell) for cell in cells) in lines
     assert "c45 bad {} {}".format(*learners["c45"]["confusion"][0]) in lines
     missed, found = learners["c45"]["confusion"][1]
     assert learners["c45"]["metrics"]["tpr"] == found / (missed + found)
@@ -154,6 +155,6 @@ def test_errors_name_their_cause(fails, sizes, flags, cause):
 def test_the_demo_prints_a_tree_and_finds_more_of_the_rare_class(run):
     out = run("demo").out
     assert "-> severe" in out
-    (recalls,) = [line.split()[-3:] for line in out.splitlines() if line.startswith("recall")]
+    (recalls,) = [line.split()[2::3] for line in out.splitlines() if line.startswith("recall (")]
     ours, *others = map(float, recalls)
     assert ours > max(others)

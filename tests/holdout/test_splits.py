@@ -1,11 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
+from imbtree import evaluate
 from imbtree._holdout.splits import time_splits
-from imbtree.cli._dataset import Dataset
-from imbtree.model_selection._evaluation import evaluate
 
 
 def test_training_rows_come_before_held_out_rows_and_share_no_group_with_them():
@@ -23,7 +21,7 @@ def test_training_rows_come_before_held_out_rows_and_share_no_group_with_them():
 def test_an_evaluation_gives_no_credit_for_knowing_a_customer(name):
     rng, customers = np.random.default_rng(0), np.arange(200).repeat(5)
     X, y = rng.normal(size=(200, 3))[customers], (rng.random(200) < 0.2)[customers]
-    models, data = {"knn": KNeighborsClassifier(1)}, Dataset(pd.DataFrame(X), pd.Series(y))
-    assert evaluate(models, data, n_folds=4).results["knn"].metrics["auc"] > 0.95
-    honest = evaluate(models, data, n_folds=4, **{name: customers})
+    models, X = {"knn": KNeighborsClassifier(1)}, X + rng.normal(0, 0.01, X.shape)
+    assert evaluate(models, X, y, n_folds=4).results["knn"].metrics["auc"] > 0.95
+    honest = evaluate(models, X, y, n_folds=4, **{name: customers})
     assert honest.results["knn"].metrics["auc"] < 0.6

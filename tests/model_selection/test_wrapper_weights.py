@@ -1,7 +1,6 @@
 """Weights as people give them, stray labels and gaps, in the estimators that wrap others."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -11,7 +10,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from imbtree import AutoImbalanceClassifier, IASelector, ImbTreeClassifier, PerClassClassifier
-from imbtree.cli._dataset import Dataset
 from imbtree.model_selection._evaluation import evaluate
 from imbtree.study import ir_sweep
 from tests.tables import risks
@@ -112,7 +110,7 @@ def test_a_stray_label_does_not_take_over_a_comparison(n_stray):
     labels = np.where(np.arange(len(y)) < n_stray, 2, y)
     models = {"tree": ImbTreeClassifier()}
     assert ir_sweep(models, X, labels, ratios=[20], n_folds=2, random_state=0)["tpr"].min() > 0.4
-    found = evaluate(models, Dataset(pd.DataFrame(X), pd.Series(labels)))
+    found = evaluate(models, X, labels)
     assert (found.pos_label, found.n_folds) == (1, 10)
     assert found.results["tree"].metrics["gmean"] > 0.6
 
@@ -120,7 +118,7 @@ def test_a_stray_label_does_not_take_over_a_comparison(n_stray):
 def test_an_evaluation_does_not_depend_on_the_unit_of_the_weights():
     models = {"tree": ImbTreeClassifier(), "linear": LogisticRegression()}
     first, second = (
-        evaluate(models, Dataset(pd.DataFrame(X), pd.Series(y), WEIGHTS["money"] * unit), n_folds=2)
+        evaluate(models, X, y, sample_weight=WEIGHTS["money"] * unit, n_folds=2)
         for unit in (1, 1e-6)
     )
     assert first.pos_label == 1

@@ -2,17 +2,33 @@
 
 import json
 import math
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from imbtree.cli._options import METRICS
 from imbtree.export import count_text, name_text
-from imbtree.model_selection import DataSummary, Evaluation
+from imbtree.model_selection import (
+    DataSummary,
+    Difference,
+    Evaluation,
+    Finding,
+    ModelScores,
+    interval_text,
+)
 from imbtree.tree import TreeModel
 
 _MAX_COLUMNS, _MAX_LEVELS = 50, 5  # to list
+_COMPARED = ("gmean", "f1", "auc", "ap")  # in print; the JSON has every metric
+_ADVICE = {
+    "leak": "if it is not known before the outcome, pass --ignore {column}",
+    "key": "if it is one, pass --group {column}",
+    "time": "to predict later rows from earlier ones, pass --time {column}",
+    "identical": "to split them like other rows, pass --split-identical",
+    "overlap": "the scores may flatter the models",
+}
 
 
 def rows_text(summary: DataSummary) -> str:
@@ -42,26 +58,56 @@ def summary_text(summary: DataSummary) -> str:
     return "\n".join(lines)
 
 
-def confusion_text(evaluation: Evaluation) -> str:
+def confusion_text(classes: Sequence[Any], results: Mapping[str, ModelScores]) -> str:
     """Lay out each model's confusion matrix, one under another."""
-    names = [name_text(label) for label in evaluation.classes]
+    names = [name_text(label) for label in classes]
     rows = [["", "actual \\ predicted", *names]]
-    for model, result in evaluation.results.items():
+    for model, result in results.items():
         for c, counts in enumerate(result.confusion):
             rows.append(["" if c else model, names[c], *map(_count, counts)])
     return f"Confusion matrix\n\n{_table(rows, '<<')}"
 
 
 def scores_text(evaluation: Evaluation) -> str:
-    """Lay out the metrics with a column for each model."""
-    results, n_folds = evaluation.results, evaluation.n_folds
-    method = f"Stratified {n_folds}-fold cross-validation" if n_folds else "Test file"
+    """Say how the rows were held out, and lay out the metrics."""
+    positive = name_text(evaluation.pos_label)
+    heading = f"{evaluation.description}, with {positive} as the positive class"
+    return f"{heading}\n\n{metrics_text(evaluation.results, evaluation.budget)}"
+
+
+def metrics_text(results: Mapping[str, ModelScores], budget: float) -> str:
+    """Lay out the metrics and their intervals, with a column for each model."""
+    titles = METRICS | {
+        "precision_at_budget": f"precision, top {100 * budget:g}%",
+        "recall_at_budget": f"recall, top {100 * budget:g}%",
+        "brier": "Brier score",
+        "calibration_ratio": "calibration ratio",
+        "calibration_slope": "calibration slope",
+    }
     rows = [
-        [title, *(_score(result.metrics[metric]) for result in results.values())]
-        for metric, title in METRICS.items()
+        [title, *(interval_text(result, metric) for result in results.values())]
+        for metric, title in titles.items()
     ]
-    heading = f"{method}, with {name_text(evaluation.pos_label)} as the positive class"
-    return f"{heading}\n\n{_table([['', *results], *rows])}"
+    return _table([["[95% interval]", *results], *rows])
+
+
+def differences_text(evaluation: Evaluation) -> str | None:
+    """Lay out the main differences between each pair of models, and mark the clear ones."""
+    rows = [["", *(f"{METRICS[metric]}  " for metric in _COMPARED)]]
+    for (first, second), difference in evaluation.differences.items():
+        marks = (" *" if math.prod(difference.intervals[key]) > 0 else "  " for key in _COMPARED)
+        cells = (interval_text(difference, key) + next(marks) for key in _COMPARED)
+        rows.append([f"{first} - {second}", *cells])
+    heading = "Differences on the same rows (* where the interval excludes 0)"
+    return f"{heading}\n\n{_table(rows)}" if evaluation.differences else None
+
+
+def findings_text(findings: Sequence[Finding]) -> str:
+    """List what could make the scores too good, with the option that deals with each."""
+    return "\n".join(
+        f"Note: {problem}; {_ADVICE[kind].format(column=shlex.quote(name_text(column or '')))}."
+        for kind, column, problem in findings
+    )
 
 
 def evaluation_json(
@@ -69,10 +115,7 @@ def evaluation_json(
 ) -> str:
     """Return all that `evaluate` found. An undefined metric is null."""
     learners = {
-        name: {
-            "metrics": {k: None if math.isnan(v) else v for k, v in result.metrics.items()},
-            "confusion": result.confusion.tolist(),
-        }
+        name: metrics_data(result) | {"confusion": result.confusion.tolist()}
         for name, result in evaluation.results.items()
     }
     report = {
@@ -83,8 +126,28 @@ def evaluation_json(
         "positive": evaluation.pos_label,
         "learners": learners,
         "j48_tree": j48_tree,
+        "method": evaluation.method,
+        "repeats": evaluation.n_repeats,
+        "budget": evaluation.budget,
+        "differences": [
+            {"first": first, "second": second} | metrics_data(difference)
+            for (first, second), difference in evaluation.differences.items()
+        ],
+        "findings": [finding._asdict() for finding in evaluation.findings],
     }
     return json.dumps(report, indent=2, allow_nan=False, default=str)
+
+
+def metrics_data(result: ModelScores | Difference) -> dict[str, Any]:
+    """Return the metrics and their intervals for JSON, which has no NaN."""
+    return {
+        "metrics": {key: number(value) for key, value in result.metrics.items()},
+        "intervals": {key: list(map(number, pair)) for key, pair in result.intervals.items()},
+    }
+
+
+def number(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
 def model_text(model: TreeModel) -> str:

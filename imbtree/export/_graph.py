@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 
 from imbtree._utils.extras import import_extra
 
-OPSETS = {"": 18, "ai.onnx.ml": 2}
+OPSETS = {"": 18, "ai.onnx.ml": 3}
+MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
 
 
 class Graph:
@@ -23,12 +24,22 @@ class Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = outer.constants if outer else []
         self._numbers: Iterator[int] = outer._numbers if outer else count()
+        self._n_bytes = 0
 
     def __getattr__(self, operator: str) -> Callable[..., str]:
         return lambda *inputs, **attributes: self.add(operator, inputs, 1, **attributes)[0]
 
     def new_name(self) -> str:
         return f"{self.prefix}{next(self._numbers)}"
+
+    def reserve(self, n_bytes: int) -> None:
+        """Count the size of what is about to be added, and raise if a file cannot hold it."""
+        self._n_bytes += n_bytes
+        if self._n_bytes > MAX_BYTES:
+            raise ValueError(
+                f"This model is too large for ONNX: it needs {self._n_bytes:,} bytes or more, and "
+                f"a file holds {MAX_BYTES:,}. Fit fewer or smaller trees."
+            )
 
     def add(
         self, operator: str, inputs: Sequence[Any], n_outputs: int, **options: Any

@@ -1,7 +1,7 @@
 """A fitted model as an ONNX graph."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ import imbtree
 from imbtree._data import Column, Level, TableLike, repeated
 from imbtree.export._graph import OPSETS, Graph, declare, onnx
 from imbtree.export._levels import Lookup
-from imbtree.export._onnx_traversal import Traversal, decide
+from imbtree.export._onnx_answers import add_answers
+from imbtree.export._onnx_comparisons import OTHER_LEVEL, Matrix
 from imbtree.export._view import FeatureNames, ForestView
-from imbtree.tree import Sum, Tree, Vote, needed_codes, tested_features
+from imbtree.tree import needed_codes, tested_features
 
 _OUTPUTS = ["label", "probabilities"]
 # onnxruntime reads pandas' NA, NaN and None in an array of objects as the first three.
@@ -148,14 +149,10 @@ def onnx_inputs(
 
 def add_model(g: Graph, view: ForestView, inputs: Sequence[Input], outputs: Sequence[str]) -> None:
     """Add the nodes that lead from the inputs to the label and the probabilities."""
-    features = tested_features(view.trees)
-    X = _read(g, view, inputs, features)
-    if view.sum is not None:
-        best, probabilities = _predict_by_sum(g, view.trees, view.sum, X, features)
-    elif view.vote is None:
-        best, probabilities = _predict_by_tree(g, view.trees[0], X, features)
-    else:
-        best, probabilities = _predict_by_vote(g, view.trees, view.vote, X, features)
+    features, needed = tested_features(view.trees), needed_codes(view.trees)
+    codes = {j: np.array([OTHER_LEVEL, *sorted(needed[j])]) for j in features.tolist()}
+    X = Matrix(_read(g, view, inputs, features, needed), features, codes)
+    best, probabilities = add_answers(g, view, X)
     results = g.Gather(class_labels(view), best), probabilities
     for result, name in zip(results, outputs, strict=True):
         g.nodes.append(onnx().helper.make_node("Identity", [result], [name]))
@@ -171,51 +168,6 @@ def _open(model: BaseEstimator, feature_names: FeatureNames) -> ForestView:
     view = ForestView(model, feature_names)
     view.refuse_transformers("imbtree", "Call register_skl2onnx(), then skl2onnx.to_onnx.")
     return view
-
-
-def _predict_by_tree(g: Graph, tree: Tree, X: str, features: np.ndarray) -> tuple[str, str]:
-    values, k = tree.scores, len(tree.costs)
-    if not np.array_equal(tree.probabilities, tree.scores):
-        values = np.hstack([tree.probabilities, tree.scores])
-    answers = Traversal(g, [tree], [values], features).run(g, X, _mean)
-    best = decide(g, g.Slice(answers, [-k], [2 * k], [1]), tree.costs, tree.tie_order)
-    return best, g.Slice(answers, [0], [k], [1])
-
-
-def _predict_by_vote(
-    g: Graph, trees: list[Tree], vote: Vote, X: str, features: np.ndarray
-) -> tuple[str, str]:
-    k = len(vote.factors)
-
-    def count_votes(g: Graph, gains: str) -> str:
-        votes = g.Unsqueeze(decide(g, gains, np.ones(k), trees[0].tie_order), [2])
-        return _mean(g, g.cast(g.Equal(votes, np.arange(k)), np.float64))
-
-    values = [tree.scores * tree.costs if vote.is_hard else tree.probabilities for tree in trees]
-    mean = Traversal(g, trees, values, features).run(g, X, count_votes if vote.is_hard else _mean)
-    odds = g.Mul(g.Pow(mean, float(vote.exponent)), vote.factors)
-    probabilities = g.Div(odds, g.ReduceSum(odds, [1]))
-    return decide(g, probabilities, vote.costs, vote.tie_order), probabilities
-
-
-def _predict_by_sum(
-    g: Graph, trees: list[Tree], total: Sum, X: str, features: np.ndarray
-) -> tuple[str, str]:
-    k = len(total.intercepts)
-
-    def add_by_class(g: Graph, answers: str) -> str:
-        answers = g.Squeeze(answers, [2])
-        scores = g.Expand(total.intercepts, g.Concat(g.Shape(answers, end=1), [k], axis=0))
-        labels = g.Expand(total.labels.astype(np.int64), g.Shape(answers))
-        return g.ScatterElements(scores, labels, answers, axis=1, reduction="add")
-
-    traversal = Traversal(g, trees, [values[:, None] for values in total.values], features)
-    probabilities = g.Softmax(traversal.run(g, X, add_by_class, k), axis=1)
-    return decide(g, probabilities, total.costs, total.tie_order), probabilities
-
-
-def _mean(g: Graph, answers: str) -> str:
-    return g.ReduceMean(answers, [1], keepdims=0)
 
 
 def _input_types(view: ForestView, dtype: DTypeLike) -> dict[str, Any]:
@@ -277,15 +229,14 @@ def _keys(levels: Iterable[Level], type_: DTypeLike, column: Column) -> np.ndarr
 
 
 def _codes(g: Graph, values: str, type_: DTypeLike, column: Column, lookup: Lookup) -> str:
-    """Return the codes of the needed levels, -1 for any other, and NaN for a missing value."""
+    """Return the codes of the needed levels, `OTHER_LEVEL` for the rest, and NaN for a gap."""
 
-    def find(code_of: dict[Any, int], queries: str, key_type: DTypeLike) -> str:
+    def find(code_of: dict[Any, Any], queries: str, key_type: DTypeLike) -> str:
         places = g.find(_keys(code_of, key_type, column), queries)
-        return g.Gather(np.array([*code_of.values(), -1], float), places)
+        return g.Gather(np.array([*code_of.values(), OTHER_LEVEL], float), places)
 
     if type_ is object:
-        is_gap = g.Greater(g.find(np.array(_gap_texts(column), object), values), -1)
-        return g.Where(is_gap, np.nan, find(lookup.levels, values, object))
+        return find(lookup.levels | dict.fromkeys(_gap_texts(column), np.nan), values, object)
     if not lookup.is_numeric and set(lookup.levels.values()) - set(lookup.numbers.values()):
         raise ValueError(f"Column {column.name!r} has text levels, so its input must be a string.")
     if type_ == np.int64:
@@ -298,17 +249,24 @@ def _codes(g: Graph, values: str, type_: DTypeLike, column: Column, lookup: Look
     return g.Where(g.IsNaN(values), np.nan, codes)
 
 
-def _read(g: Graph, view: ForestView, inputs: Sequence[Input], features: np.ndarray) -> str:
+def _read(
+    g: Graph,
+    view: ForestView,
+    inputs: Sequence[Input],
+    features: np.ndarray,
+    needed: Mapping[int, set[int]],
+) -> str:
     """Return the tested columns as one float64 matrix of numbers, level codes and NaN."""
     if not len(features):
         return g.zeros(g.Concat(g.Shape(inputs[0].name, end=1), [1], axis=0), np.float64)
     if len(inputs) == 1 and (view.schema.n_levels[features] < 0).all():
         return g.cast(g.Gather(inputs[0].name, features, axis=1), np.float64)
     ends, columns = np.cumsum([x.width for x in inputs]), []
-    needed = needed_codes(view.trees)
     for feature in features:
         i, column = bisect_right(ends, feature), view.column(feature)
-        values = g.Gather(inputs[i].name, [feature - ends[i]], axis=1)
+        values = inputs[i].name
+        if inputs[i].width > 1:
+            values = g.Gather(values, [feature - ends[i]], axis=1)
         if column.kind == "nominal":
             lookup = Lookup(view.schema, feature, needed[feature])
             columns.append(_codes(g, values, inputs[i].type, column, lookup))

@@ -1,8 +1,8 @@
-"""Prediction as ONNX tensor operations.
+"""Prediction as ONNX tensor operations, for trees that the standard operator cannot hold.
 
-The stock tree operators send a missing value down one branch. Here a list of fragments, each a part
-of a row in one tree, goes down a level at each turn of a loop. One that lacks the tested value
-becomes one for each branch, so the work is what `predict` does and not rows x nodes.
+The standard operator sends a missing value down one branch. Here a list of fragments, each a
+part of a row in one tree, goes down a level at each turn of a loop. One that lacks the tested
+value becomes one for each branch, so the work is what `predict` does and not rows x nodes.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,10 +10,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from imbtree.export._graph import Graph
-from imbtree.export._view import DECISION_MARGIN, splits_rows
+from imbtree.export._view import splits_rows
 from imbtree.tree import Kind, Tree
 
-MAX_BYTES = 2**31 - 2**24  # a protobuf message holds 2 GiB
 _BYTES_PER_NODE, _BYTES_PER_LEVEL = 68, 10
 _BLOCK_FRAGMENTS = 8192  # at the roots: enough to repay each operator's call, and still in cache
 _MAX_CELLS = 2**22  # fragments x outputs in a block whose values are all missing
@@ -32,7 +31,8 @@ class Traversal:
         def joined(name: str) -> np.ndarray:
             return np.concatenate([getattr(tree, name) for tree in trees])
 
-        _check_size(trees, values)
+        graph.reserve(sum(table.nbytes + _BYTES_PER_NODE * len(table) for table in values))
+        graph.reserve(_BYTES_PER_LEVEL * sum(len(tree.listed_levels) for tree in trees))
         sizes = [tree.node_count for tree in trees]
         self.roots = np.cumsum([0, *sizes[:-1]])
         self.n_trees, self.n_outputs = len(trees), values[0].shape[1]
@@ -139,27 +139,6 @@ class Traversal:
         share = g.take(self.share, g.Add(g.take(start, source), child))
         share = g.Where(g.take(splits, source), share, 1.0)
         return g.take(owner, source), child, g.Mul(g.take(weight, source), share)
-
-
-def decide(g: Graph, scores: str, costs: np.ndarray, tie_order: np.ndarray) -> str:
-    """Return what `Tree.decide` does for scores that have the classes on their last axis."""
-    gains = g.Mul(scores, costs)
-    standing, best = g.constant(0.0), g.constant(np.int64(tie_order[0]))
-    for c in tie_order.tolist():
-        gain = g.Gather(gains, c, axis=-1)
-        overtakes = g.Greater(g.Sub(gain, standing), DECISION_MARGIN)
-        standing, best = g.Where(overtakes, gain, standing), g.Where(overtakes, c, best)
-    return best
-
-
-def _check_size(trees: Sequence[Tree], values: Sequence[np.ndarray]) -> None:
-    n_bytes = sum(table.nbytes + _BYTES_PER_NODE * len(table) for table in values)
-    n_bytes += _BYTES_PER_LEVEL * sum(len(tree.listed_levels) for tree in trees)
-    if n_bytes > MAX_BYTES:
-        raise ValueError(
-            f"This model is too large for ONNX: it needs {n_bytes:,} bytes, and a file holds "
-            f"{MAX_BYTES:,}. Fit fewer or smaller trees."
-        )
 
 
 def _select(g: Graph, mask: str, vectors: Sequence[str]) -> list[str]:

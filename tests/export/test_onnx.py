@@ -3,8 +3,6 @@
 import pickle
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
@@ -13,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
-from imbtree.export import _onnx_traversal, onnx_inputs, register_skl2onnx, to_onnx
+from imbtree.export import _graph, _onnx_traversal, onnx_inputs, register_skl2onnx, to_onnx
 from tests.export.models import (
     BOOSTERS,
     CASES,
@@ -24,6 +22,7 @@ from tests.export.models import (
     case,
     chain,
 )
+from tests.export.runtime import run_onnx as run
 from tests.tables import blank_cells, risks
 
 
@@ -31,14 +30,6 @@ from tests.tables import blank_cells, risks
 def skl2onnx():
     """Its releases so far cannot be imported beside scikit-learn 1.10."""
     return pytest.importorskip("skl2onnx", exc_type=ImportError)
-
-
-def run(graph, inputs):
-    onnx.checker.check_model(graph, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
-    return session.run(["label", "probabilities"], inputs)
 
 
 def check(model, X, **options):
@@ -212,7 +203,7 @@ def test_skl2onnx_takes_raw_columns_and_its_usual_option(loans, tree_class, skl2
 
 def test_the_size_limit_is_checked_before_the_graph_is_built(monkeypatch):
     model, _ = chain(3000)
-    monkeypatch.setattr(_onnx_traversal, "MAX_BYTES", int(0.9 * to_onnx(model).ByteSize()))
+    monkeypatch.setattr(_graph, "MAX_BYTES", int(0.9 * to_onnx(model).ByteSize()))
     with pytest.raises(ValueError, match="too large for ONNX"):
         to_onnx(model)
 

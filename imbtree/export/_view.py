@@ -16,7 +16,7 @@ from imbtree._data import Column, TableLike, encode_columns, find_class, repeate
 from imbtree._utils.params import check_classes
 from imbtree.ensemble import FoldBoostingClassifier
 from imbtree.export._conditions import ANY_LEVEL, Condition, Interval, Levels
-from imbtree.tree import BaseTree, Kind, Sum, Tree, TreeModel, Vote
+from imbtree.tree import Kind, SingleTree, Sum, Tree, TreeModel, Vote
 
 DECISION_MARGIN = 1e-6  # of Tree.decide
 
@@ -115,7 +115,7 @@ class TreeView(View):
     """A single fitted tree."""
 
     def _take_trees(self) -> None:
-        if not isinstance(self.model, BaseTree):
+        if not isinstance(self.model, SingleTree):
             raise _wrong_model(self.model, "")
         (self.tree,) = self.model.get_trees()
         self.tree.validate()

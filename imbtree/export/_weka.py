@@ -6,14 +6,14 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
 
-from imbtree.tree import BaseTree, ImbTreeClassifier, Kind
+from imbtree.tree import ImbTreeClassifier, Kind, SingleTree
 
 _LEAST_SHOWN_ERROR = 1e-6
 _THRESHOLD_STEP = Decimal("1e-6")
 _ROUNDING = Context(prec=320, rounding=ROUND_HALF_UP)  # room for every digit of any float
 
 
-def weka_text(model: BaseTree) -> str:
+def weka_text(model: SingleTree) -> str:
     """Return the text that J48 prints for this fitted tree, byte for byte."""
     tree = model.tree_
     title = "unpruned" if model.pruning is None else "pruned"
@@ -26,7 +26,7 @@ def weka_text(model: BaseTree) -> str:
     )
 
 
-def _branch_lines(model: BaseTree) -> Iterator[str]:
+def _branch_lines(model: SingleTree) -> Iterator[str]:
     """Each branch, depth first, with the newline before it."""
     stack = _branches(model, 0, "\n")
     while stack:
@@ -38,7 +38,7 @@ def _branch_lines(model: BaseTree) -> Iterator[str]:
             stack += _branches(model, node, margin + "|   ")
 
 
-def _branches(model: BaseTree, node: int, margin: str) -> list[tuple[int, str, str]]:
+def _branches(model: SingleTree, node: int, margin: str) -> list[tuple[int, str, str]]:
     """Each child with its margin and condition, last first as a stack needs them."""
     tree, branches = model.tree_, []
     # J48 itself never sends a gap down one branch.
@@ -52,7 +52,7 @@ def _branches(model: BaseTree, node: int, margin: str) -> list[tuple[int, str, s
     return branches[::-1]
 
 
-def _conditions(model: BaseTree, node: int) -> list[str]:
+def _conditions(model: SingleTree, node: int) -> list[str]:
     tree = model.tree_
     kind, threshold = tree.kind[node], float(tree.threshold[node])
     column = model.schema_[tree.feature[node]]
@@ -71,7 +71,7 @@ def _conditions(model: BaseTree, node: int) -> list[str]:
     return [f"{column.name} in {{{', '.join(subset)}}}" for subset in subsets]
 
 
-def _leaf(model: BaseTree, node: int) -> str:
+def _leaf(model: SingleTree, node: int) -> str:
     counts, label = model.tree_.counts[node], model.tree_.label[node]
     weight = float(counts.sum())
     error = weight - float(counts[label])

@@ -23,7 +23,7 @@ from imbtree.persistence._values import (
     write_estimator,
     write_value,
 )
-from imbtree.tree import MAX_CLASSES, BaseTree, Kind, Tree, TreeModel
+from imbtree.tree import MAX_CLASSES, Kind, SingleTree, Tree, TreeModel
 
 MAX_FEATURES = 2**24
 MAX_TREE_FEATURES = 2**30  # trees x columns, since checking a tree visits every column
@@ -147,7 +147,7 @@ def _write_shared(model: TreeModel, kinds: Mapping[str, type]) -> dict[str, Any]
     }
 
 
-def _write_tree(model: BaseTree, body: bytearray) -> dict[str, Any]:
+def _write_tree(model: SingleTree, body: bytearray) -> dict[str, Any]:
     tree = model.tree_
     laplace = not np.array_equal(tree.probabilities, tree.scores)
     tables = dict.fromkeys(_PER_CLASS[: 2 + laplace], _FLOAT)
@@ -229,7 +229,7 @@ def _read_shared(
     return model
 
 
-def _read_tree(model: BaseTree, record: dict[str, Any], body: Body) -> None:
+def _read_tree(model: SingleTree, record: dict[str, Any], body: Body) -> None:
     n, k = _number(record, "n_nodes", int, 1), model.n_classes_
     absent = _SINCE_2 if body.version == 1 else {}
     arrays = {name: body.take(dtype, n) for name, dtype in _PER_NODE.items() if name not in absent}

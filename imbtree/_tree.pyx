@@ -2,12 +2,6 @@
 
 from libcpp.vector cimport vector
 
-from ._core.platform.common cimport earliest_best
-from ._core.grow.builder cimport TreeBuilder
-from ._core.predict.forest cimport Forest
-from ._core.grow.grower cimport grow
-from ._core.prune.holdout cimport count_errors, hold_out
-from ._core.predict.predictor cimport Predictor, Cursor
 from ._core.data.problem cimport Problem
 from ._core.data.ranks cimport RankedTable
 from ._core.data.rules cimport HELD_OUT
@@ -18,7 +12,7 @@ from ._core.finish.decimals cimport shorten_thresholds
 from ._core.finish.snap cimport snap_thresholds
 from ._core.grow.builder cimport TreeBuilder
 from ._core.grow.grower cimport grow
-from ._core.platform.common cimport earliest_best
+from ._core.platform.common cimport earliest_best, log_2, power
 from ._core.platform.interrupt cimport Interrupt
 from ._core.predict.forest cimport Forest
 from ._core.predict.predictor cimport Cursor, Predictor
@@ -40,6 +34,16 @@ TUNING = {
 }
 # Tree-rows that repay the start of a thread.
 cdef Py_ssize_t MIN_THREAD_WORK = 20_000
+
+
+def portable_power(double base, double exponent):
+    """`base ** exponent`, with the same bits on every platform. The base must not be negative."""
+    return power(base, exponent)
+
+
+def portable_log2(double x):
+    """The logarithm of a positive number, with the same bits on every platform."""
+    return log_2(x)
 
 
 def open_table(columns, schema):

@@ -6,6 +6,7 @@ import numpy as np
 
 from imbtree import _tree
 from imbtree._data import Targets
+from imbtree._holdout.objectives import powers
 from imbtree._utils import params
 
 _LEAST_SHARE = 1e-3  # keeps the score of a pure leaf finite
@@ -51,7 +52,7 @@ def better_than_chance(
     """
     leaves, chance = np.arange(len(scores)), masses.sum() * (1 / len(costs) + _CHANCE_MARGIN)
     for exponent in np.linspace(1, 0, 21):
-        evened = costs**exponent
+        evened = powers(costs, exponent)
         if masses[leaves, _tree.decide(scores, unit_costs(evened), tie_order)].sum() > chance:
             return evened
     return None

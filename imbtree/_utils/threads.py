@@ -1,6 +1,7 @@
 """Resolves `n_jobs`, and runs compiled work on threads and other work on joblib's backend."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any, Protocol, TypeVar
@@ -57,7 +58,8 @@ def map_threads(
     """Apply `function` to each item, in order. A failure or Ctrl-C stops all the threads."""
     if n_threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
-    waiting, results = iter(list(enumerate(items))), {}  # each item goes to one thread
+    # Without the GIL, a shared iterator could give an item to two threads. A deque cannot.
+    waiting, results = deque([*enumerate(items), *[None] * n_threads]), {}
     errors: list[BaseException] = []
 
     def fail(error: BaseException) -> None:
@@ -66,7 +68,7 @@ def map_threads(
 
     def work() -> None:
         try:
-            for index, item in waiting:
+            for index, item in iter(waiting.popleft, None):
                 if errors:
                     return
                 results[index] = function(item)

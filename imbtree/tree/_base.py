@@ -218,4 +218,5 @@ def _confidence_and_deviate(confidence: float) -> tuple[float, float]:
     """Round as J48 does, which holds the confidence and its complement as 32-bit floats."""
     rounded = np.float32(confidence)
     complement = min(max(float(1 - rounded), 0.5), 1 - 2**-53)
-    return float(rounded), NormalDist().inv_cdf(complement)
+    # The last bits of the deviate depend on how Python was compiled.
+    return float(rounded), round(NormalDist().inv_cdf(complement), 11)

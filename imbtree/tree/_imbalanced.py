@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from imbtree._data import Schema, TableLike, Targets, rarest, read_targets
 from imbtree._holdout import OBJECTIVES, unit_costs
+from imbtree._tree import portable_log2, portable_power
 from imbtree._utils import params
 from imbtree.tree._base import BaseTree, count_rows
 from imbtree.tree._docstrings import SHARED_PARAMETERS
@@ -210,7 +211,7 @@ class ImbTreeClassifier(BaseTree):
         """Return the rules that differ between two classes and more. `costs` are those of a row."""
         # Of many classes the rarest may be tiny, so the second largest sets the scale.
         second = np.argsort(totals, kind="stable")[-2:][0]
-        price = 0.3 * math.sqrt(totals[second]) * math.log(self.confidence, 0.25)
+        price = 0.3 * math.sqrt(totals[second]) * portable_log2(self.confidence) / -2
         # An F-score flags only high probabilities, which smoothing would hold down.
         smoothing = self.smoothing * exponent**2
         if len(totals) != 2:
@@ -231,7 +232,9 @@ class ImbTreeClassifier(BaseTree):
             smoothing=smoothing,
             coverage=self.coverage,
             shift=self.boundary_shift,
-            shift_ratio=unit_costs(costs)[rarest(totals)] ** (0.75 * (1 - locality) / exponent),
+            shift_ratio=portable_power(
+                unit_costs(costs)[rarest(totals)], 0.75 * (1 - locality) / exponent
+            ),
             shift_locality=locality,
         )
 

@@ -256,6 +256,7 @@ cdef inline int draw_block(
 ) noexcept nogil:
     """The weights of some common rows, which are 0 for those not drawn."""
     cdef const double* odds = booster.odds.data() + start
+    cdef double[BLOCK] draws
     cdef double gradient, chance
     cdef double oversampling = booster.rules.oversampling, least = booster.rules.least_chance
     cdef Py_ssize_t i
@@ -263,9 +264,11 @@ cdef inline int draw_block(
         out[i] = odds[i] / (1 + odds[i])
     for i in range(0 if booster.items.weights.empty() else n):
         out[i] *= booster.items.weights[start + i]
+    for i in range(n):  # apart, since NEON cannot multiply 64-bit integers
+        draws[i] = uniform(seed, start + i)
     for i in range(n):
         gradient, chance = out[i], min(oversampling * out[i] + least, 1)
-        out[i] = max(gradient / chance, LEAST_GRADIENT) if uniform(seed, start + i) < chance else 0
+        out[i] = max(gradient / chance, LEAST_GRADIENT) if draws[i] < chance else 0
 
 
 cdef inline int add_up(Booster booster, Py_ssize_t label) noexcept nogil:

@@ -118,7 +118,9 @@ cdef inline int hash_values(
         rounded = values[i] + ROUNDER
         is_small = (rounded - ROUNDER == values[i]) & (fabs(values[i]) <= MAX_COUNTED)
         bits = bits_of(rounded) if is_small else bits
-        homes[i] = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> shift
+        homes[i] = bits ^ bits >> 32
+    for i in range(n):  # apart, since NEON cannot multiply 64-bit integers
+        homes[i] = homes[i] * 0x9E3779B97F4A7C15ULL >> shift
 
 
 cdef inline int match_pair(

@@ -1,1 +1,1 @@
-"""What every stage shares: arithmetic, vector instructions and Ctrl-C."""
+"""What every stage shares: arithmetic, Ctrl-C, and all that depends on the compiler."""

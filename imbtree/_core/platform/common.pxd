@@ -1,5 +1,6 @@
 # Constants and small functions that every stage shares.
 
+from libc.math cimport INFINITY, fabs, ldexp, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -112,18 +113,22 @@ cdef inline double bits_saved(
     return information(counts, n) - information(part, n) - information(rest, n)
 
 
-cdef inline double log_2(double x) noexcept nogil:
-    return x_log_x(x) / x
-
-
 cdef inline double x_log_x(double x) noexcept nogil:
-    """x log2(x), and 0 below EPSILON.
+    """x log2(x), and 0 below EPSILON."""
+    x = x if x >= EPSILON else 1
+    return x * log_2(x)
 
-    The C library's logarithm does not vectorise, and its last bit depends on the processor.
-    This one writes x as 2^e m with m within a factor sqrt(2) of 1, and sums the series of
+
+# The C library's logarithms and powers do not vectorise, and their last bits depend on the
+# library and the processor. These use only operations whose results IEEE 754 fixes.
+
+
+cdef inline double log_2(double x) noexcept nogil:
+    """For x from 1e-307 up.
+
+    This writes x as 2^e m with m within a factor sqrt(2) of 1, and sums the series of
     log(m) = 2 atanh(s), s = (m - 1) / (m + 1), to within 2e-15.
     """
-    x = x if x >= EPSILON else 1
     cdef uint64_t root_half = 0x3FE6A09E667F3BCDULL
     cdef uint64_t shifted = bits_of(x) + (0x3FF0000000000000ULL - root_half)
     cdef double e = from_bits(shifted >> 52 | 0x4330000000000000ULL) - (4503599627370496.0 + 1023)
@@ -131,15 +136,31 @@ cdef inline double x_log_x(double x) noexcept nogil:
     cdef double s = (m - 1) / (m + 1), s2 = s * s, s4 = s2 * s2
     cdef double even = 1 + s4 * (1 / 5.0 + s4 * (1 / 9.0 + s4 * (1 / 13.0 + s4 * (1 / 17.0))))
     cdef double odd = 1 / 3.0 + s4 * (1 / 7.0 + s4 * (1 / 11.0 + s4 * (1 / 15.0)))
-    return x * (e + 2.8853900817779268 * s * (even + s2 * odd))  # the constant is 2 / ln 2
+    return e + 2.8853900817779268 * s * (even + s2 * odd)  # the constant is 2 / ln 2
+
+
+cdef inline double exp_2(double x) noexcept nogil:
+    """2 ^ x, as 2 ^ whole x e ^ r, with Taylor's series for the small r."""
+    x = max(min(x, 1100), -1100)
+    cdef int whole = <int>(x + 1100.5) - 1100
+    cdef double r = (x - whole) * 0.6931471805599453, r2 = r * r  # the constant is ln 2
+    cdef double even = 1 / 40320.0 + r2 * (1 / 3628800.0 + r2 * (1 / 479001600.0))
+    cdef double odd = 1 / 362880.0 + r2 * (1 / 39916800.0 + r2 * (1 / 6227020800.0))
+    even = 1 / 2.0 + r2 * (1 / 24.0 + r2 * (1 / 720.0 + r2 * even))
+    odd = 1 + r2 * (1 / 6.0 + r2 * (1 / 120.0 + r2 * (1 / 5040.0 + r2 * odd)))
+    return ldexp(1 + (r * odd + r2 * even), whole)
 
 
 cdef inline double exp_e(double x) noexcept nogil:
-    """e ^ x for a small x, with the same bits on every processor."""
-    cdef double result = 1
-    cdef int i, _
-    for i in range(12, 0, -1):
-        result = 1 + result * x / (32 * i)
-    for _ in range(5):
-        result *= result
-    return result
+    return exp_2(x * 1.4426950408889634)
+
+
+cdef inline double power(double base, double exponent) noexcept nogil:
+    """For a base that is not negative. The exponents 0, 1/2 and 1 give what `pow` gives."""
+    if exponent == 0:
+        return 1
+    if fabs(exponent) == 0.5:
+        base = sqrt(base)
+    elif fabs(exponent) != 1 and 0 < base < INFINITY:
+        return exp_2(exponent * log_2(base))
+    return base if exponent > 0 else 1 / base

@@ -1,9 +1,9 @@
 """What a node is expected to lose as a leaf. This is where the two trees' pruning differs."""
 
-from libc.math cimport pow, sqrt
+from libc.math cimport sqrt
 
 from ..data.rules cimport COVERAGE
-from ..platform.common cimport EPSILON, information, total
+from ..platform.common cimport EPSILON, information, power, total
 
 
 cdef double leaf_risk(Problem problem, const double* counts) noexcept nogil:
@@ -43,7 +43,7 @@ cdef double pessimistic_errors(Problem problem, double n, double errors) noexcep
         return errors
     if errors >= 1:
         return errors + wilson_excess(n, errors, problem.prune.deviate)
-    cdef double excess_at_none = n * (1 - pow(problem.prune.confidence, 1 / n))
+    cdef double excess_at_none = n * (1 - power(problem.prune.confidence, 1 / n))
     cdef double excess_at_one = wilson_excess(n, 1, problem.prune.deviate)
     return errors + (1 - errors) * excess_at_none + errors * excess_at_one
 

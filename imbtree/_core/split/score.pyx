@@ -135,7 +135,7 @@ cdef inline int find_best(
     for i in range((n + LANES - 1) & -LANES):
         n_allowed += gains[i] > -INFINITY
         n_close += not best - gains[i] > tie
-        position += i * (gains[i] == best)
+        position += i & -<Py_ssize_t>(gains[i] == best)  # NEON has no 64-bit product
     cuts[0] = CutRange(0, n if best - standing > tie else 0, n_allowed)
     if cuts.stop and n_close == 1:
         cuts.first, cuts.stop = position, position + 1

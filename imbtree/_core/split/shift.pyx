@@ -5,11 +5,11 @@ The threshold therefore moves on past some rows of the common class, but never p
 """
 
 from libc.limits cimport INT_MAX
-from libc.math cimport INFINITY, fabs, pow
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint32_t
 
 from ..data.ranks cimport COUNTED, MISSING, TIED, row_of
-from ..platform.common cimport EPSILON
+from ..platform.common cimport EPSILON, power
 from .open_node cimport list_at, weight_of
 
 cdef int NEAR_VALUES = 12
@@ -60,7 +60,7 @@ cdef int move(
 
 
 cdef double most_passed(Problem problem, OpenNode* node, double side_rows) noexcept nogil:
-    cdef double ratio = problem.split.shift_ratio * pow(
+    cdef double ratio = problem.split.shift_ratio * power(
         node.factors[node.rare] / node.factors[1 - node.rare], problem.split.shift_locality
     )
     cdef double limit = problem.split.shift * max(ratio - 1, 0)

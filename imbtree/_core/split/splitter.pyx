@@ -1,15 +1,15 @@
 """Chooses a node's test: each column has one best split, and C4.5's rules pick among them."""
 
 cimport cython
-from libc.math cimport INFINITY, pow, sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort
 
 from ..data.rules cimport COVERAGE
 from ..data.ranks cimport COUNTED, RANDOM, SORTED
 from ..platform.common cimport (
-    CLASS_BITS, EQUALS, MULTIWAY, PRESENCE, SUBSET, THRESHOLD, between, exceeds, log_2, reaches,
-    total, uniform,
+    CLASS_BITS, EQUALS, MULTIWAY, PRESENCE, SUBSET, THRESHOLD, between, exceeds, log_2, power,
+    reaches, total, uniform,
 )
 from ..platform.simd cimport leading_zeros
 from ..platform.vectors cimport copy_into
@@ -87,7 +87,7 @@ cdef class Splitter:
         for c in range(self.target.n_classes):
             if node.items.starts[c] == node.items.starts[c + 1]:
                 continue
-            factor = pow(node.counts[c] + 1, -balance) if balance else self.target.factors[c]
+            factor = power(node.counts[c] + 1, -balance) if balance else self.target.factors[c]
             evened += factor * node.counts[c]
             node.present.push_back(c)
             node.factors.push_back(factor)

@@ -4,10 +4,8 @@ No result depends on which thread does what, so the tree is the same for any num
 """
 
 cimport cython
-from posix.unistd cimport usleep
 
-cdef extern from "<thread>" nogil:
-    void give_way "std::this_thread::yield"()
+from ..platform.threads cimport give_way, sleep_microseconds
 
 cdef enum:
     POLLED_CELLS = 10_000  # reading the clock would slow a smaller part
@@ -55,7 +53,7 @@ cdef class WorkQueue:
             if spins < SPINS_BEFORE_SLEEP:
                 give_way()
             else:
-                usleep(50)
+                sleep_microseconds(50)
         self.n_idle.fetch_sub(1)
         return node.get() != NULL
 

@@ -20,6 +20,7 @@ nav:
       - metrics.md
       - tuning.md
       - export.md
+      - reasons.md
       - model-format.md
       - command-line.md
       - dask.md

@@ -33,6 +33,7 @@ from imbtree._data.values import (
     Factor,
     Level,
     as_core_array,
+    as_level,
     factorize,
     is_missing,
     kind_of,

@@ -139,6 +139,17 @@ class Schema:
             self._codes[j] = LevelCodes(self.type_of(j)[1], kinds, listed_share == 1)
         return self._codes[j]
 
+    def spread(self, wider: "Schema", columns: np.ndarray) -> "Schema":
+        """Return a wider schema with these columns at some positions, and no other levels."""
+        types: dict[int, ColumnType] = {j: (kind, ()) for j, (kind, _) in wider.types.items()}
+        origins = {j: origin._replace(listed_share=0.0) for j, origin in wider.origins.items()}
+        for i, j in enumerate(columns.tolist()):
+            types.pop(j, None)
+            origins.pop(j, None)
+            types |= {j: self.types[i]} if i in self.types else {}
+            origins |= {j: self.origins[i]} if i in self.origins else {}
+        return Schema(wider.n_features, wider.frame_names, wider.named, types, origins)
+
     def __len__(self) -> int:
         return self.n_features
 

@@ -171,8 +171,16 @@ def fit(path: str, **given: Any) -> None:
 @options.table
 @options.output("Write here, in place of standard output.")
 @options.columns("--keep", "Copy to the output, as in id,name.")
+@options.reasons("Add the N columns and values that raised each row's risk most.")
 @options.layout
-def predict(path: str, file: str, output: str | None, keep: Sequence[str], **layout: Any) -> None:
+def predict(
+    path: str,
+    file: str,
+    output: str | None,
+    keep: Sequence[str],
+    reasons: int | None,
+    **layout: Any,
+) -> None:
     """Predict the rows of FILE, as CSV.
 
     The columns are prediction, and p_<class> for each class. The columns that the model
@@ -184,7 +192,7 @@ def predict(path: str, file: str, output: str | None, keep: Sequence[str], **lay
 
     model, keep = load(path), split_names(keep, file, **layout)
     with open_output(output) as out, progress(unit=" rows", hidden=out.isatty()) as bar:
-        for n_rows in write_predictions(model, file, out, keep, **layout):
+        for n_rows in write_predictions(model, file, out, keep, reasons or 0, **layout):
             bar.update(n_rows)
 
 

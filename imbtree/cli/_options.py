@@ -164,6 +164,10 @@ positive = click.option(
 )
 
 
+def reasons(text: str) -> Decorator:
+    return click.option("--reasons", metavar="N", type=click.IntRange(1, 100), help=text)
+
+
 def output(help: str) -> Decorator:
     return click.option("-o", "--output", type=FILE, help=help)
 

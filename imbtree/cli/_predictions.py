@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree._data import Schema, repeated
+from imbtree.export import ModelView, Reasons
 from imbtree.io import BLOCK_CELLS, MAX_COLUMNS, KindOrLevels, iter_selections, read_names
-from imbtree.tree import TreeModel, tested_features
+from imbtree.model_selection import take_apart
 
 _BATCH_CELLS = 2**18  # of output, which many classes make far larger than the input
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -42,10 +43,11 @@ def _kind(schema: Schema, j: int) -> KindOrLevels:
     return held[0] if is_typed else levels
 
 
-def tested_kinds(model: TreeModel) -> dict[str, KindOrLevels]:
-    """Return the `kinds` of just those columns that some tree of the model tests."""
-    kinds, names = schema_kinds(model.schema_), model.schema_.names
-    return {names[j]: kinds[names[j]] for j in tested_features(model.get_trees())}
+def tested_kinds(model: Any) -> dict[str, KindOrLevels]:
+    """Return the `kinds` of just those columns that a loaded model uses."""
+    view = ModelView(model)
+    kinds, names = schema_kinds(view.schema), view.schema.names
+    return {names[j]: kinds[names[j]] for j in view.features}
 
 
 def warn_of_unseen(frame: pd.DataFrame, schema: Schema, warned: set[int]) -> None:
@@ -74,18 +76,21 @@ def split_names(given: Sequence[str], path: str | os.PathLike[str], **reading: A
 
 
 def write_predictions(
-    model: TreeModel,
+    model: Any,
     path: str | os.PathLike[str],
     out: IO[bytes],
     keep: Sequence[str] = (),
+    n_reasons: int = 0,
     **reading: Any,
 ) -> Iterator[int]:
-    """Write the columns in `keep`, `prediction` and each `p_<class>`. Yield each batch's size."""
+    """Write the columns in `keep`, the answers and any reasons. Yield each batch's size."""
+    schema, reasons = take_apart(model).learner.schema_, n_reasons and Reasons(model, n_reasons)
     names = [*keep, "prediction", *(f"p_{label}" for label in model.classes_.tolist())]
+    names += [f"reason_{i + 1}" for i in range(n_reasons)]
     if clashes := repeated(names):
         raise ValueError(f"the output would have two columns named {clashes[0]!r}")
     header, labels = csv_line(names).encode(), _cells(model.classes_.tolist())
-    batch = max(min(_BATCH_CELLS // len(names), BLOCK_CELLS // model.schema_.n_features), 1)
+    batch = max(min(_BATCH_CELLS // len(names), BLOCK_CELLS // schema.n_features), 1)
     warned: set[int] = set()
     # Kept columns are typed apart and as text, because the model may read them as numbers.
     selections: list[dict[str, KindOrLevels]] = [
@@ -93,22 +98,28 @@ def write_predictions(
         dict.fromkeys(keep, ("?",)),  # as a level, it is not taken for a gap
     ]
     for frame, kept in iter_selections(path, selections, **reading):
-        warn_of_unseen(frame, model.schema_, warned)
-        copies = [_cells(column.cat.categories).take(_codes(column)) for _, column in kept.items()]
+        warn_of_unseen(frame, schema, warned)
+        copies = [_copy(column) for _, column in kept.items()]
         out.write(header)  # only now, so that a file of the wrong columns gives no output
         header = b""
         for start in range(0, len(frame), batch):
             rows = slice(start, start + batch)
-            answers = _answers(model, frame.iloc[rows], labels)
+            X = _as_in_training(frame.iloc[rows], schema)
+            answers = _answers(model, X, labels)
+            if reasons:
+                found = (texts.astype("category") for _, texts in reasons.find(X).items())
+                answers += map(_copy, found)
             out.write(_lines([column[rows] for column in copies] + answers))
             yield len(answers[0])
 
 
-def _answers(model: TreeModel, X: pd.DataFrame, labels: pa.Array) -> list[pa.Array]:
+def _as_in_training(X: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    X = X.reindex(columns=schema.names)  # the untested columns come back as gaps
+    return X if schema.named else X.set_axis(range(X.shape[1]), axis=1)
+
+
+def _answers(model: Any, X: pd.DataFrame, labels: pa.Array) -> list[pa.Array]:
     """Return the predictions and each class's probabilities, as text that reads back exactly."""
-    X = X.reindex(columns=model.schema_.names)  # the untested columns come back as gaps
-    if not model.schema_.named:
-        X = X.set_axis(range(X.shape[1]), axis=1)
     predicted = labels.take(np.searchsorted(model.classes_, model.predict(X)))
     return [predicted, *(pa.array(p).cast(pa.string()) for p in model.predict_proba(X).T)]
 
@@ -134,9 +145,9 @@ def _cells(values: Any) -> pa.Array:
     return pa.array([_cell(value) for value in values], pa.string())
 
 
-def _codes(column: pd.Series) -> pa.Array:
+def _copy(column: pd.Series) -> pa.Array:
     codes = column.cat.codes.to_numpy()
-    return pa.array(codes, mask=codes < 0)
+    return _cells(column.cat.categories.tolist()).take(pa.array(codes, mask=codes < 0))
 
 
 def _lines(columns: list[pa.Array]) -> bytes:

@@ -131,8 +131,9 @@ class TreeSum:
         return replace(whole, counts=whole.counts / np.where(roots > 0, roots, 1)[:, None])
 
     def with_levels(self, joined: Tree) -> Self:
-        """Return the sum with the level codes of a renumbered copy of `joined()`."""
-        codes = {name: getattr(joined, name) for name in ("threshold", "cutoff", "listed_levels")}
+        """Return the sum with the columns and level codes of a renumbered copy of `joined()`."""
+        names = "feature", "threshold", "cutoff", "listed_levels"
+        codes = {name: getattr(joined, name) for name in names}
         return type(self)(self.intercept, self.nodes | codes, joined.n_levels)
 
     def _as_tree(self) -> Tree:

@@ -8,10 +8,12 @@ from imbtree.export._html import tree_html
 from imbtree.export._onnx import onnx_inputs, to_onnx
 from imbtree.export._paths import explain, rules
 from imbtree.export._plot import PLAIN_TEXT, plot_tree
+from imbtree.export._reasons import Reasons, reasons
 from imbtree.export._search import plot_search
 from imbtree.export._skl2onnx import register_skl2onnx
 from imbtree.export._sql import to_sql
 from imbtree.export._text import export_text
+from imbtree.export._view import ModelView
 from imbtree.export._words import count_text, name_text, percent_text
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "plot_effects",
     "plot_search",
     "plot_tree",
+    "reasons",
     "register_skl2onnx",
     "rules",
     "shap_values",

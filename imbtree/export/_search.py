@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from imbtree._utils.extras import import_extra
 from imbtree.ensemble import FoldVotingClassifier
 from imbtree.export._diagram import COMMON, GREY, RARE
-from imbtree.export._view import unwrap
 from imbtree.export._words import percent_text
+from imbtree.model_selection import take_apart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ def plot_search(model: BaseEstimator, *, ax: "Axes | None" = None) -> "Axes":
     >>> model = FoldVotingClassifier(random_state=0).fit(X, y)
     >>> export.plot_search(model).figure.savefig("search.png")
     """
-    model, _ = unwrap(model)
+    model = take_apart(model).learner
     if not isinstance(model, FoldVotingClassifier):
         raise TypeError(f"Expected a fitted FoldVotingClassifier, got {type(model).__name__}.")
     shares = model.search_results_["minority_share"]

@@ -3,39 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from imbtree._data import Column, TableLike, encode_columns, find_class, repeated
 from imbtree._utils.params import check_classes
 from imbtree.ensemble import FoldBoostingClassifier
 from imbtree.export._conditions import ANY_LEVEL, Condition, Interval, Levels
-from imbtree.tree import Kind, SingleTree, Sum, Tree, TreeModel, Vote
+from imbtree.model_selection import LinearModel, TunedModel, take_apart
+from imbtree.tree import Kind, SingleTree, Sum, Tree, TreeModel, Vote, needed_codes, tested_features
 
 DECISION_MARGIN = 1e-6  # of Tree.decide
 
 FeatureNames = Sequence[str] | None
 ClassNames = Sequence[str] | Mapping[Any, str] | None
-
-
-def unwrap(model: BaseEstimator) -> tuple[Any, list[Any]]:
-    """Return the estimator inside any searches and pipelines, and the transformers before it."""
-    transformers = []
-    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
-        if isinstance(model, Pipeline):
-            transformers += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-            model = model[-1]
-        else:
-            model = model.best_estimator_
-    if hasattr(model, "fit"):
-        check_is_fitted(model)
-    return model, transformers
 
 
 class View(ABC):
@@ -47,17 +33,20 @@ class View(ABC):
         feature_names: FeatureNames = None,
         class_names: ClassNames = None,
     ) -> None:
-        self.model, self.transformers = unwrap(model)
+        self.parts = take_apart(model)
+        self.model, self.transformers = self.parts.learner, self.parts.transformers
+        if self.parts.tuned or self.parts.threshold:
+            raise _wrong_model(model, "")
         self._take_trees()
         self.schema = self.model.schema_
         self.classes = self.model.classes_.tolist()
         if feature_names is None and self.schema.frame_names is None:
-            feature_names = _names_out(self.transformers)
+            feature_names = names_out(self.transformers)
         if isinstance(class_names, Mapping):
             check_classes("class_names", class_names, self.classes)
             class_names = [class_names.get(label, label) for label in self.classes]
-        self._names = _checked("feature_names", feature_names, self.schema.n_features)
-        class_names = _checked("class_names", class_names, len(self.classes))
+        self._names = check_names("feature_names", feature_names, self.schema.n_features)
+        class_names = check_names("class_names", class_names, len(self.classes))
         self.labels = np.array(class_names, object) if class_names else self.model.classes_
         self.class_names = [str(label) for label in self.labels.tolist()]
         if duplicates := repeated(self.class_names):
@@ -69,7 +58,7 @@ class View(ABC):
 
     def position(self, pos_label: Hashable) -> int:
         """Return the index of the positive class, which by default is the model's own."""
-        label = self.model.pos_label_ if pos_label is None else pos_label
+        label = self.parts.pos_label if pos_label is None else pos_label
         return find_class(self.model.classes_, label)
 
     def column(self, feature: int) -> Column:
@@ -79,9 +68,7 @@ class View(ABC):
 
     def transform(self, X: TableLike) -> Any:
         """Return a table as the pipeline, if there is one, hands it to the model."""
-        for transformer in self.transformers:
-            X = transformer.transform(X)
-        return X
+        return self.parts.transform(X)
 
     def encode(self, X: TableLike, features: np.ndarray) -> np.ndarray:
         """Return some columns of a table as rows of float64: numbers, level codes and NaN.
@@ -178,6 +165,36 @@ class ForestView(View):
         for tree in () if self.sum else self.trees:
             tree.validate()
 
+    @cached_property
+    def features(self) -> np.ndarray:
+        """The positions of the columns that the model uses, in order."""
+        return tested_features(self.trees)
+
+    @cached_property
+    def needed_codes(self) -> Mapping[int, set[int]]:
+        """By column, the levels that the model treats otherwise than an unseen one."""
+        return needed_codes(self.trees)
+
+
+class ModelView(ForestView):
+    """Any of those, or the tuner's logistic regression, which has no trees."""
+
+    linear: LinearModel | None = None
+
+    def _take_trees(self) -> None:
+        if not isinstance(self.model, LinearModel):
+            super()._take_trees()
+            return
+        self.linear, self.trees, self.vote, self.sum = self.model, [], None, None
+        self.features = self.model.used_features
+        self.needed_codes = {j: set(range(self.model.schema_.n_levels[j])) for j in self.features}
+
+
+def is_exportable(learner: Any) -> bool:
+    """Tell whether `ModelView` can read a learner."""
+    is_trees = isinstance(learner, TreeModel) and bool(learner.get_trees())
+    return is_trees or isinstance(learner, LinearModel)
+
 
 def splits_rows(tree: Tree) -> bool:
     """Tell whether a missing value or an unlisted level can send a row down several branches."""
@@ -192,10 +209,14 @@ def check_limit(parameter: str, limit: Any, least: int) -> None:
 
 def _wrong_model(model: BaseEstimator, alternatives: str) -> TypeError:
     advice = ""
-    if hasattr(model, "estimators_"):
+    if isinstance(model, TunedModel):
+        model, advice = model.estimator_, " The tuner chose it: pass only imbtree's own estimators."
+    elif isinstance(model, LinearModel):
+        advice = " The tuner chose a logistic regression: use reasons, to_sql or to_onnx."
+    elif hasattr(model, "estimators_"):
         advice = " Pass one of its estimators_."
     elif isinstance(model, FoldBoostingClassifier):
-        advice = " It is a sum of many trees: use shap_values, plot_effects or to_onnx."
+        advice = " It is a sum of many trees: use reasons, plot_effects, to_sql or to_onnx."
     elif hasattr(model, "estimator_"):
         advice = " Its estimator_ may be one, but need not give the same answers."
     return TypeError(
@@ -204,7 +225,7 @@ def _wrong_model(model: BaseEstimator, alternatives: str) -> TypeError:
     )
 
 
-def _names_out(transformers: list[Any]) -> Any:
+def names_out(transformers: list[Any]) -> Any:
     """Return the names of a pipeline's last columns, if each of its steps can tell them."""
     names = None
     try:
@@ -215,7 +236,7 @@ def _names_out(transformers: list[Any]) -> Any:
     return names
 
 
-def _checked(parameter: str, names: Any, expected: int) -> list[str] | None:
+def check_names(parameter: str, names: Any, expected: int) -> list[str] | None:
     if names is None:
         return None
     if isinstance(names, str) or not isinstance(names, Collection) or len(names) != expected:

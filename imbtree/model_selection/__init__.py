@@ -1,7 +1,9 @@
 """Choosing columns and learners, and comparing learners on held-out rows."""
 
+from imbtree.model_selection._candidate import TunedModel
 from imbtree.model_selection._dataset import Dataset, DataSummary, fit_dataset, summarize
 from imbtree.model_selection._evaluation import evaluate
+from imbtree.model_selection._linear import LinearModel
 from imbtree.model_selection._results import (
     Difference,
     Evaluation,
@@ -14,5 +16,6 @@ from imbtree.model_selection._results import (
 from imbtree.model_selection._selector import IASelector
 from imbtree.model_selection._study import ir_sweep, paper_learners, plot_sweep, pool_folds
 from imbtree.model_selection._tuner import AutoImbalanceClassifier
+from imbtree.model_selection._wrappers import Parts, Threshold, take_apart
 
 __all__ = ["AutoImbalanceClassifier", "Evaluation", "IASelector", "evaluate"]

@@ -28,13 +28,12 @@ class NumberEncoder(TransformerMixin, BaseEstimator):
             handle_unknown="ignore", sparse_output=False, max_categories=MAX_INDICATORS
         )
         numbers = make_pipeline(SimpleImputer(keep_empty_features=True), MinMaxScaler())
-        self.encoder_ = make_column_transformer((levels, nominal), (numbers, ~nominal)).fit(
-            _as_matrix(columns)
-        )
+        self.encoder_ = make_column_transformer((levels, nominal), (numbers, ~nominal))
+        self.means_ = self.encoder_.fit_transform(as_matrix(columns)).mean(axis=0)
         return self
 
     def transform(self, X: TableLike) -> np.ndarray:
-        return self.encoder_.transform(_as_matrix(encode_columns(X, self.schema_)))
+        return self.encoder_.transform(as_matrix(encode_columns(X, self.schema_)))
 
 
 class Baseline(Pipeline):
@@ -50,7 +49,7 @@ def on_raw_tables(classifier: BaseEstimator) -> Baseline:
     return Baseline([("encoder", NumberEncoder()), ("classifier", classifier)])
 
 
-def _as_matrix(columns: Any) -> np.ndarray:
+def as_matrix(columns: Any) -> np.ndarray:
     if sparse.issparse(columns):
         return columns.toarray()
     return np.asarray(np.column_stack(columns) if isinstance(columns, list) else columns, float)

@@ -4,6 +4,7 @@ import copy
 import inspect
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -133,6 +134,15 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
         model = copy.copy(self)
         model.schema_, trees = drop_untested_levels(schema, self._get_joined_trees())
         model._set_trees(trees)
+        return model
+
+    def with_columns(self, schema: Schema, columns: np.ndarray) -> Self:
+        """Return the model for a wider table, in which its own columns have these positions."""
+        model = copy.copy(self)
+        model.schema_, model.n_features_in_ = self.schema_.spread(schema, columns), len(schema)
+        places, n_levels = np.append(columns, [-2, -2]).astype(np.int32), model.schema_.n_levels
+        trees = self._get_joined_trees()
+        model._set_trees([replace(t, feature=places[t.feature], n_levels=n_levels) for t in trees])
         return model
 
     def __getstate__(self) -> dict[str, Any]:

@@ -7,7 +7,13 @@ from imbtree._utils.pickles import add_former_modules
 
 if TYPE_CHECKING:
     from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier, PerClassClassifier
-    from imbtree.model_selection import AutoImbalanceClassifier, IASelector, evaluate
+    from imbtree.model_selection import (
+        AutoImbalanceClassifier,
+        IASelector,
+        evaluate,
+        predict_by_value,
+        retarget,
+    )
     from imbtree.persistence import load, save
     from imbtree.tree import C45Classifier, ImbTreeClassifier
 
@@ -22,6 +28,8 @@ __all__ = [
     "PerClassClassifier",
     "evaluate",
     "load",
+    "predict_by_value",
+    "retarget",
     "save",
 ]
 
@@ -36,6 +44,8 @@ _HOMES = {
     "PerClassClassifier": "ensemble",
     "evaluate": "model_selection",
     "load": "persistence",
+    "predict_by_value": "model_selection",
+    "retarget": "model_selection",
     "save": "persistence",
 }
 _SUBMODULES = {"dask", "export", "io", "metrics", "report", "study"}

@@ -1,5 +1,6 @@
 """The one way to fit on some rows and score others. It knows nothing of the trees."""
 
+from imbtree._holdout.curves import Curve, cross_fitted_curve, make_curve, rival_costs, scored_curve
 from imbtree._holdout.decisions import (
     better_than_chance,
     check_costs,
@@ -10,7 +11,21 @@ from imbtree._holdout.decisions import (
 from imbtree._holdout.folds import NO_FOLD, assign_folds, read_groups, read_times, rows_by_class
 from imbtree._holdout.identical import find_copies, join_groups, merge_copies
 from imbtree._holdout.intervals import SHARED_TRAINING, Assessment, Interval, Truth, estimate
-from imbtree._holdout.objectives import OBJECTIVES, Objective
+from imbtree._holdout.objectives import (
+    OBJECTIVE,
+    OBJECTIVE_DOC,
+    OBJECTIVES,
+    Objective,
+    read_objective,
+)
+from imbtree._holdout.points import (
+    OperatingPoint,
+    aim,
+    best_counted_cost,
+    check_pair,
+    cost_at,
+    describe,
+)
 from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
 from imbtree._holdout.sample import Sample, fit_keys, fit_sample, read_sample, take_columns
 from imbtree._holdout.scaling import Scaling, fit_scaling, log_scores, unscaled

@@ -7,7 +7,7 @@ one is scored, but a tree learns it only if some column sets it apart.
 import numpy as np
 
 from imbtree._data import Targets, rarest
-from imbtree._holdout.objectives import OBJECTIVES
+from imbtree._holdout.objectives import read_objective
 
 STRAY_ROWS = 2
 RATIO = 10  # a small class has at most a tenth of the rows of the second largest class
@@ -38,6 +38,6 @@ def scored_positive(targets: Targets) -> int:
 
 def class_costs(objective: str, targets: Targets) -> np.ndarray:
     """Return the cost of missing each class. A stray's row costs as much as a common one."""
-    costs, scales = OBJECTIVES[objective].costs(targets.masses), targets.masses / targets.totals
+    costs, scales = read_objective(objective).costs(targets.masses), targets.masses / targets.totals
     common = targets.totals.argmax()
     return np.where(find_strays(targets), costs[common] * scales[common] / scales, costs)

@@ -1,6 +1,7 @@
 """Models that are made of several others."""
 
 from imbtree.ensemble._boosting import FoldBoostingClassifier
+from imbtree.ensemble._correction import best_cost
 from imbtree.ensemble._distribution import SHARES, SearchResult, no_search
 from imbtree.ensemble._folds import Fold, count_parts
 from imbtree.ensemble._members import Trainer, is_own_tree

@@ -10,7 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _tree
 from imbtree._data import Pooling, TableLike, Targets, learn_columns
-from imbtree._holdout import NO_FOLD, OBJECTIVES, assign_folds, fit_scaling
+from imbtree._holdout import (
+    NO_FOLD,
+    OBJECTIVE,
+    OBJECTIVE_DOC,
+    assign_folds,
+    fit_scaling,
+    read_objective,
+    scored_curve,
+)
 from imbtree._utils import params
 from imbtree._utils.progress import slow_progress
 from imbtree._utils.threads import count_threads
@@ -55,10 +63,10 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
     learning_rate : float or "auto", default="auto"
         The part of each Newton step that is taken. "auto" is 0.15, or 0.2 on a large table. A
         smaller rate takes longer, and scores a little better.
-    objective : {{"gmean", "f2", "f1"}}, default="gmean"
-        What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
+    {OBJECTIVE_DOC}
+        It sets `class_costs_`, and does not change the probabilities.
     class_weight : dict or "balanced", optional
-        Sets the costs directly, in place of `objective`.
+        Sets the costs directly, in place of a metric as `objective`. A target refuses it.
     weight_kind : {{"relative", "frequency"}}, default="relative"
         Relative weights say how much a row matters: their unit changes nothing, and evidence is
         counted in rows. Under "frequency", weight k equals k copies of the row.
@@ -88,6 +96,8 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         The rows of the largest class over those of the rarest.
     class_costs_ : ndarray of shape (n_classes,)
         The cost of missing a row of each class. Assigning it changes `predict`.
+    operating_point_ : OperatingPoint
+        The `threshold`, and the `recall`, `precision` and `flagged_share` to expect there.
     tie_order_ : ndarray of shape (n_classes,)
         The indices of the classes, in the order in which they win ties.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -120,7 +130,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         "n_estimators": params.one_of("auto") | params.integer(1),
         "max_depth": params.one_of("auto") | params.integer(1),
         "learning_rate": params.one_of("auto") | params.real(0, 1, "(]"),
-        "objective": params.one_of(*OBJECTIVES),
+        "objective": OBJECTIVE,
         "class_weight": params.CLASS_WEIGHT,
         "weight_kind": params.WEIGHT_KIND,
         "monotonic_cst": params.MONOTONIC_CST,
@@ -208,12 +218,14 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         held = np.concatenate(splits.held_out)
         if len(fits) > 1 and len(held):
             fits, held = _add_tiny_classes(fits, targets, held, _tree.open_table(columns, schema))
+        curve = None
         if fits:
-            sums, cost = _calibrate(fits, targets, held, self.objective)
+            sums, cost, probabilities = _calibrate(fits, targets, held, self.objective)
+            curve = scored_curve(probabilities, targets, held, self._usual_costs(targets))
         else:
             sums, cost = {0: TreeSum.constant(targets.totals[0], schema.n_levels)}, None
         self._remember(schema, targets)
-        self._set_costs(targets, cost)
+        self._set_costs(targets, cost, curve)
         self._sums: dict[int, TreeSum] = sums
         self.blend_ = [
             {"class": targets.classes.tolist()[label]} | record
@@ -330,24 +342,29 @@ def _add_tiny_classes(
 
 def _calibrate(
     fits: dict[int, Boosted], targets: Targets, held: np.ndarray, objective: str
-) -> tuple[dict[int, TreeSum], float | None]:
-    """Bring the sums to the weighted base rates. With two classes, find the positive one's cost."""
+) -> tuple[dict[int, TreeSum], float | None, np.ndarray]:
+    """Bring the sums to the weighted base rates. With two classes, find the positive one's cost.
+
+    The probabilities of the `held` rows come last.
+    """
     shifts = np.log(targets.masses / targets.totals)
     if len(fits) > 1:
         slopes = np.ones(len(fits))
+        scores = np.column_stack([fit.held_out for fit in fits.values()])
         if len(held):
-            scores = np.column_stack([fit.held_out for fit in fits.values()])
             slopes, shifts, _ = fit_scaling(scores, targets, held, True)
         lines = np.round([slopes, shifts], 5).T.tolist()
-        return {c: fit.log_odds.scaled(*lines[c]) for c, fit in fits.items()}, None
+        sums = {c: fit.log_odds.scaled(*lines[c]) for c, fit in fits.items()}
+        return sums, None, softmax(scores * slopes + shifts, axis=1)
 
     ((label, fit),) = fits.items()
-    cost = None
+    cost, shift = None, shifts[label] - shifts[1 - label]
+    signs = np.where(np.arange(2) == label, 1, -1)
     if len(held):
-        signs = np.where(np.arange(2) == label, 1, -1)
         weights = np.ones(len(held)) if targets.weights is None else targets.weights[held]
         probabilities = expit(fit.held_out[:, None] * signs)
         cost = find_cost(
-            targets, targets.codes[held], weights, probabilities, OBJECTIVES[objective]
+            targets, targets.codes[held], weights, probabilities, read_objective(objective)
         )
-    return {label: fit.log_odds.scaled(1, shifts[label] - shifts[1 - label])}, cost
+    sums = {label: fit.log_odds.scaled(1, shift)}
+    return sums, cost, expit((fit.held_out + shift)[:, None] * signs)

@@ -4,7 +4,14 @@ import numpy as np
 
 from imbtree import _tree
 from imbtree._data import TableLike, Targets
-from imbtree._holdout import OBJECTIVES, check_costs, decision_scores, read_class_weight, unit_costs
+from imbtree._holdout import (
+    Curve,
+    check_costs,
+    decision_scores,
+    read_class_weight,
+    read_objective,
+    unit_costs,
+)
 from imbtree.tree import TableClassifier
 
 
@@ -45,14 +52,22 @@ class CostSensitiveClassifier(TableClassifier):
         probabilities = self.predict_proba(X)
         return decision_scores(probabilities, *self._decide(probabilities))
 
-    def _set_costs(self, targets: Targets, positive_cost: float | None) -> None:
-        """`class_weight` comes first, then a cost found on held-out rows, then `objective`'s."""
+    def _usual_costs(self, targets: Targets) -> np.ndarray:
+        """Return the costs before any held-out row has a say."""
         costs = read_class_weight(self.class_weight, targets)
-        if costs is None and positive_cost is not None:
+        if costs is None:
+            return read_objective(self.objective).costs(targets.masses, targets.positive)
+        return costs
+
+    def _set_costs(
+        self, targets: Targets, positive_cost: float | None, curve: Curve | None = None
+    ) -> None:
+        """`class_weight` or a target comes first, then a cost found on held-out rows."""
+        costs = self._usual_costs(targets)
+        if self.class_weight is None and positive_cost is not None:
             costs = unit_costs(np.where(np.arange(2) == targets.positive, positive_cost, 1.0))
-        elif costs is None:
-            costs = OBJECTIVES[self.objective].costs(targets.masses, targets.positive)
         self.class_costs_, self.tie_order_ = costs, targets.tie_order
+        self._aim(curve, self.objective if self.class_weight is None else None)
 
     def _decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         costs = self._unit_costs()

@@ -4,14 +4,22 @@ That is the best class distribution (Weiss and Provost, 2003), how much the memb
 to trust the vote, and the threshold that suits the objective.
 """
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from imbtree._holdout import Objective
-from imbtree.ensemble._correction import find_cost
-from imbtree.ensemble._folds import count_parts
+from imbtree._holdout import (
+    Curve,
+    Objective,
+    cross_fitted_curve,
+    make_curve,
+    rival_costs,
+    rows_by_class,
+)
+from imbtree.ensemble._correction import Correction, correct, find_cost
+from imbtree.ensemble._folds import count_parts, deal_folds
 from imbtree.ensemble._members import Trainer, is_own_tree
 from imbtree.ensemble._validation import LEAST_ROWS, Validation
 from imbtree.metrics import has_scores
@@ -40,6 +48,7 @@ class SearchResult(NamedTuple):
     offsets: np.ndarray | float
     smoothing: float | None = None  # of the members, if there was a choice
     cost: float | None = None  # of the positive class, if the other costs 1
+    curve: Curve | None = None  # of held-out scores
 
     def configure(self, trainer: Trainer) -> Trainer:
         """Give a trainer's members the smoothing that was chosen."""
@@ -60,6 +69,7 @@ def search_shares(
     share: float | str,
     voting: str,
     objective: Objective,
+    costs: np.ndarray,
     count_members: MemberCount,
     rng: np.random.Generator,
 ) -> SearchResult:
@@ -71,7 +81,7 @@ def search_shares(
     hard = voting == "hard" or not has_scores(trainer.template)
     validation = Validation(trainer, class_rows, groups, hard, rng)
     try:
-        return _search(validation, sizes, plain, share == "auto", objective, count_members)
+        return _search(validation, sizes, plain, share == "auto", objective, costs, count_members)
     except ValueError:
         # A member may need more rows than the search can spare. Any other fault will recur.
         if is_own_tree(trainer.template):
@@ -85,6 +95,7 @@ def _search(
     search: SearchResult,
     chooses_share: bool,
     objective: Objective,
+    costs: np.ndarray,
     count_members: MemberCount,
 ) -> SearchResult:
     totals, n_members = validation.totals, 0
@@ -124,7 +135,9 @@ def _search(
         ]
         chosen = int(np.argmin([loss + SMOOTHING_MARGIN * i for i, (_, loss) in enumerate(fits)]))
         correction = fits[chosen][0]
-    cost = None
+    cost, curve = None, None
+    if has_evidence:
+        curve = _curve(validation, correction.apply(votes[chosen]), costs)
     if len(totals) == 2:
         scored = validation.codes, validation.weights, correction.apply(votes[chosen])
         cost = find_cost(validation.trainer.targets, *scored, objective, has_evidence)
@@ -133,7 +146,43 @@ def _search(
         offsets=correction.offsets,
         smoothing=smoothings[chosen] if smoothings else None,
         cost=cost,
+        curve=curve,
     )
+
+
+def _curve(validation: Validation, unscaled: np.ndarray, costs: np.ndarray) -> Curve | None:
+    targets, codes = validation.trainer.targets, validation.codes
+    scales, positive = targets.masses / targets.totals, targets.positive
+    scored = correct(unscaled, 1, scales), codes == positive, validation.weights * scales[codes]
+    return make_curve(*scored, targets.masses, positive, rival_costs(costs, positive))
+
+
+def cross_fit_votes(
+    search: SearchResult,
+    trainer: Trainer,
+    class_rows: list[np.ndarray],
+    groups: np.ndarray | None,
+    hard: bool,
+    costs: np.ndarray,
+    count_members: MemberCount,
+) -> Curve | None:
+    """Score every row by a whole ensemble that never saw it, as a target needs.
+
+    The search's ensembles are too small for that: their votes spread more than the final one's.
+    """
+    targets, trainer = trainer.targets, copy.copy(search.configure(trainer))
+    trainer.smoothings = ()
+    rng = np.random.default_rng(0)  # its own, so that the members do not depend on the objective
+
+    def refit(train: np.ndarray, scored: np.ndarray) -> np.ndarray:
+        own_rows = [train[rows] for rows in rows_by_class(targets.codes[train])]
+        n_parts = count_parts(targets.totals, list(map(len, own_rows)), search.share)
+        folds = deal_folds(own_rows, n_parts, count_members(targets.totals, n_parts), rng)
+        correction = Correction(targets.totals, n_parts, search.exponent, search.offsets)
+        unscaled = correction.apply(trainer.vote(folds, scored, hard)[0])
+        return correct(unscaled, 1, targets.masses / targets.totals)
+
+    return cross_fitted_curve(refit, targets, np.sort(np.concatenate(class_rows)), groups, costs)
 
 
 def _candidates(totals: np.ndarray, sizes: list[int], prior: float) -> np.ndarray:

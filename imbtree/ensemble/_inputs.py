@@ -6,7 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from imbtree._data import TableLike, Targets, read_targets, warn_if_reordered
-from imbtree._holdout import merge_copies, read_class_weight, read_groups
+from imbtree._holdout import (
+    check_pair,
+    merge_copies,
+    read_class_weight,
+    read_groups,
+    read_objective,
+)
 from imbtree._utils import params
 from imbtree.tree import stray_probe, without_strays
 
@@ -33,6 +39,7 @@ def read_fit(
     warn_if_reordered(X, y, sample_weight)
     read_class_weight(model.class_weight, given)
     targets = without_strays(model, X, given, lambda: stray_probe(categorical_features))
+    check_pair(read_objective(model.objective, model.class_weight), len(targets.classes))
     positions, codes, stand_ins = targets.rows, read_groups(groups, targets), None
     if not targets.is_relative:
         targets, codes, stand_ins = merge_copies(X, targets, codes)

@@ -14,16 +14,19 @@ from sklearn.utils.validation import check_is_fitted
 from imbtree._data import TableLike, Targets, align_table
 from imbtree._holdout import (
     CV,
-    OBJECTIVES,
+    OBJECTIVE,
     Sample,
+    check_pair,
     class_costs,
     find_strays,
     fit_sample,
     fit_scaling,
     held_out_rows,
     log_scores,
+    read_objective,
     read_sample,
     run_splits,
+    scored_curve,
     split_rows,
     unscaled,
 )
@@ -64,8 +67,9 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
     estimators : estimator or dict, optional
         The learner of every class, or the learners by class. The default, also for a class that
         the dict leaves out, is `FoldVotingClassifier`. Learners get the table as it was passed.
-    objective : {"gmean", "f2", "f1"}, default="gmean"
-        What `predict` aims at. It sets `class_costs_`, and does not change the probabilities.
+    objective : str, default="gmean"
+        What `predict` aims at: "gmean", "f2", "f1", or a target such as "recall>=0.95", as for
+        `ImbTreeClassifier`. It sets `class_costs_`, and does not change the probabilities.
     cv : int, splitter or list of (train, test) rows, default=3
         The folds on whose held-out rows the models' scores are made comparable.
     n_jobs : int, optional
@@ -90,6 +94,8 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         The rows of the largest class over those of the rarest.
     class_costs_ : ndarray of shape (n_classes,)
         The cost of missing a row of each class. Assigning it changes `predict`.
+    operating_point_ : OperatingPoint
+        The `threshold`, and the `recall`, `precision` and `flagged_share` to expect there.
     tie_order_ : ndarray of shape (n_classes,)
         The indices of the classes, in the order in which they win ties.
 
@@ -110,7 +116,7 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
 
     _allowed: ClassVar = {
         "estimators": params.NONE | _INDUCER | _BY_CLASS,
-        "objective": params.one_of(*OBJECTIVES),
+        "objective": OBJECTIVE,
         "cv": CV,
         "n_jobs": params.N_JOBS,
         "random_state": params.RANDOM_STATE,
@@ -168,6 +174,8 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         kind = weight_kind_of(self._given())
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind)
         targets = mark_strays(X, targets)
+        check_pair(read_objective(self.objective), len(targets.classes))
+        costs, curve = class_costs(self.objective, targets), None
         # A factor that a whole class shares would let it outweigh the rest in the others' models.
         sample = sample._replace(weights=targets.weights)
         seed = draw_small_seed(self.random_state)
@@ -180,7 +188,9 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         if splits := split_rows(self.cv, X, y, groups, targets, seed):
             task = partial(_score_fold, inducers, rates)
             scores = list(run_splits(((task, split) for split in splits), sample, self.n_jobs))
-            scaling = fit_scaling(np.vstack(scores), targets, held_out_rows(splits), is_logarithm)
+            pooled, held = np.vstack(scores), held_out_rows(splits)
+            scaling = fit_scaling(pooled, targets, held, is_logarithm)
+            curve = scored_curve(scaling.probabilities(pooled), targets, held, costs)
         elif len(models) > 1 and not is_logarithm.all():
             raise ValueError(
                 "Scores that are not probabilities can be compared only on held-out rows, and y "
@@ -190,7 +200,8 @@ class PerClassClassifier(MetaEstimatorMixin, CostSensitiveClassifier):
         self._remember(schema, targets)
         self.estimators_, self.scaling_, self.tie_order_ = models, scaling, targets.tie_order
         self.class_prior_, self._row_rates = targets.masses / targets.masses.sum(), rates
-        self.class_costs_ = class_costs(self.objective, targets)
+        self.class_costs_ = costs
+        self._aim(curve, self.objective)
         return self
 
     def _inducers(self, targets: Targets, weight_kind: str, seed: int) -> dict[Any, Any]:

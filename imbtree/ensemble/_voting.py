@@ -13,12 +13,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree._data import Schema, TableLike, Targets
-from imbtree._holdout import OBJECTIVES, rows_by_class
+from imbtree._holdout import OBJECTIVE, OBJECTIVE_DOC, read_objective, rows_by_class
 from imbtree._utils import params
 from imbtree._utils.estimators import with_input_of
 from imbtree.ensemble._correction import Correction, correct
 from imbtree.ensemble._decisions import CostSensitiveClassifier
-from imbtree.ensemble._distribution import SearchResult, no_search, search_shares
+from imbtree.ensemble._distribution import SearchResult, cross_fit_votes, no_search, search_shares
 from imbtree.ensemble._folds import count_parts, deal_folds
 from imbtree.ensemble._inputs import read_fit
 from imbtree.ensemble._members import (
@@ -59,11 +59,11 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
     voting : {{"soft", "hard"}}, default="soft"
         Average the members' probabilities (or the softmax of their `decision_function`), or count
         their predictions.
-    objective : {{"gmean", "f2", "f1"}}, default="gmean"
-        What `predict` aims at. It sets `class_costs_`, from held-out rows where there are any, and
-        does not change the probabilities.
+    {OBJECTIVE_DOC}
+        It sets `class_costs_`, and does not change the probabilities. A target fits the members
+        five more times, to learn what to expect.
     class_weight : dict or "balanced", optional
-        Sets the costs directly, in place of `objective`.
+        Sets the costs directly, in place of a metric as `objective`. A target refuses it.
     weight_kind : {{"relative", "frequency"}}, default="relative"
         Relative weights say how much a row matters: their unit changes nothing, and evidence is
         counted in rows. Under "frequency", weight k equals k copies of the row.
@@ -97,6 +97,8 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         The rows of the largest class over those of the rarest.
     class_costs_ : ndarray of shape (n_classes,)
         The cost of missing a row of each class. Assigning it changes `predict`.
+    operating_point_ : OperatingPoint
+        The `threshold`, and the `recall`, `precision` and `flagged_share` to expect there.
     tie_order_ : ndarray of shape (n_classes,)
         The indices of the classes, in the order in which they win ties.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -135,7 +137,7 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
         "minority_share": params.one_of("auto") | params.real(0, 1, "()"),
         "n_rounds": params.one_of("auto") | params.integer(1),
         "voting": params.one_of("soft", "hard"),
-        "objective": params.one_of(*OBJECTIVES),
+        "objective": OBJECTIVE,
         "class_weight": params.CLASS_WEIGHT,
         "weight_kind": params.WEIGHT_KIND,
         "monotonic_cst": params.MONOTONIC_CST,
@@ -302,6 +304,10 @@ def nominal_features(model: FoldVotingClassifier) -> Any:
 
 def needs_search(model: FoldVotingClassifier) -> bool:
     """Tell whether the fit has anything to learn from held-out rows."""
+    return _calibrates(model) or bool(read_objective(model.objective).measure)
+
+
+def _calibrates(model: FoldVotingClassifier) -> bool:
     return model.minority_share == "auto" or model.estimator is None
 
 
@@ -313,8 +319,16 @@ def run_search(
     groups: np.ndarray | None = None,
 ) -> SearchResult:
     """Choose the minority share and calibrate the vote, on rows held out of `class_rows`."""
-    settings = model.minority_share, model.voting, OBJECTIVES[model.objective]
-    return search_shares(trainer, class_rows, groups, *settings, partial(count_members, model), rng)
+    objective, costs = read_objective(model.objective), model._usual_costs(trainer.targets)
+    data, count = (trainer, class_rows, groups), partial(count_members, model)
+    search = no_search(model.minority_share)
+    if _calibrates(model):
+        settings = model.minority_share, model.voting, objective, costs
+        search = search_shares(*data, *settings, count, rng)
+    if not objective.measure:
+        return search
+    curve = cross_fit_votes(search, *data, model.voting == "hard", costs, count)
+    return search._replace(curve=curve)
 
 
 def make_trainer(model: FoldVotingClassifier, X: TableLike, targets: Targets) -> Trainer:
@@ -359,7 +373,7 @@ def set_fitted(
     model.vote_exponent_, model.vote_factors_ = correction.exponent, correction.factors
     if targets.class_scales is not None:
         model.vote_factors_ *= targets.class_scales
-    model._set_costs(targets, search.cost)
+    model._set_costs(targets, search.cost, search.curve)
     model._widen(classes)
 
 

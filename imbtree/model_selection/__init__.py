@@ -4,6 +4,7 @@ from imbtree.model_selection._candidate import TunedModel
 from imbtree.model_selection._dataset import Dataset, DataSummary, fit_dataset, summarize
 from imbtree.model_selection._evaluation import evaluate
 from imbtree.model_selection._linear import LinearModel
+from imbtree.model_selection._losses import predict_by_value
 from imbtree.model_selection._results import (
     Difference,
     Evaluation,
@@ -13,9 +14,17 @@ from imbtree.model_selection._results import (
     ValidationWarning,
     interval_text,
 )
+from imbtree.model_selection._retarget import retarget
 from imbtree.model_selection._selector import IASelector
 from imbtree.model_selection._study import ir_sweep, paper_learners, plot_sweep, pool_folds
 from imbtree.model_selection._tuner import AutoImbalanceClassifier
 from imbtree.model_selection._wrappers import Parts, Threshold, take_apart
 
-__all__ = ["AutoImbalanceClassifier", "Evaluation", "IASelector", "evaluate"]
+__all__ = [
+    "AutoImbalanceClassifier",
+    "Evaluation",
+    "IASelector",
+    "evaluate",
+    "predict_by_value",
+    "retarget",
+]

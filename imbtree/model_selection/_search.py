@@ -12,6 +12,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from imbtree._data import Targets
 from imbtree._holdout import (
+    Curve,
     Decision,
     PooledMetric,
     Predictions,
@@ -27,6 +28,7 @@ from imbtree._holdout import (
     predict_rows,
     prior_payoffs,
     run_splits,
+    scored_curve,
     tune_decision,
 )
 from imbtree.ensemble import FoldVotingClassifier
@@ -56,6 +58,7 @@ class Outcome(NamedTuple):
     scaling: Scaling | None = None
     decision: Decision | None = None  # None if the candidate failed, or nothing was held out
     failure: str = ""
+    curve: Curve | None = None
 
 
 BASELINE = Candidate()
@@ -170,12 +173,20 @@ class CandidateSearch:
             message = f"{row['learner']} with sampling {row['sampling']} failed. {failure}"
             warnings.warn(message, FitFailedWarning, stacklevel=4)
             return Outcome(stage, failure=failure)
-        decision = tune_decision(self.metric, self.scoring, scaling.probabilities(scores))
+        probabilities = scaling.probabilities(scores)
+        decision = tune_decision(self.metric, self.scoring, probabilities)
         if candidate == BASELINE and self._may_stay_untouched(decision):
-            score = self.metric.score(pool(untouched))
+            score = self.metric.score(own := pool(untouched))
             if score >= decision.score - self.metric.error(decision.replicates):
-                return Outcome(stage, None, decision._replace(payoffs=None, score=score))
-        return Outcome(stage, scaling, decision)
+                curve = self._curve(own.scores, decision)
+                decision = decision._replace(payoffs=None, score=score)
+                return Outcome(stage, None, decision, curve=curve)
+        return Outcome(stage, scaling, decision, curve=self._curve(probabilities, decision))
+
+    def _curve(self, probabilities: np.ndarray, decision: Decision) -> Curve | None:
+        costs = decision.payoffs.diagonal()
+        curve = scored_curve(probabilities, self.targets, self.metric.rows, costs)
+        return curve and curve.compact()
 
     def _may_stay_untouched(self, decision: Decision) -> bool:
         """Whether the baseline is an ensemble that aims at the metric, with no cause to move."""

@@ -1,29 +1,38 @@
 """The choice of learner, sampling, settings and threshold for one table."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from imbtree._data import TableLike
+from imbtree._data import TableLike, Targets
 from imbtree._holdout import (
     CV,
+    OBJECTIVE,
     SCORING,
+    Curve,
+    Sample,
+    check_costs,
+    check_pair,
+    cross_fitted_curve,
     find_strays,
+    fit_sample,
     objective_for,
     prior_payoffs,
     read_costs,
+    read_objective,
     read_sample,
     split_rows,
 )
 from imbtree._utils import params
 from imbtree._utils.estimators import draw_small_seed, weight_kind_of, with_input_of
-from imbtree.model_selection._candidate import SAMPLINGS
+from imbtree.model_selection._candidate import SAMPLINGS, TunedModel
 from imbtree.model_selection._learners import gather_learners
 from imbtree.model_selection._search import CandidateSearch
 from imbtree.tree import TableClassifier, mark_strays
@@ -61,7 +70,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     Parameters
     ----------
     scoring : str or scorer, default="bgm"
-        A name from `imbtree.metrics` or scikit-learn, or a scorer.
+        A name from `imbtree.metrics` or scikit-learn, or a scorer. Under a target such as
+        "recall>=0.95", average precision picks the winner, and the target then sets its threshold.
     cost_matrix : array-like of shape (n_classes, n_classes), optional
         The cost of each true class (row) being predicted as each class (column), in sorted order
         or labelled in a pandas frame. It replaces `scoring` by minus the mean cost.
@@ -100,6 +110,11 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         rows, when the baseline is fitted with no search.
     threshold_ : float or None
         With two classes, the probability of `pos_label_` above which it is predicted.
+    operating_point_ : OperatingPoint
+        That threshold, and the `recall`, `precision` and `flagged_share` to expect there.
+    class_costs_ : ndarray of shape (n_classes,)
+        The cost of missing a row of each class. Assigning it changes `predict`. It is absent, as
+        is `operating_point_`, if a `cost_matrix` prices one class's mistakes differently.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     pos_label_ : label
@@ -124,7 +139,7 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     """
 
     _allowed: ClassVar = {
-        "scoring": SCORING,
+        "scoring": SCORING | OBJECTIVE,
         "estimators": params.NONE | _ESTIMATORS,
         "samplers": params.NONE | _SAMPLERS,
         "param_grids": params.NONE | params.instance_of(Mapping, "a dict of grids by name"),
@@ -195,8 +210,11 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         kind = weight_kind_of([self.baseline, *(rivals or ())])
         pos_label = getattr(self.baseline, "pos_label", None)
         schema, targets, sample = read_sample(X, y, sample_weight, groups, kind, pos_label)
-        scoring = self.scoring
+        scoring, target = self.scoring, None
         if self.cost_matrix is None:
+            if not SCORING.contains(scoring):
+                scoring, target = "ap", scoring
+                check_pair(read_objective(target), len(targets.classes))
             targets = mark_strays(X, targets, pos_label)
         else:
             scoring = read_costs(self.cost_matrix, targets.classes)
@@ -227,19 +245,38 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
                 bar.set_postfix_str(stage, refresh=False)
                 bar.update()
         winner, leaderboard = search.ranking()[0], search.leaderboard()
-        _, scaling, decision, _ = search.outcomes[winner]
+        _, scaling, decision, _, curve = search.outcomes[winner]
         payoffs = decision.payoffs if decision else prior_payoffs(scoring, targets)
         best = search.model(winner).set_params(scaling=scaling, payoffs=payoffs)
         best.fit(X, y, sample_weight, groups)
+        if target and curve and hasattr(best.estimator_, "tree_"):
+            curve = _tree_curve(best, sample, targets, curve)
 
         self._remember(schema, targets)
         self.best_estimator_, self.leaderboard_ = best, leaderboard
         self.best_score_ = float(leaderboard["score"].iloc[0])
-        self.threshold_ = None
-        if self.n_classes_ == 2:
-            costs = best.estimator_.class_costs_ if payoffs is None else payoffs.diagonal()
-            self.threshold_ = float(costs[1 - targets.positive] / costs.sum())
+        if hasattr(self, "class_costs_"):
+            self._aim(curve, target)
         return self
+
+    @property
+    def class_costs_(self) -> np.ndarray:
+        """The cost of missing a row of each class."""
+        if (payoffs := self.best_estimator_.payoffs) is None:
+            return self.best_estimator_.estimator_.class_costs_
+        if np.count_nonzero(payoffs) > np.count_nonzero(payoffs.diagonal()):
+            raise AttributeError("This cost_matrix does not come down to one cost for each class.")
+        return payoffs.diagonal()
+
+    @class_costs_.setter
+    def class_costs_(self, costs: ArrayLike) -> None:
+        payoffs = np.diag(check_costs(costs, self.n_classes_))
+        self.best_estimator_ = copy.copy(self.best_estimator_).set_params(payoffs=payoffs)
+
+    @property
+    def threshold_(self) -> float | None:
+        """With two classes, the probability of `pos_label_` above which it is predicted."""
+        return self.operating_point_.threshold if self.n_classes_ == 2 else None
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability at the training data's base rate.
@@ -288,3 +325,13 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         """
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.decision_function(X)
+
+
+def _tree_curve(best: TunedModel, sample: Sample, targets: Targets, pooled: Curve) -> Curve | None:
+    """The folds' trees had other leaves, so their pooled scores would misplace a threshold."""
+
+    def refit(train: np.ndarray, scored: np.ndarray) -> np.ndarray:
+        return fit_sample(clone(best), sample.take(train)).predict_proba(sample.table)[scored]
+
+    rows, fitted = np.arange(len(targets.codes)), best.predict_proba(sample.table)
+    return cross_fitted_curve(refit, targets, rows, sample.groups, pooled.rival_costs, fitted)

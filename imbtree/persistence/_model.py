@@ -15,6 +15,7 @@ from imbtree._holdout import check_costs
 from imbtree._utils.atomic import write_atomically
 from imbtree.ensemble import MAX_LOG_ODDS, FoldBoostingClassifier, FoldVotingClassifier, TreeSum
 from imbtree.persistence._file import Body, pack, require, unpack
+from imbtree.persistence._points import read_point, write_point
 from imbtree.persistence._values import (
     ESTIMATORS,
     TREES,
@@ -125,7 +126,7 @@ def load(path: str | os.PathLike[str]) -> TreeModel:
 
 def _write_model(model: TreeModel, body: bytearray) -> dict[str, Any]:
     """Return the header, and add the arrays to `body`."""
-    record = _write_shared(model, ESTIMATORS)
+    record = _write_shared(model, ESTIMATORS) | write_point(model)
     for member in getattr(model, "estimators_", ()):
         is_alike = member.schema_ is model.schema_ or member.schema_ == model.schema_
         is_alike &= np.array_equal(member.classes_, model.classes_)
@@ -201,6 +202,7 @@ def _read_model(header: Any, body: Body) -> TreeModel:
         model = _read_shared(record, ESTIMATORS, schema, _read_classes(header["classes"]))
         with np.errstate(over="raise"):
             _FIELDS[record["class"]].read(model, record, body)
+            read_point(model, record)
     except KeyError as error:
         raise ValueError(f"it lacks the field {error}") from error
     except (TypeError, AttributeError, ArithmeticError, RecursionError) as error:

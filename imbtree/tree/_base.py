@@ -55,7 +55,7 @@ class BaseTree(SingleTree):
         "random_state": params.RANDOM_STATE,
     }
     _pools_one_offs: ClassVar = False
-    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED, "groups": False}
 
     @abstractmethod
     def _read_targets(self, y: ArrayLike, sample_weight: ArrayLike | None) -> Targets:
@@ -73,6 +73,8 @@ class BaseTree(SingleTree):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         check_input: bool = True,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Grow and prune the tree.
 
@@ -87,6 +89,8 @@ class BaseTree(SingleTree):
             `C45Classifier` always counts copies, after scaling weights that average below 1.
         check_input : bool
             Accepted as in scikit-learn, here and in the other methods. Input is always checked.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value are held out together. Only a target `objective` holds any out.
 
         Returns
         -------
@@ -96,7 +100,11 @@ class BaseTree(SingleTree):
         params.check_params(self)
         targets = self._read_targets(y, sample_weight)
         warn_if_reordered(X, y, sample_weight)
-        return self._fit_targets(X, self._learnable(X, targets))._widen(targets.classes)
+        return self._fit_aimed(X, self._learnable(X, targets), groups)._widen(targets.classes)
+
+    def _fit_aimed(self, X: TableLike, targets: Targets, groups: ArrayLike | None) -> Self:
+        """Fit, and set the operating point."""
+        return self._fit_targets(X, targets)
 
     def _learnable(self, X: TableLike, targets: Targets) -> Targets:
         """Return the targets of the classes that the tree is to learn."""

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,8 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from imbtree._data import Schema, TableLike, Targets
+from imbtree._holdout import Curve, OperatingPoint, aim, check_costs, describe, read_objective
 from imbtree.tree._nodes import Tree
 from imbtree.tree._strays import widen
 from imbtree.tree._tested_levels import drop_untested_levels
@@ -23,6 +26,9 @@ FORMER_PARAMS |= dict.fromkeys(["pos_label", "class_weight", "monotonic_cst"])
 
 class TableClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that takes raw tables and remembers their columns."""
+
+    _curve: Curve | None = None  # of held-out scores
+    _point: tuple[list[float], int, OperatingPoint] | None = None  # with its costs and its class
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -37,11 +43,55 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.n_classes_ = len(targets.classes)
         self.pos_label_ = targets.classes[targets.positive]
         self.imbalance_ratio_ = float(targets.totals.max() / targets.totals.min())
+        vars(self).pop("_curve", None)
+        vars(self).pop("_point", None)
 
     def _widen(self, classes: np.ndarray) -> Self:
-        self.class_costs_: np.ndarray = widen(self.class_costs_, self.classes_, classes, 1)
+        if len(classes) == self.n_classes_:
+            return self
+        known, curve, point = self.classes_, self._curve, self._point and self.operating_point_
+        self.class_costs_: np.ndarray = widen(self.class_costs_, known, classes, 1)
         self.classes_, self.n_classes_ = classes, len(classes)
+        if curve:
+            rates, rivals = widen(np.array([curve.rates, curve.rival_costs]), known, classes, 0)
+            curve = curve._replace(rates=rates, rival_costs=rivals, positive=self._positive)
+        if point:
+            self._keep_point(point, curve)
         return self
+
+    @property
+    def _positive(self) -> int:
+        return self.classes_.tolist().index(self.pos_label_)
+
+    def _aim(self, curve: Curve | None, objective: str | None) -> None:
+        """Keep a curve of held-out scores, and move `class_costs_` if `objective` is a target.
+
+        Call it once the costs are set. `objective` is None if they were given.
+        """
+        costs, cut = check_costs(self.class_costs_, self.n_classes_), -1
+        if objective is not None and (target := read_objective(objective)).measure:
+            self.class_costs_, point, cut = aim(target, curve, costs, self._positive)
+        else:
+            point = describe(curve, costs, self._positive, objective)
+        self._keep_point(point, curve and curve.compact(cut))
+        if point.note:
+            warnings.warn(point.note, stacklevel=4)
+
+    def _keep_point(self, point: OperatingPoint, curve: Curve | None) -> None:
+        self._point, self._curve = (list(self.class_costs_), self._positive, point), curve
+
+    def _held_out_curve(self) -> Curve | None:
+        """Return the curve, unless `pos_label_` has been assigned another class since."""
+        return self._curve if self._curve and self._curve.positive == self._positive else None
+
+    @property
+    def operating_point_(self) -> OperatingPoint:
+        """The threshold, and the recall, precision and flagged share to expect there."""
+        check_is_fitted(self, "class_costs_")
+        costs = check_costs(self.class_costs_, self.n_classes_)
+        if self._point and self._point[:2] == (costs.tolist(), self._positive):
+            return self._point[2]
+        return describe(self._held_out_curve(), costs, self._positive, None)
 
     @property
     def feature_names_in_(self) -> np.ndarray:

@@ -41,6 +41,8 @@ splitter : {"best", "random"}, default="best"
         The rows of the largest class over those of the rarest.
     class_costs_ : ndarray of shape (n_classes,)
         The cost of missing a row of each class. Assigning it changes `predict`.
+    operating_point_ : OperatingPoint
+        The `threshold`, and under a target the `recall`, `precision` and `flagged_share` to expect.
     n_classes_ : int
         The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)

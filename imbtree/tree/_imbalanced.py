@@ -1,15 +1,27 @@
 """The tree for imbalanced classes."""
 
+import copy
 import math
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from imbtree import _tree
 from imbtree._data import Schema, TableLike, Targets, rarest, read_targets
-from imbtree._holdout import OBJECTIVES, unit_costs
+from imbtree._holdout import (
+    OBJECTIVE,
+    OBJECTIVE_DOC,
+    check_pair,
+    cost_at,
+    cross_fitted_curve,
+    merge_copies,
+    read_groups,
+    read_objective,
+    unit_costs,
+)
 from imbtree._tree import portable_log2, portable_power
 from imbtree._utils import params
 from imbtree.tree._base import BaseTree, count_rows
@@ -28,9 +40,9 @@ class ImbTreeClassifier(BaseTree):
 
     Parameters
     ----------
-    objective : {{"gmean", "f2", "f1"}}, default="gmean"
-        What `predict` aims at; the later ones give fewer false alarms. Missing a row of a class
-        that is r times rarer than the largest costs r, r^0.75 or r^0.5.
+    {OBJECTIVE_DOC}
+        Under the three metrics, missing a row of a class that is r times rarer than the largest
+        costs r, r^0.75 or r^0.5. A target takes five more fits, to learn what to expect.
     confidence : float, default=0.25
         The confidence of pruning. A smaller one prunes more.
     min_samples_leaf : int or float, default=2
@@ -66,7 +78,7 @@ class ImbTreeClassifier(BaseTree):
         entropy, less a charge for the column's number of cuts. "gain_ratio" is C4.5's rule on Gini
         impurity. The others take the greatest decrease with no charge.
     class_weight : dict or "balanced", optional
-        Sets the costs directly, in place of `objective`.
+        Sets the costs directly, in place of a metric as `objective`. A target refuses it.
     {SHARED_PARAMETERS}
 
     See Also
@@ -89,7 +101,7 @@ class ImbTreeClassifier(BaseTree):
 
     _allowed: ClassVar = BaseTree._allowed | {
         "criterion": params.one_of("auto") | BaseTree._allowed["criterion"],
-        "objective": params.one_of(*OBJECTIVES),
+        "objective": OBJECTIVE,
         "pruning": params.one_of("error_based", None),
         "balance": params.real(0, 1, "[]"),
         "coverage": params.real(0),
@@ -162,11 +174,41 @@ class ImbTreeClassifier(BaseTree):
     def _learnable(self, X: TableLike, targets: Targets) -> Targets:
         return without_strays(self, X, targets, lambda: stray_probe(self.categorical_features))
 
+    def _fit_aimed(self, X: TableLike, targets: Targets, groups: ArrayLike | None) -> Self:
+        objective = read_objective(self.objective, self.class_weight)
+        if not objective.measure:
+            return self._fit_targets(X, targets)
+        check_pair(objective, len(targets.classes))
+        codes = read_groups(groups, targets)
+        if not targets.is_relative:  # a table of counts is dealt to the folds as its rows would be
+            targets, codes, _ = merge_copies(X, targets, codes)
+        schema, columns = self._learn_columns(X, targets)
+        table = _tree.open_table(columns, schema)
+        pieces, copies = targets.in_pieces()
+        rows = np.arange(table.n_rows, dtype=np.int32).repeat(1 if copies is None else copies)
+
+        def score(model: BaseTree, scored: np.ndarray) -> np.ndarray:
+            return _tree.average(model.tree_.score_forest, table, self.n_jobs)[scored]
+
+        def refit(train: np.ndarray, scored: np.ndarray) -> np.ndarray:
+            fold = copy.copy(self)._fit_table(table, train, pieces.subset(train), self.n_jobs, None)
+            return score(fold, scored)
+
+        final = copy.copy(self)._fit_table(table, None, targets, self.n_jobs, None)
+        costs = objective.costs(targets.masses)
+        curve = cross_fitted_curve(refit, pieces, rows, codes, costs, score(final, rows))
+        final._aim(curve, self.objective)
+        vars(self).update(vars(final))  # only now, so that an interrupted fit changes nothing
+        return self
+
     def _own_rules(
         self, schema: Schema, targets: Targets, class_weights: np.ndarray | None
     ) -> tuple[Rules, Classes]:
-        objective, costs = OBJECTIVES[self.objective], class_weights
-        if costs is None:
+        objective, costs = read_objective(self.objective), class_weights
+        if costs is None and objective.measure == "p" and len(targets.classes) == 2:
+            cost = np.clip(cost_at(objective.level), 1e-3, 1e6)
+            costs = np.where(np.arange(2) == targets.positive, cost, 1.0)
+        elif costs is None:
             costs = objective.costs(targets.masses, targets.positive)
         totals = targets.totals
         scales = np.ones(len(totals)) if targets.class_scales is None else targets.class_scales

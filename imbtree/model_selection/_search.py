@@ -231,7 +231,7 @@ class CandidateSearch:
     def leaderboard(self) -> pd.DataFrame:
         rows = []
         for candidate in self.ranking():
-            stage, _, decision, failure = self.outcomes[candidate]
+            stage, _, decision, failure, _ = self.outcomes[candidate]
             gain, error = self._gain(candidate)
             figures = {
                 "score": decision.score if decision else np.nan,

@@ -15,6 +15,7 @@ from imbtree.cli._terminal import check_outputs, note, open_output, progress
 if TYPE_CHECKING:
     from imbtree.model_selection import Dataset
 
+_REPORTED = ("boosting", "imbtree")
 _DEMO_STORY = """\
 The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), bundled with scikit-learn.
 It scores how far each patient's disease progressed in a year. Here the worst tenth of the scores
@@ -29,6 +30,7 @@ def commands(context: click.Context) -> None:
 
     \b
     imbtree evaluate loans.csv --target status
+    imbtree report loans.csv --target status --output loans.html
     imbtree fit loans.csv --target status --model loans.imbtree
     imbtree predict loans.imbtree applicants.csv
     imbtree show loans.imbtree --output tree.png
@@ -80,7 +82,7 @@ def demo() -> None:
 )
 @options.group
 @options.time
-@click.option("--split-identical", is_flag=True, help="Let identical rows fall in different folds.")
+@options.split_identical
 @options.budget
 @options.as_json
 @options.data
@@ -140,6 +142,59 @@ def evaluate(test: str | None, folds: int | None, as_json: bool, **given: Any) -
         _results.confusion_text(scores.classes, scores.results),
         _results.findings_text(scores.findings),
     )
+
+
+@commands.command()
+@click.option("-o", "--output", type=FILE, required=True, help="The HTML page to write.")
+@options.learners(LEARNERS, ",".join(_REPORTED))
+@click.option("--folds", metavar="N", type=click.IntRange(2), default=5, help="[default: 5]")
+@options.group
+@options.time
+@options.split_identical
+@options.budget
+@click.option("--title", type=options.text, help="The page's heading.")
+@click.option(
+    "--min-rows",
+    metavar="N",
+    type=click.IntRange(1),
+    default=10,
+    help="Show no level, rule or threshold that rests on fewer rows.  [default: 10]",
+)
+@options.data
+def report(output: str, folds: int, **given: Any) -> None:
+    """Write a page about FILE that can be mailed to a manager.
+
+    It compares the learners, and has curves, a readable tree and a slider for the threshold.
+    It loads nothing from the network, and holds no row of FILE.
+    """
+    check_outputs([output], given["file"])
+    from imbtree.cli._results import findings_text, rows_text
+    from imbtree.model_selection import ValidationWarning, summarize
+    from imbtree.report import make_report
+
+    _show.start_drawing("report")
+    data, learners, positive = _prepare(given, _REPORTED)
+    warnings.simplefilter("ignore", ValidationWarning)
+    made = make_report(
+        data.X,
+        data.y,
+        models=learners,
+        sample_weight=data.weights,
+        groups=data.groups,
+        times=data.times,
+        n_folds=folds,
+        pos_label=positive,
+        keep_identical=not given["split_identical"],
+        random_state=given["seed"],
+        progress=progress,
+        **{name: given[name] for name in ("budget", "title", "min_rows")},
+    )
+    with open_output(output) as out:
+        out.write(made.html.encode())
+    note(rows_text(summarize(data)))
+    for line in findings_text(made.evaluation.findings).splitlines():
+        note(line)
+    note(f"wrote the report to {output}")
 
 
 @commands.command()

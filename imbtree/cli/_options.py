@@ -150,6 +150,9 @@ time = click.option(
     type=text,
     help="Predict each period from the rows before it. It is not learned from.",
 )
+split_identical = click.option(
+    "--split-identical", is_flag=True, help="Let identical rows fall in different folds."
+)
 budget = click.option(
     "--budget",
     metavar="SHARE",

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -90,9 +90,9 @@ def render(model: "TreeModel", form: str, settings: dict[str, Any]) -> bytes:
     return (_text(model, form, settings).rstrip("\n") + "\n").encode()
 
 
-def start_drawing() -> None:
+def start_drawing(extra: Literal["plot", "report"] = "plot") -> None:
     """Load matplotlib to draw into files, with no window."""
-    import_extra("matplotlib", "plot").use("agg")
+    import_extra("matplotlib", extra).use("agg")
 
 
 def picture(figure: Any, form: str) -> bytes:

@@ -46,9 +46,11 @@ class Diagram:
         max_depth: int | None,
         max_leaves: int | None,
         width: int,
+        min_rows: int | None = None,
     ) -> None:
         check_limit("max_depth", max_depth, 0)
         check_limit("max_leaves", max_leaves, 2)
+        check_limit("min_rows", min_rows, 1)
         self.view, self.positive, self._width = view, view.position(pos_label), width
         self.name = name_text(view.class_names[self.positive])
         self.headings = ["predicts", f"{self.name} rate", f"share of all {self.name}"]
@@ -56,9 +58,9 @@ class Diagram:
         self._digits = _digits_by_column(view)
         self.boxes = [self._box([0], -1)]
         self.root = self.boxes[0]
-        self._unfold(max_depth, (max_leaves or view.tree.n_leaves) - 1)
+        self._unfold(max_depth, (max_leaves or view.tree.n_leaves) - 1, min_rows or 0)
 
-    def _unfold(self, max_depth: int | None, room: int) -> None:
+    def _unfold(self, max_depth: int | None, room: int, min_rows: int) -> None:
         """Open the nodes with most positive rows first, while there is room for more ends."""
         tree = self.view.tree
         waiting = [(0.0, 0, 0)]
@@ -70,6 +72,8 @@ class Diagram:
             if len(groups) > room + 1:
                 groups.sort(key=lambda group: -tree.counts[group[0], self.positive])
                 groups[room:] = [[child for (child,) in groups[room:]]]
+            if any(tree.n_node_samples[group].sum() < min_rows for group in groups):
+                continue
             room -= len(groups) - 1
             for group in groups:
                 self.boxes[parent].children.append(len(self.boxes))

@@ -33,6 +33,7 @@ def plot_tree(
     orientation: str = "sideways",
     max_depth: int | None = None,
     max_leaves: int | None = 40,
+    min_rows: int | None = None,
     pos_label: Hashable = None,
     feature_names: FeatureNames = None,
     class_names: ClassNames = None,
@@ -53,6 +54,8 @@ def plot_tree(
         Draw each subtree below this many tests as one box.
     max_leaves : int or None, default=40
         Fold the subtrees with fewest positive rows, until this many lines are left.
+    min_rows : int, optional
+        Fold each test that has a branch of fewer training rows, so that no box singles a few out.
     pos_label : object, optional
         The class to follow. By default the model's `pos_label_`.
     feature_names : sequence of str, optional
@@ -86,7 +89,7 @@ def plot_tree(
     ):
         raise ValueError(f"width must be {_LEAST_INCHES} to {_MOST_INCHES} inches, got {width!r}.")
     view = TreeView(model, feature_names, class_names)
-    diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH)
+    diagram = Diagram(view, pos_label, max_depth, max_leaves, _LEVELS_WIDTH, min_rows)
     if len(diagram.boxes) > MAX_BOXES:
         raise ValueError(
             f"The picture would have {len(diagram.boxes):,} boxes, over the limit of {MAX_BOXES}. "

@@ -1,8 +1,9 @@
 """Choosing columns and learners, and comparing learners on held-out rows."""
 
 from imbtree.model_selection._candidate import TunedModel
-from imbtree.model_selection._dataset import Dataset, DataSummary, fit_dataset, summarize
-from imbtree.model_selection._evaluation import evaluate
+from imbtree.model_selection._dataset import Dataset, DataSummary, fit_clone, fit_dataset, summarize
+from imbtree.model_selection._evaluation import evaluate, name_models
+from imbtree.model_selection._folds import Rows, read_rows
 from imbtree.model_selection._linear import LinearModel
 from imbtree.model_selection._losses import predict_by_value
 from imbtree.model_selection._results import (

@@ -142,7 +142,7 @@ def evaluate(
     if n_repeats > 1 and (test is not None or times is not None):
         raise ValueError("a test set and time order have no random folds to repeat.")
     seed = random_state if isinstance(random_state, int) else draw_small_seed(random_state)
-    learners = _name_models(models, seed)
+    learners = name_models(models, seed)
     train = read_rows(X, y, sample_weight, groups, times)
     pos_label = _own_pos_label(learners) if pos_label is None else pos_label
     targets = mark_strays(train.sample.table, train.targets, pos_label)
@@ -267,7 +267,7 @@ def assess(
     )
 
 
-def _name_models(models: Any, seed: int) -> dict[str, BaseEstimator]:
+def name_models(models: Any, seed: int) -> dict[str, BaseEstimator]:
     named = models if isinstance(models, Mapping) else {type(models).__name__: models}
     if not named or not all(hasattr(model, "fit") for model in named.values()):
         raise TypeError(f"models must be a classifier, or a dict of them by name, got {models!r}.")

@@ -79,7 +79,7 @@ def _with_strings(frame: Callable[[dict[str, Any]], Any]) -> Callable[[], Case]:
     return make
 
 
-def _polars_frame(columns: dict[str, Any]) -> Any:
+def polars_frame(columns: Any) -> Any:
     os.environ["POLARS_MAX_THREADS"] = "1"  # read on import; threadpoolctl does not reach polars
     import polars
 
@@ -103,5 +103,5 @@ CASES: dict[str, Callable[[], Case]] = {
     "float64-C": _varied(lambda X: X + 1e-9 * _uniform(*X.shape)),
     "float64-Fortran": _varied(lambda X: np.asfortranarray(X + 1e-9 * _uniform(*X.shape))),
     "pandas-strings": _with_strings(pd.DataFrame),
-    "polars-strings": _with_strings(_polars_frame),
+    "polars-strings": _with_strings(polars_frame),
 }

@@ -4,11 +4,14 @@ import math
 import re
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.timing import BUDGET_SECONDS, best_time
@@ -22,6 +25,11 @@ Fit = tuple[float, int]  # seconds and leaves
 scikit_learn_tree = partial(
     DecisionTreeClassifier, criterion="entropy", min_samples_leaf=2, random_state=0
 )
+
+
+def behind_encoder(tree: DecisionTreeClassifier, text: Sequence[str]) -> Pipeline:
+    encoder = make_column_transformer((OrdinalEncoder(), text), remainder="passthrough")
+    return make_pipeline(encoder, tree)
 
 
 class Workload:

@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from imblearn.ensemble import BalancedRandomForestClassifier
-from sklearn.compose import make_column_transformer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
 
 import imbtree
 from benchmarks.data import WORKLOADS
 from benchmarks.speed_cases import CASES, Case
-from benchmarks.speed_peers import PEERS, SCIKIT_LEARN, scikit_learn_tree, workload
+from benchmarks.speed_peers import PEERS, SCIKIT_LEARN, behind_encoder, scikit_learn_tree, workload
 from benchmarks.timing import best_time, peak_extra_bytes
 from tests.datasets import synthetic
 
@@ -115,10 +112,7 @@ def _other_input(table: str, model: str) -> dict[str, Any]:
     if model == SCIKIT_LEARN:
         estimator = tree = scikit_learn_tree()
         if case.text:
-            encoder = make_column_transformer(
-                (OrdinalEncoder(), case.text), remainder="passthrough"
-            )
-            estimator = make_pipeline(encoder, tree)
+            estimator = behind_encoder(tree, case.text)
     else:
         estimator = tree = _ours(model, categorical_features=case.coded or "auto")
     weights = {} if case.sample_weight is None else {"sample_weight": case.sample_weight}

@@ -17,10 +17,10 @@ BUDGET_SECONDS = 0.7
 T = TypeVar("T")
 
 
-def best_time(call: Callable[[], T]) -> tuple[float, T]:
+def best_time(call: Callable[[], T], budget: float = BUDGET_SECONDS) -> tuple[float, T]:
     """Repeat a call until the budget is spent; return its least wall time and its result."""
     gc.collect()
-    best, deadline = np.inf, time.perf_counter() + BUDGET_SECONDS
+    best, deadline = np.inf, time.perf_counter() + budget
     while True:
         start = time.perf_counter()
         result = call()

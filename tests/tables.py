@@ -138,3 +138,8 @@ def _weights(rng, n_rows, kind):
         case "fractional":
             return rng.exponential(rng.choice([0.01, 1.0, 3.0]), n_rows)
     raise ValueError(f"unknown kind of weights: {kind!r}")
+
+
+def by_column(columns):
+    """Return what `encode_columns` gave as a sequence of columns, whichever form it took."""
+    return columns.T if isinstance(columns, np.ndarray) else columns

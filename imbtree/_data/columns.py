@@ -7,7 +7,7 @@ value anyway.
 
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -20,20 +20,15 @@ from imbtree._data.containers import (
     as_array,
     as_csr,
     as_frame,
-    box_if_short,
+    box_rows,
     frame_labels,
     frame_matrix,
     frame_series,
+    number_kinds,
     read_series,
     select_columns,
 )
-from imbtree._data.encoding import (
-    Pooling,
-    encode_cells,
-    encode_levels,
-    encode_numbers,
-    learn_column,
-)
+from imbtree._data.encoding import Pooling, encode_levels, encode_numbers, encode_rows, learn_column
 from imbtree._data.schema import MAX_COLUMNS, Schema, repeated
 from imbtree._data.values import RawColumn, as_core_array, plain_numbers, take_rows
 
@@ -41,6 +36,8 @@ Columns: TypeAlias = np.ndarray | list[np.ndarray | None] | sparse.csr_array
 
 MAX_ROWS = 2_000_000_000
 _NAMES_SHOWN = 5
+# Up to this many rows, a frame turns into Python objects faster than into an array a column.
+_MAX_ROWS_TO_BOX = 16
 
 
 def describe_table(X: TableLike, n_rows: int | None = None) -> tuple[Schema, Any]:
@@ -97,8 +94,9 @@ def encode_columns(
 ) -> Columns:
     """Encode a table as `schema`'s training table was encoded.
 
-    A nominal column that the mask `needed` leaves out is not read, and is None in the result. The
-    first column is always an array, so that the number of rows can be told.
+    A column that the mask `needed` leaves out is read only if it could hold an infinity or fail to
+    be numbers. Otherwise it may be None in the result, or gaps. The first column is always an
+    array, so that the number of rows can be told.
     """
     if type(X) is np.ndarray and not (schema.types or schema.named) and X.ndim == 2:
         n_rows, n_features = X.shape
@@ -106,36 +104,41 @@ def encode_columns(
             return as_core_array(X)
 
     table = align_table(X, schema, owner)
-    if not schema.types and (matrix := _numeric_matrix(table)) is not None:
+    is_frame = not isinstance(table, np.ndarray | sparse.csr_array)
+    is_short = table.shape[0] <= _MAX_ROWS_TO_BOX
+    skipped = set()
+    if needed is not None:
+        skipped = {
+            j for j, (kind, _) in schema.types.items() if kind == "nominal" and not needed[j]
+        }
+    if is_frame and is_short and schema.types:
+        # pandas cannot box some Arrow types, and boxes others wrongly. The columns settle errors.
+        with suppress(TypeError, ValueError, NotImplementedError, OverflowError):
+            if (rows := box_rows(table, skipped, schema.types)) is not None:
+                return encode_rows(rows, schema, skipped)
+    kinds = number_kinds(table) if is_frame else []
+    if is_frame and needed is not None and not is_short:
+        unneeded = (~needed).nonzero()[0].tolist()
+        skipped.update(j for j in unneeded if kinds[j] == "i" and j not in schema.types)
+    if not schema.types and (matrix := _numeric_matrix(table, kinds, len(skipped))) is not None:
         return matrix
-    # pandas cannot box some Arrow types, and boxes others wrongly. The columns settle any error.
-    with suppress(TypeError, ValueError, NotImplementedError):
-        if (boxed := box_if_short(table, schema.types)) is not None:
-            return _encode_each(boxed, schema, needed, is_boxed=True)
-    return _encode_each(_column_sources(table), schema, needed, is_boxed=False)
-
-
-def _encode_each(
-    sources: Sequence[Any] | np.ndarray, schema: Schema, needed: np.ndarray | None, is_boxed: bool
-) -> Columns:
     columns: list[np.ndarray | None] = []
-    for j, source in enumerate(sources):
-        kind = schema.type_of(j)[0]
+    for j, source in enumerate(_column_sources(table, skipped)):
         try:
-            if kind != "nominal":
-                raw = _read(source, nominal=False, declared=False)
-                columns.append(encode_numbers(raw, kind))
-            elif needed is not None and not needed[j]:
-                columns.append(None if j else np.full(len(source), -1, np.int8))
-            elif is_boxed and isinstance(source, np.ndarray):
-                codes = encode_cells(source.tolist(), schema.codes_of(j))
-                columns.append(np.array(codes, np.int32))
-            else:
-                raw = _read(source, nominal=True, declared=False)
-                columns.append(encode_levels(raw, schema.codes_of(j)))
+            columns.append(None if j in skipped else _encode_column(source, schema, j))
         except (TypeError, ValueError) as error:
             raise _in_column(error, schema, j) from None
+    if columns[0] is None:
+        columns[0] = np.full(table.shape[0], -1, np.int8)
     return columns
+
+
+def _encode_column(source: Any, schema: Schema, j: int) -> np.ndarray:
+    kind = schema.type_of(j)[0]
+    raw = _read(source, nominal=kind == "nominal", declared=False)
+    return (
+        encode_levels(raw, schema.codes_of(j)) if kind == "nominal" else encode_numbers(raw, kind)
+    )
 
 
 def read_column(X: TableLike, schema: Schema, j: int) -> RawColumn:
@@ -173,25 +176,26 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")
 
 
-def _numeric_matrix(table: Any) -> Any:
+def _numeric_matrix(table: Any, kinds: Sequence[str] = (), n_skipped: int = 0) -> Any:
     """Return a table of nothing but numbers as one matrix, or None to go column by column."""
+    if isinstance(table, sparse.csr_array):
+        return table
     if not isinstance(table, np.ndarray):
-        if isinstance(table, sparse.csr_array):
-            return table
-        if (table := frame_matrix(table)) is None:
+        is_plain = all(kinds or number_kinds(table))
+        if not is_plain or (table := frame_matrix(table, table.shape[1] - n_skipped)) is None:
             return None
     if table.dtype.kind in "fiu":
         return as_core_array(table)
     return plain_numbers(table) if table.dtype.kind == "O" else None
 
 
-def _column_sources(table: Any) -> Sequence[Any] | np.ndarray:
+def _column_sources(table: Any, skipped: Collection[int] = ()) -> Sequence[Any] | np.ndarray:
     if isinstance(table, sparse.csr_array):
         raise ValueError(
             "A sparse X can hold only numeric columns, not categorical features or dates. "
             "Pass a dense array or a frame."
         )
-    return table.T if isinstance(table, np.ndarray) else frame_series(table)
+    return table.T if isinstance(table, np.ndarray) else frame_series(table, skipped)
 
 
 def _read(source: Any, nominal: bool, declared: bool) -> RawColumn:

@@ -5,8 +5,9 @@ wrappers cost several times as much as the frames' own methods, which one row ca
 and polars go straight to NumPy where they can, and hand their other columns over to Arrow.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import narwhals as nw
@@ -15,26 +16,42 @@ from narwhals import dependencies as libraries
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from imbtree._data.distinct import code_strings
 from imbtree._data.values import Factor, RawColumn, factorize_list
 
 # A table as a user may pass it. Frames and nested lists are array-likes too.
 TableLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 
-# Up to this many rows, copying a numeric frame into one array beats taking a view of each column.
-_MAX_ROWS_TO_COPY = 4096
-# Up to this many rows, hashing in Python beats the fixed cost of an Arrow call.
-_MAX_ROWS_TO_HASH = 1024
-# Up to this many rows, a pandas frame turns into Python objects faster than into a Series a column.
-_MAX_ROWS_TO_BOX = 16
+# Taking a column from a frame costs as much as copying this many cells. In a copy of the whole
+# frame, a column costs its cells and this many more.
+_CELLS_PER_SERIES, _CELLS_PER_COPY = 12_000, 2_000
+# Up to this many rows, hashing Python's strings beats the fixed cost of an Arrow array.
+_MAX_ROWS_TO_HASH = 256
+# By the type of a dtype, since hashing a categorical one hashes its levels.
+_NUMPY_NUMBERS = {type(np.dtype(code)): "i" for code in np.typecodes["AllInteger"]}
+_NUMPY_NUMBERS |= {type(np.dtype(code)): "f" for code in np.typecodes["Float"]}
+_TESTS: dict[str, Callable[[Any], bool]] = {
+    "pandas": libraries.is_pandas_dataframe,
+    "pandas series": libraries.is_pandas_series,
+    "polars": libraries.is_polars_dataframe,
+    "polars series": libraries.is_polars_series,
+    "arrow": libraries.is_pyarrow_table,
+}
+_LIBRARIES: dict[type, str | None] = {}
+
+
+def _library_of(data: Any) -> str | None:
+    """Tell whose frame or series this is. narwhals takes microseconds, so it is asked once."""
+    if (kind := type(data)) not in _LIBRARIES:
+        _LIBRARIES[kind] = next((name for name, test in _TESTS.items() if test(data)), None)
+    return _LIBRARIES[kind]
 
 
 def as_frame(X: Any) -> Any:
     """Return `X` as a pandas, polars or Arrow table, or None if it is not a frame."""
     if isinstance(X, np.ndarray | list):
         return None
-    if libraries.is_pandas_dataframe(X) or libraries.is_polars_dataframe(X):
-        return X
-    if libraries.is_pyarrow_table(X):
+    if _library_of(X) in ("pandas", "polars", "arrow"):
         return X
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
@@ -44,25 +61,25 @@ def as_frame(X: Any) -> Any:
 
 def frame_labels(frame: Any) -> list[Any]:
     """Return a frame's column labels, which in pandas need not be strings."""
-    if libraries.is_pandas_dataframe(frame):
+    if _library_of(frame) == "pandas":
         return frame.columns.tolist()
-    return frame.columns if libraries.is_polars_dataframe(frame) else frame.column_names
+    return frame.columns if _library_of(frame) == "polars" else frame.column_names
 
 
 def select_columns(frame: Any, positions: list[int]) -> Any:
     """Return the frame of the columns at the given positions."""
-    if libraries.is_pandas_dataframe(frame):
+    if _library_of(frame) == "pandas":
         return frame.iloc[:, positions]
-    return frame[:, positions] if libraries.is_polars_dataframe(frame) else frame.select(positions)
+    return frame[:, positions] if _library_of(frame) == "polars" else frame.select(positions)
 
 
 def select_rows(table: Any, rows: np.ndarray | None) -> Any:
     """Return some rows of a frame, an array or a CSR array, or all of it for None."""
     if rows is None:
         return table
-    if libraries.is_pandas_dataframe(table):
+    if _library_of(table) == "pandas":
         return _with_plain_arrow(table).iloc[rows]
-    if libraries.is_pyarrow_table(table):
+    if _library_of(table) == "arrow":
         return table.from_arrays(list(map(_decode, table.columns)), table.column_names).take(rows)
     return table[rows]
 
@@ -78,39 +95,57 @@ def _with_plain_arrow(frame: Any) -> Any:
     return frame
 
 
-def frame_series(frame: Any) -> Sequence[Any]:
-    """Return a frame's columns, for `read_series`."""
-    if libraries.is_pandas_dataframe(frame):
-        return [series for _, series in frame.items()]
-    return frame.get_columns() if libraries.is_polars_dataframe(frame) else frame.columns
+def frame_series(frame: Any, skipped: Collection[int] = ()) -> Sequence[Any]:
+    """Return a frame's columns, for `read_series`. Those among `skipped` may be None."""
+    if _library_of(frame) != "pandas":
+        return frame.get_columns() if _library_of(frame) == "polars" else frame.columns
+    labels = frame_labels(frame) if skipped else []
+    if set(map(type, labels)) == {str} and frame.columns.is_unique:  # `iloc` is far slower
+        return [None if j in skipped else frame[label] for j, label in enumerate(labels)]
+    return [series for _, series in frame.items()]
 
 
-def frame_matrix(frame: Any) -> np.ndarray | None:
-    """Return a frame of plain numbers as one array, if that is the quicker way to read it."""
-    if len(frame) > _MAX_ROWS_TO_COPY:
-        return None
-    if libraries.is_pandas_dataframe(frame):
-        dtypes = set(frame.dtypes.to_numpy())
-        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
-    elif libraries.is_polars_dataframe(frame):
-        is_plain = _polars_numbers().issuperset(map(type, frame.dtypes))
-    else:
-        is_plain = False
-    return frame.to_numpy() if is_plain else None
+def number_kinds(frame: Any) -> list[str]:
+    """Return "i" for each column of plain integers, "f" for one of floats, and "" for another."""
+    if _library_of(frame) == "pandas":
+        return list(map(_NUMPY_NUMBERS.get, map(type, frame.dtypes.to_numpy()), repeat("")))
+    if _library_of(frame) == "polars":
+        return list(map(_polars_numbers().get, map(type, frame.dtypes), repeat("")))
+    return [""] * frame.shape[1]
 
 
-def box_if_short(table: Any, exact: Iterable[int]) -> list[Any] | None:
-    """Return the columns of a pandas frame of a few rows as arrays of objects, or else None.
+def frame_matrix(frame: Any, n_wanted: int) -> np.ndarray | None:
+    """Return a frame of plain numbers as one array, if that beats taking so many columns."""
+    n_rows, n_columns = frame.shape
+    is_quicker = n_columns * (n_rows + _CELLS_PER_COPY) <= n_wanted * _CELLS_PER_SERIES
+    if not is_quicker and _library_of(frame) == "pandas":
+        # A frame that holds one array hands it out without a copy.
+        whole = frame.iloc[:, 0].to_numpy().base
+        is_quicker = isinstance(whole, np.ndarray) and whole.size >= n_rows * n_columns
+        is_quicker = is_quicker and len(set(frame.dtypes.to_numpy())) == 1
+    return frame.to_numpy() if is_quicker else None
 
-    A column among `exact` stays a Series if its values might change on the way.
+
+def box_rows(frame: Any, skipped: Collection[int], exact: Iterable[int]) -> list[Any] | None:
+    """Return the rows of a pandas or polars frame as lists of objects, or else None.
+
+    Columns among `skipped` may hold anything. None is also the answer if a value of a column among
+    `exact` may have changed on the way.
     """
-    if table.shape[0] > _MAX_ROWS_TO_BOX or not libraries.is_pandas_dataframe(table):
+    n_rows, n_columns = frame.shape
+    if _library_of(frame) == "polars":
+        pl = libraries.get_polars()
+        # Python's dates and durations are coarser than polars' own.
+        is_coarser = not {pl.Datetime, pl.Duration, pl.Time}.isdisjoint(map(type, frame.dtypes))
+        return None if is_coarser else list(map(list, frame.rows()))
+    if _library_of(frame) != "pandas":
         return None
-    columns = list(table.to_numpy(dtype=object).T)
-    for j in exact:
-        if any(map(_may_be_changed, set(columns[j]))):
-            columns[j] = table.iloc[:, j]
-    return columns
+    if n_rows == 1:
+        cells = frame.iat
+        rows = [[None if j in skipped else cells[0, j] for j in range(n_columns)]]
+    else:
+        rows = frame.to_numpy(dtype=object).tolist()
+    return None if any(_may_be_changed(row[j]) for j in exact for row in rows) else rows
 
 
 def _may_be_changed(cell: Any) -> bool:
@@ -172,9 +207,9 @@ def read_series(series: Any, nominal: bool, declared: bool = True) -> RawColumn 
     `nominal` keeps integers with gaps from becoming floats. Without `declared` the caller has no
     use for a categorical dtype's full list of values, which can be far longer than the column.
     """
-    if libraries.is_pandas_series(series):
+    if _library_of(series) == "pandas series":
         return _read_pandas(series, nominal, declared)
-    if libraries.is_polars_series(series):
+    if _library_of(series) == "polars series":
         return _read_polars(series, nominal, declared)
     if (pd := libraries.get_pandas()) and isinstance(
         series, pd.Index | pd.api.extensions.ExtensionArray
@@ -188,19 +223,12 @@ def read_series(series: Any, nominal: bool, declared: bool = True) -> RawColumn 
 def _read_pandas(series: Any, nominal: bool, declared: bool) -> RawColumn:
     pd, dtype = libraries.get_pandas(), series.dtype
     if isinstance(dtype, np.dtype):
-        values = series.to_numpy()
-        if dtype.kind != "O" or not len(values) or type(values[0]) is not str:
-            return values
-        try:
-            codes, distinct = pd.factorize(values)
-        except TypeError:
-            return values  # an unhashable value, which the general route reports
-        return Factor(codes, distinct.tolist())
+        return series.to_numpy()
     array = series.array
     if isinstance(dtype, pd.CategoricalDtype):
         if declared or len(array) >= len(dtype.categories):
             return Factor(array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
-    elif isinstance(dtype, pd.ArrowDtype):
+    elif isinstance(dtype, pd.ArrowDtype) or getattr(dtype, "storage", None) == "pyarrow":
         return _read_arrow(libraries.get_pyarrow().array(array), nominal)
     elif isinstance(dtype, pd.DatetimeTZDtype):
         return array.tz_convert(None).to_numpy()
@@ -232,11 +260,11 @@ def _read_polars(series: Any, nominal: bool, declared: bool) -> RawColumn:
 
 
 @cache
-def _polars_numbers() -> frozenset[type]:
-    """Return the polars dtypes that have a NumPy twin, alone and in any mixture."""
+def _polars_numbers() -> dict[type, str]:
+    """Return the polars dtypes that have a NumPy twin, alone and in any mixture, with its kind."""
     pl = libraries.get_polars()
     integers = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32)
-    return frozenset({pl.Float32, pl.Float64, *integers})
+    return dict.fromkeys(integers, "i") | dict.fromkeys([pl.Float32, pl.Float64], "f")
 
 
 def _read_arrow(column: Any, nominal: bool) -> RawColumn:
@@ -254,6 +282,10 @@ def _read_arrow(column: Any, nominal: bool) -> RawColumn:
 
 def _factorize_arrow(column: Any) -> Factor:
     pa = libraries.get_pyarrow()
+    offsets = {pa.string().id: np.int32, pa.large_string().id: np.int64, pa.string_view().id: None}
+    if column.type.id in offsets:
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        return Factor(*code_strings(chunks, offsets[column.type.id]))
     try:
         coded = column.dictionary_encode()
         if isinstance(coded, pa.ChunkedArray):

@@ -1,20 +1,23 @@
 """Learning one column's type and levels, and encoding a column to match them."""
 
 import math
+from collections.abc import Collection
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from imbtree._data.levels import MISSING, LevelCodes
-from imbtree._data.schema import ColumnType, Origin
+from imbtree._data.schema import ColumnType, Origin, Schema
 from imbtree._data.values import (
+    PLAIN_NUMBERS,
     ColumnKind,
     Factor,
     Level,
     RawColumn,
     as_core_array,
     as_levels,
+    as_number,
     as_numbers,
     factorize,
     factorize_list,
@@ -82,13 +85,19 @@ def encode_levels(raw: RawColumn, levels: LevelCodes) -> np.ndarray:
     return _recode(factor, codes, levels.unlisted)
 
 
-def encode_cells(cells: list[Any], levels: LevelCodes) -> list[Any]:
-    """Return the codes of a few values, without the fixed cost of arrays."""
-    codes = levels.look_up(cells)
-    if None in codes:
-        code_of = {cell: levels.code_of(cell) for cell in set(cells)}
-        return [code_of[cell] for cell in cells]
-    return codes
+def encode_rows(rows: list[list[Any]], schema: Schema, skipped: Collection[int]) -> np.ndarray:
+    """Return a few rows of objects as one array, without the fixed cost of an array a column."""
+    for row in rows:
+        for j, cell in enumerate(row):
+            if j in skipped:
+                row[j] = MISSING
+            elif j not in schema.types:
+                row[j] = cell if type(cell) in PLAIN_NUMBERS else as_number(cell, "numeric")
+            elif (kind := schema.types[j][0]) == "nominal":
+                row[j] = schema.codes_of(j).code_of(cell)
+            else:
+                row[j] = as_number(cell, kind)
+    return np.array(rows, np.float64)
 
 
 def _without_one_offs(
@@ -100,8 +109,6 @@ def _without_one_offs(
         return None
     merged = factorize_list(as_levels(factor.values))  # several values may be one level
     counts = merged.counts(factor.counts(frequencies))
-    if None in merged.values:
-        counts[merged.values.index(None)] = 0
     recurs = counts >= 2
     if np.count_nonzero(counts[~recurs]) < MANY_ONE_OFFS:
         return None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,18 @@ class LevelCodes:
         self._plain = self._exact if not self.kinds or self.kinds - _TIMES else {}
 
     def look_up(self, values: list[Any]) -> list[int | None]:
-        """Return the code of each value that is a level just as it stands, and None for others."""
-        if set(map(type, values)) <= {str, int, bool, float}:
+        """Return the code of each value that needs no conversion, and None for the others."""
+        types = set(map(type, values))
+        if types == {str} and "text" in self.kinds and not self._numbers.codes:
+            return list(map(self._exact.get, values, repeat(self.unlisted)))
+        if types <= {str, int, bool, float}:
             return list(map(self._plain.get, values))
         return [None] * len(values)
 
     def code_of(self, value: Any) -> int:
         """Return a value's code, or raise ValueError if the column cannot hold such a value."""
+        if type(value) is str and (code := self._plain.get(value)) is not None:
+            return code
         kind = kind_of(value)
         if kind is None:
             return MISSING

@@ -7,20 +7,20 @@ time zone counts as UTC. Durations and times of day become seconds.
 
 import datetime as dt
 import numbers
-from collections import defaultdict
 from decimal import Decimal
-from itertools import count
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from narwhals.dependencies import get_pandas
+
+from imbtree._data.distinct import code_objects
 
 ColumnKind = Literal["numeric", "datetime", "duration", "nominal"]
 Level = str | bool | int | float
 
 _CORE_DTYPES = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1"]))
 _WIDER_DTYPE = {"b1": "u1", "f2": "f4", "u2": "i4", "u4": "i8"}
-_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
+PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH = dt.datetime(1970, 1, 1)
 # Integers are coded by their offset from the least, with no sort, when they span less than this.
@@ -96,9 +96,7 @@ def as_core_array(array: np.ndarray) -> np.ndarray:
 
 def plain_numbers(objects: np.ndarray) -> np.ndarray | None:
     """Return an object array as float64 if it holds nothing but ordinary numbers."""
-    if type(objects.flat[0]) in _PLAIN_NUMBERS and _PLAIN_NUMBERS.issuperset(
-        map(type, objects.flat)
-    ):
+    if type(objects.flat[0]) in PLAIN_NUMBERS and PLAIN_NUMBERS.issuperset(map(type, objects.flat)):
         try:
             return objects.astype(np.float64)
         except OverflowError:
@@ -122,17 +120,15 @@ def factorize(column: RawColumn) -> Factor:
     if kind in "iufmM":
         distinct, codes = np.unique(column, return_inverse=True)
         return Factor(codes, list(distinct) if kind in "mM" else distinct.tolist())
-    return factorize_list(column.tolist())
+    try:
+        return Factor(*code_objects(column.astype(object, copy=False)))
+    except TypeError as error:
+        raise _unsupported(str(error)) from None
 
 
 def factorize_list(values: list[Any]) -> Factor:
     """Return a list of hashable values as a `Factor`."""
-    index: defaultdict[Any, int] = defaultdict(count().__next__)
-    try:
-        codes = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
-    except TypeError as error:
-        raise _unsupported(str(error)) from None
-    return Factor(codes, list(index))
+    return factorize(np.fromiter(values, object, len(values)))
 
 
 def is_missing(value: Any) -> bool:
@@ -184,7 +180,7 @@ def as_numbers(column: RawColumn, expected: ColumnKind) -> np.ndarray:
         if is_objects and (floats := plain_numbers(column)) is not None:
             return floats
     factor = factorize(column).compact()
-    table = [_as_number(value, expected) for value in factor.values]
+    table = [as_number(value, expected) for value in factor.values]
     return np.array([*table, np.nan]).take(factor.codes)
 
 
@@ -205,16 +201,17 @@ def as_level(value: Any) -> Level | None:
     if kind == "numeric":
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     if kind == "datetime":
-        moment = _EPOCH + dt.timedelta(seconds=_as_number(value, "datetime"))
+        moment = _EPOCH + dt.timedelta(seconds=as_number(value, "datetime"))
         return str(moment).removesuffix(" 00:00:00")
     if kind == "duration":
-        return str(dt.timedelta(seconds=_as_number(value, "duration")))
+        return str(dt.timedelta(seconds=as_number(value, "duration")))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str.__str__(value) if isinstance(value, str) else str(value)
 
 
-def _as_number(value: Any, expected: ColumnKind) -> float:
+def as_number(value: Any, expected: ColumnKind) -> float:
+    """Return one value as `as_numbers` does."""
     kind = kind_of(value)
     if kind is None:
         return np.nan

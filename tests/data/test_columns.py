@@ -158,7 +158,7 @@ def test_unneeded_nominal_columns_are_skipped_except_the_first():
 def test_frames_match_by_name(container):
     schema, _ = learn_columns(pd.DataFrame({"a": [1.0], "b": ["u"]}))
     columns = encode_columns(container({"id": [[0]], "b": ["u"], "a": [3.0]}), schema)
-    assert_array_equal(columns, [[3], [0]])
+    assert_array_equal(np.ravel(columns), [3, 0])
     with pytest.raises(ValueError, match=r"unseen at fit time:\n- B\n.*now missing:\n- b\n"):
         encode_columns(container({"a": [3.0], "B": ["u"]}), schema)
 

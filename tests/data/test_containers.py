@@ -13,6 +13,7 @@ from scipy import sparse
 
 from imbtree._data.columns import encode_columns, learn_columns
 from imbtree._data.schema import Column
+from tests.tables import by_column
 
 NAN = np.nan
 pytestmark = pytest.mark.filterwarnings("error")
@@ -46,7 +47,7 @@ def check_all_read_as(tables, column, expected, categorical_features="auto"):
             # Beside a text column, a short pandas frame is read as one array of objects.
             wider = table.assign(text="t")
             schema, _ = learn_columns(wider, categorical_features)
-            assert_array_equal(encode_columns(wider, schema)[0], expected)
+            assert_array_equal(by_column(encode_columns(wider, schema))[0], expected)
 
 
 @lengths
@@ -122,7 +123,7 @@ def test_levels_match_across_containers_and_unseen_ones_get_the_next_code(times)
         [pl.String, pl.Categorical, pl.Enum(["new", "b", "z"])],
         [pa.string(), pa.dictionary(pa.int8(), pa.string())],
     ):
-        assert_array_equal(encode_columns(table, schema)[0], [1, 2, -1, 0] * times)
+        assert_array_equal(by_column(encode_columns(table, schema))[0], [1, 2, -1, 0] * times)
 
 
 @lengths
@@ -177,7 +178,7 @@ def test_durations_and_times_of_day():
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
 def test_a_long_numeric_frame_is_not_copied(container):
-    frame = container({"a": np.arange(5000.0), "b": np.arange(5000)})
+    frame = container({"a": np.arange(20_000.0), "b": np.arange(20_000)})
     columns = learn_columns(frame)[1]
     assert np.shares_memory(columns[0], frame["a"].to_numpy())
     assert np.shares_memory(columns[1], frame["b"].to_numpy())

@@ -23,7 +23,8 @@ def column(values):
 def match(levels, value):
     """Return the level that a value stands for, "unlisted" or "missing"."""
     schema, _ = learn_columns(column(levels), [0])
-    return [*schema[0].levels, "unlisted", "missing"][encode_columns(column([value]), schema)[0][0]]
+    code = int(encode_columns(column([value]), schema)[0][0])
+    return [*schema[0].levels, "unlisted", "missing"][code]
 
 
 @pytest.mark.parametrize(

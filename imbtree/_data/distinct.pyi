@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+
+def code_objects(values: np.ndarray) -> tuple[np.ndarray, list[Any]]: ...
+def code_strings(chunks: list[Any], offset_dtype: type | None) -> tuple[np.ndarray, list[str]]: ...

@@ -19,6 +19,8 @@ class Remedy(StrEnum):
     RENAME = "rename one, or ignore the column"
     TARGET = "choose one as the target"
     NO_WEIGHTS = "drop the weights"
+    ROWS = "give X, with rows that it was not fitted to"
+    LABELLED_ROWS = "give X and y, with rows that it was not fitted to"
 
 
 class InputError(ValueError):

@@ -26,6 +26,10 @@ _REMEDIES = {
     Remedy.RENAME: "rename one, or --ignore the column",
     Remedy.TARGET: "choose one with --target",
     Remedy.NO_WEIGHTS: "pass --no-weights",
+    Remedy.ROWS: "fit it with --objective, or run imbtree retarget on a FILE of new rows",
+    Remedy.LABELLED_ROWS: (
+        "fit it with --objective, or run imbtree retarget on a FILE of new rows, with --target"
+    ),
 }
 
 

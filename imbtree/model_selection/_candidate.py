@@ -11,6 +11,7 @@ from imbtree._data import TableLike, Targets, align_table
 from imbtree._holdout import (
     Sample,
     Scaling,
+    check_costs,
     decision_scores,
     find_strays,
     fit_sample,
@@ -108,6 +109,20 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         self.class_prior_ = targets.masses / targets.masses.sum()
         return self
 
+    @property
+    def class_costs_(self) -> np.ndarray:
+        """The cost of missing a row of each class. Assigning it replaces `payoffs`."""
+        check_is_fitted(self, "estimator_")
+        if self.payoffs is None:
+            return getattr(self.estimator_, "class_costs_", np.ones(self.n_classes_))
+        if np.count_nonzero(self.payoffs) > np.count_nonzero(self.payoffs.diagonal()):
+            raise AttributeError("These payoffs do not come down to one cost for each class.")
+        return self.payoffs.diagonal()
+
+    @class_costs_.setter
+    def class_costs_(self, costs: ArrayLike) -> None:
+        self.payoffs = np.diag(check_costs(costs, self.n_classes_))
+
     def _learner(self) -> BaseEstimator:
         if self.sampler != "folds":
             return self.estimator
@@ -169,9 +184,8 @@ class TunedModel(MetaEstimatorMixin, TableClassifier):
         """Return the log of the expected payoff, or for two classes its lead for `classes_[1]`."""
         probabilities = self.predict_proba(X)
         if self.payoffs is None:
-            costs = getattr(self.estimator_, "class_costs_", np.ones(self.n_classes_))
             chosen = np.searchsorted(self.classes_, self.predict(X))
-            return decision_scores(probabilities, costs, chosen)
+            return decision_scores(probabilities, self.class_costs_, chosen)
         values = probabilities @ self.payoffs
         return decision_scores(values, np.ones(self.n_classes_), self._decide(values))
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from imbtree._data import TableLike, read_targets, read_weights, warn_if_reordered
 from imbtree._holdout import (
@@ -20,8 +19,10 @@ from imbtree._holdout import (
     rival_costs,
     unit_costs,
 )
+from imbtree._utils.errors import InputError, Remedy
 from imbtree.ensemble import best_cost
 from imbtree.model_selection._tuner import AutoImbalanceClassifier
+from imbtree.model_selection._wrappers import take_apart
 from imbtree.tree import SingleTree, TableClassifier
 
 Model = TypeVar("Model")
@@ -39,7 +40,7 @@ def retarget(
 
     Parameters
     ----------
-    model : fitted imbtree classifier, or a pipeline that ends in one
+    model : fitted imbtree classifier, or a pipeline or a search that ends in one
         It is left as it is.
     objective : str
         "gmean", "f2", "f1", or a target such as "recall>=0.95", "precision>=0.5", "top=0.02" or
@@ -71,7 +72,11 @@ def retarget(
     >>> print(retarget(model, "top=0.02", X[1000:]).predict(X[1000:]).sum())
     20
     """
-    aim, final = read_objective(objective), final_step(model)
+    aim = read_objective(objective)
+    if take_apart(model).threshold:
+        raise ValueError(
+            "A threshold classifier overrides the model's own point. Retarget the model inside it."
+        )
     if X is None and (y is not None or sample_weight is not None):
         raise ValueError("y and sample_weight describe the rows of X, which was not given.")
     if X is not None and y is None and aim.measure not in ("top", "p"):
@@ -92,39 +97,43 @@ def retarget(
     if not aim.measure:
         final.class_costs_ = _metric_costs(aim, final, curve, is_counted=X is not None)
     elif curve is None and aim.measure != "p":
-        wanted = "X" if aim.measure == "top" else "X and y"
-        raise ValueError(
-            f"This {type(final).__name__} keeps no held-out scores. To aim at {aim}, give "
-            f"{wanted}: rows that it was not fitted to."
-        )
+        raise _no_scores(final, aim)
     elif curve is None:
-        positive_only = np.arange(final.n_classes_) == final._positive
-        final.class_costs_ = _rivals(final) + positive_only
+        final.class_costs_ = _rivals(final) + (np.arange(final.n_classes_) == final._positive)
     final._aim(curve, str(aim))
     if X is not None and y is None:
         point = final.operating_point_._replace(recall=None, precision=None, n_positives=0)
         final._keep_point(point, held_out)
 
-    # A clone of the copy then aims at the same thing.
-    settings: dict[str, Any] = {"objective": objective, "class_weight": None}
-    if isinstance(final, AutoImbalanceClassifier):
-        settings = {"scoring": objective, "cost_matrix": None}
-    if next(iter(settings)) in (own := final.get_params(deep=False)):
-        final.set_params(**{name: value for name, value in settings.items() if name in own})
+    _set_objective(model, objective)
     return model
 
 
 def final_step(model: Any) -> TableClassifier:
-    """Return the fitted imbtree classifier that a model is, or ends in."""
+    """Return the fitted imbtree classifier that gives a model's probabilities."""
+    parts = take_apart(model)
+    if not isinstance(final := parts.tuned or parts.learner, TableClassifier):
+        raise TypeError(
+            "Expected an imbtree classifier, or a pipeline or a search that ends in one, got "
+            f"{type(final).__name__}."
+        )
+    return final
+
+
+def _set_objective(model: Any, objective: str) -> None:
+    """Make a clone of the model aim at the same thing."""
     while isinstance(model, Pipeline):
         model = model[-1]
-    if not isinstance(model, TableClassifier):
-        raise TypeError(
-            f"Expected an imbtree classifier or a pipeline that ends in one, got "
-            f"{type(model).__name__}."
-        )
-    check_is_fitted(model, "classes_")
-    return model
+    own = model.get_params(deep=False)
+    if isinstance(model, AutoImbalanceClassifier):
+        model.set_params(scoring=objective, cost_matrix=None)
+    elif "objective" in own:
+        model.set_params(objective=objective, **dict.fromkeys(own.keys() & {"class_weight"}))
+
+
+def _no_scores(final: TableClassifier, aim: Objective) -> InputError:
+    problem = f"This {type(final).__name__} keeps no held-out scores by which to aim at {aim}"
+    return InputError(problem, Remedy.ROWS if aim.measure == "top" else Remedy.LABELLED_ROWS)
 
 
 def _decided_on(model: Any, final: TableClassifier, X: TableLike) -> np.ndarray:
@@ -145,6 +154,7 @@ def _rates(final: TableClassifier, curve: Curve | None) -> np.ndarray | None:
 
 
 def _rivals(final: TableClassifier) -> np.ndarray:
+    """Return the other classes' costs, and 0 for a class that a tree never predicts."""
     rates = _rates(final, None)
     costs = np.asarray(final.class_costs_, float)
     return rival_costs(costs if rates is None else costs * (rates > 0), final._positive)
@@ -195,10 +205,7 @@ def _metric_costs(
 ) -> np.ndarray:
     """Count the metric on rows that were given, and otherwise choose the costs as a fit does."""
     if (rates := _rates(final, curve)) is None:
-        raise ValueError(
-            f"This {type(final).__name__} keeps no held-out scores. To aim at {aim}, give X and y: "
-            "rows that it was not fitted to."
-        )
+        raise _no_scores(final, aim)
     positive, cost = final._positive, None
     if curve and len(curve.cuts) and np.count_nonzero(curve.rival_costs) == 1:
         if is_counted:

@@ -1,6 +1,5 @@
 """The choice of learner, sampling, settings and threshold for one table."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -17,8 +16,8 @@ from imbtree._holdout import (
     OBJECTIVE,
     SCORING,
     Curve,
+    OperatingPoint,
     Sample,
-    check_costs,
     check_pair,
     cross_fitted_curve,
     find_strays,
@@ -111,10 +110,8 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
     threshold_ : float or None
         With two classes, the probability of `pos_label_` above which it is predicted.
     operating_point_ : OperatingPoint
-        That threshold, and the `recall`, `precision` and `flagged_share` to expect there.
-    class_costs_ : ndarray of shape (n_classes,)
-        The cost of missing a row of each class. Assigning it changes `predict`. It is absent, as
-        is `operating_point_`, if a `cost_matrix` prices one class's mistakes differently.
+        That threshold, and the `recall`, `precision` and `flagged_share` to expect there. It is
+        absent if a `cost_matrix` prices one class's mistakes differently.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     pos_label_ : label
@@ -251,27 +248,20 @@ class AutoImbalanceClassifier(MetaEstimatorMixin, TableClassifier):
         best.fit(X, y, sample_weight, groups)
         if target and curve and hasattr(best.estimator_, "tree_"):
             curve = _tree_curve(best, sample, targets, curve)
+        best.pos_label_ = targets.classes[targets.positive]
+        if hasattr(best, "class_costs_"):
+            best._aim(curve, target)  # noqa: SLF001
 
         self._remember(schema, targets)
         self.best_estimator_, self.leaderboard_ = best, leaderboard
         self.best_score_ = float(leaderboard["score"].iloc[0])
-        if hasattr(self, "class_costs_"):
-            self._aim(curve, target)
         return self
 
     @property
-    def class_costs_(self) -> np.ndarray:
-        """The cost of missing a row of each class."""
-        if (payoffs := self.best_estimator_.payoffs) is None:
-            return self.best_estimator_.estimator_.class_costs_
-        if np.count_nonzero(payoffs) > np.count_nonzero(payoffs.diagonal()):
-            raise AttributeError("This cost_matrix does not come down to one cost for each class.")
-        return payoffs.diagonal()
-
-    @class_costs_.setter
-    def class_costs_(self, costs: ArrayLike) -> None:
-        payoffs = np.diag(check_costs(costs, self.n_classes_))
-        self.best_estimator_ = copy.copy(self.best_estimator_).set_params(payoffs=payoffs)
+    def operating_point_(self) -> OperatingPoint:
+        """The threshold, and the recall, precision and flagged share to expect there."""
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_.operating_point_
 
     @property
     def threshold_(self) -> float | None:

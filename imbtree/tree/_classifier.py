@@ -87,7 +87,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     @property
     def operating_point_(self) -> OperatingPoint:
         """The threshold, and the recall, precision and flagged share to expect there."""
-        check_is_fitted(self, "class_costs_")
+        check_is_fitted(self, "classes_")
         costs = check_costs(self.class_costs_, self.n_classes_)
         if self._point and self._point[:2] == (costs.tolist(), self._positive):
             return self._point[2]

@@ -1,6 +1,5 @@
 """The tree for imbalanced classes."""
 
-import copy
 import math
 from collections.abc import Hashable
 from dataclasses import replace
@@ -9,21 +8,11 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imbtree import _tree
 from imbtree._data import Schema, TableLike, Targets, rarest, read_targets
-from imbtree._holdout import (
-    OBJECTIVE,
-    OBJECTIVE_DOC,
-    check_pair,
-    cost_at,
-    cross_fitted_curve,
-    merge_copies,
-    read_groups,
-    read_objective,
-    unit_costs,
-)
+from imbtree._holdout import OBJECTIVE, OBJECTIVE_DOC, cost_at, read_objective, unit_costs
 from imbtree._tree import portable_log2, portable_power
 from imbtree._utils import params
+from imbtree.tree._aiming import fit_for_target
 from imbtree.tree._base import BaseTree, count_rows
 from imbtree.tree._docstrings import SHARED_PARAMETERS
 from imbtree.tree._monotonic import MONOTONIC_DOC, read_directions
@@ -42,7 +31,8 @@ class ImbTreeClassifier(BaseTree):
     ----------
     {OBJECTIVE_DOC}
         Under the three metrics, missing a row of a class that is r times rarer than the largest
-        costs r, r^0.75 or r^0.5. A target takes five more fits, to learn what to expect.
+        costs r, r^0.75 or r^0.5. A target takes five more fits, to learn what to expect, and
+        the tree is pruned less than `confidence` says if its leaves are too few to hit it.
     confidence : float, default=0.25
         The confidence of pruning. A smaller one prunes more.
     min_samples_leaf : int or float, default=2
@@ -178,27 +168,8 @@ class ImbTreeClassifier(BaseTree):
         objective = read_objective(self.objective, self.class_weight)
         if not objective.measure:
             return self._fit_targets(X, targets)
-        check_pair(objective, len(targets.classes))
-        codes = read_groups(groups, targets)
-        if not targets.is_relative:  # a table of counts is dealt to the folds as its rows would be
-            targets, codes, _ = merge_copies(X, targets, codes)
-        schema, columns = self._learn_columns(X, targets)
-        table = _tree.open_table(columns, schema)
-        pieces, copies = targets.in_pieces()
-        rows = np.arange(table.n_rows, dtype=np.int32).repeat(1 if copies is None else copies)
-
-        def score(model: BaseTree, scored: np.ndarray) -> np.ndarray:
-            return _tree.average(model.tree_.score_forest, table, self.n_jobs)[scored]
-
-        def refit(train: np.ndarray, scored: np.ndarray) -> np.ndarray:
-            fold = copy.copy(self)._fit_table(table, train, pieces.subset(train), self.n_jobs, None)
-            return score(fold, scored)
-
-        final = copy.copy(self)._fit_table(table, None, targets, self.n_jobs, None)
-        costs = objective.costs(targets.masses)
-        curve = cross_fitted_curve(refit, pieces, rows, codes, costs, score(final, rows))
-        final._aim(curve, self.objective)
-        vars(self).update(vars(final))  # only now, so that an interrupted fit changes nothing
+        fitted = fit_for_target(self, objective, X, targets, groups)
+        vars(self).update(vars(fitted))  # only now, so that an interrupted fit changes nothing
         return self
 
     def _own_rules(

@@ -218,7 +218,39 @@ def fit(path: str, **given: Any) -> None:
         model.pos_label_ = positive
     save(model, path)
     note(rows_text(model_selection.summarize(data)))
+    if model.operating_point_.flagged_share is not None:
+        note(str(model.operating_point_))
     note(f"saved {_show.title(model)} to {path}")
+
+
+@commands.command()
+@click.argument("path", metavar="MODEL", type=FILE)
+@options.optional_table
+@options.objective("What to aim at", required=True)
+@click.option("-o", "--output", type=FILE, required=True, help="The model file to write.")
+@click.option("-t", "--target", metavar="COLUMN", type=options.text, help="FILE's class column.")
+@options.no_weights
+@options.layout
+def retarget(
+    path: str, file: str | None, objective: str, output: str, target: str | None, **given: Any
+) -> None:
+    """Save a model with another threshold, without fitting it again.
+
+    The threshold comes from FILE, which should hold rows that the model was not fitted to. For top=
+    it needs no labels. Without FILE, it comes from the held-out scores that the model keeps.
+    """
+    if target and not file:
+        raise click.UsageError("--target names a column of FILE, which was not given")
+    check_outputs([output], path, *filter(None, [file]))
+    from imbtree.cli._points import load_aimed, retarget_on_file
+    from imbtree.persistence import load, save
+
+    if file:
+        model = retarget_on_file(load(path), objective, file, target, **_reading(given))
+    else:
+        model = load_aimed(path, objective)
+    save(model, output)
+    note(f"saved {_show.title(model)} to {output}")
 
 
 @commands.command()
@@ -227,6 +259,8 @@ def fit(path: str, **given: Any) -> None:
 @options.output("Write here, in place of standard output.")
 @options.columns("--keep", "Copy to the output, as in id,name.")
 @options.reasons("Add the N columns and values that raised each row's risk most.")
+@options.objective("Move the model's threshold")
+@options.value
 @options.layout
 def predict(
     path: str,
@@ -234,6 +268,9 @@ def predict(
     output: str | None,
     keep: Sequence[str],
     reasons: int | None,
+    objective: str | None,
+    value: str | None,
+    cost: float | None,
     **layout: Any,
 ) -> None:
     """Predict the rows of FILE, as CSV.
@@ -241,13 +278,16 @@ def predict(
     The columns are prediction, and p_<class> for each class. The columns that the model
     tests are found in FILE by name, and any others are disregarded. FILE may be larger than memory.
     """
+    if (value is None) != (cost is None) or (value and objective):
+        raise click.UsageError("--value and --cost go together, and in place of --objective")
     check_outputs([output], path, file)
-    from imbtree.cli._predictions import split_names, write_predictions
-    from imbtree.persistence import load
+    from imbtree.cli._points import load_aimed
+    from imbtree.cli._predictions import Stake, split_names, write_predictions
 
-    model, keep = load(path), split_names(keep, file, **layout)
+    model, keep = load_aimed(path, objective), split_names(keep, file, **layout)
+    stake = None if value is None or cost is None else Stake(value, cost)
     with open_output(output) as out, progress(unit=" rows", hidden=out.isatty()) as bar:
-        for n_rows in write_predictions(model, file, out, keep, reasons or 0, **layout):
+        for n_rows in write_predictions(model, file, out, keep, reasons or 0, stake, **layout):
             bar.update(n_rows)
 
 
@@ -269,14 +309,18 @@ def predict(
 @click.option("--dialect", metavar="NAME", help="For SQL: sqlite (default), duckdb or postgresql.")
 @click.option("--table", metavar="NAME", type=options.text, help="For SQL.  [default: data]")
 @options.columns("--keep", "For SQL: select this too.")
+@options.objective("Move the model's threshold")
 def show(path: str, form: str | None, output: str | None, member: int | None, **given: Any) -> None:
     """Print, draw or export a saved model."""
     check_outputs([output], path)
     form = form or _show.format_of(output)
+    objective = given.pop("objective")
+    if objective and member:
+        raise click.UsageError("--objective moves the whole model's threshold, not a --member's")
     settings = _show.check_settings(form, given)
-    from imbtree.persistence import load
+    from imbtree.cli._points import load_aimed
 
-    model = _show.pick_member(load(path), member)
+    model = _show.pick_member(load_aimed(path, objective), member)
     with open_output(output) as out:
         if form in _show.BINARY and out.isatty():
             raise click.UsageError(f"{form} is not for a terminal; pass --output")
@@ -363,7 +407,7 @@ def _prepare(
 ) -> tuple["Dataset", dict[str, Any], Any]:
     """Return the data, the learners and the positive class that the shared options describe."""
     from imbtree.cli._dataset import find_label, read_training_set
-    from imbtree.cli._learners import make_learners
+    from imbtree.cli._learners import make_learners, set_objective
     from imbtree.cli._predictions import split_names
 
     file, layout = given["file"], {name: given[name] for name in options.LAYOUT}
@@ -374,6 +418,8 @@ def _prepare(
     names = given["names"] or (default if given["j48"] is None else [])
     learners = make_learners(names, given["j48"], given["params"], given["seed"], classes)
     positive = None if given["positive"] is None else find_label(given["positive"], classes)
+    if given["objective"]:
+        set_objective(learners, given["objective"], positive)
     return data, learners, positive
 
 

@@ -28,7 +28,7 @@ def read_training_set(
     """Read a file to learn from. `reading` holds the options of `read_table`."""
     if group and group != time:  # long keys would round to each other as numbers
         reading["types"] = {group: "nominal"} | dict(reading.get("types") or {})
-    data = _labelled(path, read_table(path, **reading), target, weighted)
+    data = labelled(path, read_table(path, **reading), target, weighted)
     data = set_aside(path, data, group, time)
     typed = {name.casefold() for name in reading.get("types") or ()}
     if problem := _target_problem(data, str(data.y.name).casefold() in typed):
@@ -52,7 +52,7 @@ def read_test_set(
     group = None if train.groups is None else str(train.groups.name)
     kinds = schema_kinds(schema) | {target: classes} | ({group: "nominal"} if group else {})
     frame = read_table(path, kinds=kinds, **reading)
-    test = set_aside(path, _labelled(path, frame, target, weighted), group)
+    test = set_aside(path, labelled(path, frame, target, weighted), group)
     found = list(test.class_sizes())
     if unseen := [label for label in found if label not in classes]:
         problem = (
@@ -102,7 +102,7 @@ def find_label(text: Any, classes: Sequence[Any]) -> Any:
     raise ValueError(f"there is no class {text!r}; the classes are {list(classes[:20])}")
 
 
-def _labelled(
+def labelled(
     path: str | os.PathLike[str], frame: pd.DataFrame, target: str | None, weighted: bool
 ) -> Dataset:
     """Keep the rows that have a label and some weight."""

@@ -1,6 +1,7 @@
 """Learners by their short names, with parameters given as text."""
 
 import ast
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -72,3 +73,25 @@ def _parse(name: str, text: str, classes: Sequence[Any]) -> Any:
     if name.endswith("class_weight") and isinstance(value, dict):
         return {find_label(label, classes): weight for label, weight in value.items()}
     return value
+
+
+def set_objective(learners: Mapping[str, Any], objective: str, positive: Any) -> None:
+    """Aim the learners at an objective, about the class `positive` unless that is None."""
+    aimless = []
+    for name, learner in learners.items():
+        if isinstance(learner, AutoImbalanceClassifier):
+            learner.set_params(scoring=objective)
+            if positive is not None:
+                learner.set_params(baseline=FoldVotingClassifier(pos_label=positive))
+        elif "objective" in learner.get_params():
+            learner.set_params(objective=objective)
+            if positive is not None:
+                learner.set_params(pos_label=positive)
+        else:
+            aimless.append(name)
+    if len(aimless) == len(learners):
+        raise ValueError(
+            "no chosen learner takes --objective; choose another, or see imbtree retarget --help"
+        )
+    if aimless:
+        warnings.warn(f"--objective does not apply to {', '.join(aimless)}", stacklevel=2)

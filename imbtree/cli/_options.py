@@ -36,9 +36,9 @@ def text(value: str) -> str:
     return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
-def _spool(context: click.Context, _: click.Parameter, name: str) -> str:
+def _spool(context: click.Context, _: click.Parameter, name: str | None) -> str | None:
     """Copy standard input or a pipe to a temporary file, since the readers go back to its start."""
-    if name != "-" and not Path(name).is_fifo():
+    if name is None or (name != "-" and not Path(name).is_fifo()):
         return name
     path = Path(context.with_resource(tempfile.TemporaryDirectory()), "input")
     with click.open_file(name, "rb") as pipe, path.open("wb") as file:
@@ -88,6 +88,7 @@ def columns(flag: str, help: str) -> Decorator:
 
 
 table = click.argument("file", type=TABLE, callback=_spool)
+optional_table = click.argument("file", type=TABLE, callback=_spool, required=False)
 
 layout = together(
     click.option("--encoding", metavar="NAME", help="For text that is not Unicode or cp1252."),
@@ -116,6 +117,10 @@ layout = together(
     ),
 )
 
+no_weights = click.option(
+    "--no-weights", is_flag=True, help="Disregard an ARFF file's row weights."
+)
+
 data = together(
     table,
     click.option(
@@ -134,7 +139,7 @@ data = together(
         callback=_pairs(str.rpartition),
         help="Read as numeric, nominal, datetime or duration. Repeatable.",
     ),
-    click.option("--no-weights", is_flag=True, help="Disregard an ARFF file's row weights."),
+    no_weights,
     layout,
 )
 
@@ -164,6 +169,40 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for 
 
 positive = click.option(
     "--positive", metavar="CLASS", type=text, help="The class to report on.  [default: the rarest]"
+)
+
+
+def _objective(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value is None:
+        return None
+    if value in ("recall", "precision", "p"):  # the shell took the rest for a file to write to
+        raise click.BadParameter(f"give a target, and quote it, as in '{value}>=0.5'")
+    from imbtree._holdout import read_objective
+
+    try:
+        return str(read_objective(value))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def objective(purpose: str, required: bool = False) -> Decorator:
+    return click.option(
+        "--objective",
+        metavar="AIM",
+        required=required,
+        callback=_objective,
+        help=f"{purpose}: gmean, f2, f1, 'recall>=0.95', 'precision>=0.5', top=0.02 or 'p>=0.2'.",
+    )
+
+
+value = together(
+    click.option(
+        "--value",
+        metavar="COLUMN",
+        type=text,
+        help="The amount at stake. Flag a row if probability x amount is over --cost.",
+    ),
+    click.option("--cost", metavar="AMOUNT", type=click.FloatRange(0), help="Of flagging a row."),
 )
 
 
@@ -197,6 +236,7 @@ def learners(choices: Sequence[str], default: str) -> Decorator:
             callback=_pairs(str.partition),
             help="Set a parameter of each learner that has it, as in max_depth=4. Repeatable.",
         ),
+        objective("What to aim at"),
         click.option(
             "--seed",
             metavar="N",

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,20 @@ import pyarrow.compute as pc
 from imbtree._data import Schema, repeated
 from imbtree.export import ModelView, Reasons
 from imbtree.io import BLOCK_CELLS, MAX_COLUMNS, KindOrLevels, iter_selections, read_names
-from imbtree.model_selection import take_apart
+from imbtree.model_selection import decide_by_value, take_apart
 
 _BATCH_CELLS = 2**18  # of output, which many classes make far larger than the input
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]")
 # Semicolons and tabs too, since a spreadsheet may split on them and so start a new cell.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+class Stake(NamedTuple):
+    """The column of the amounts at stake, and the cost of flagging a row."""
+
+    column: str
+    cost: float
 
 
 def schema_kinds(schema: Schema) -> dict[str, KindOrLevels]:
@@ -81,11 +88,13 @@ def write_predictions(
     out: IO[bytes],
     keep: Sequence[str] = (),
     n_reasons: int = 0,
+    stake: Stake | None = None,
     **reading: Any,
 ) -> Iterator[int]:
     """Write the columns in `keep`, the answers and any reasons. Yield each batch's size."""
     schema, reasons = take_apart(model).learner.schema_, n_reasons and Reasons(model, n_reasons)
     names = [*keep, "prediction", *(f"p_{label}" for label in model.classes_.tolist())]
+    names += ["expected_loss"] if stake else []
     names += [f"reason_{i + 1}" for i in range(n_reasons)]
     if clashes := repeated(names):
         raise ValueError(f"the output would have two columns named {clashes[0]!r}")
@@ -96,16 +105,22 @@ def write_predictions(
     selections: list[dict[str, KindOrLevels]] = [
         tested_kinds(model),
         dict.fromkeys(keep, ("?",)),  # as a level, it is not taken for a gap
+        {stake.column: "numeric"} if stake else {},
     ]
-    for frame, kept in iter_selections(path, selections, **reading):
+    for frame, kept, amounts in iter_selections(path, selections, **reading):
         warn_of_unseen(frame, schema, warned)
+        if stake and len(wrong := amounts.index[~np.isfinite(amounts.iloc[:, 0])]):
+            raise ValueError(f"{path}: row {wrong[0] + 1} has no amount in {stake.column!r}")
         copies = [_copy(column) for _, column in kept.items()]
         out.write(header)  # only now, so that a file of the wrong columns gives no output
         header = b""
         for start in range(0, len(frame), batch):
             rows = slice(start, start + batch)
-            X = _as_in_training(frame.iloc[rows], schema)
-            answers = _answers(model, X, labels)
+            X = as_in_training(frame.iloc[rows], schema)
+            if stake:
+                answers = _answers_by_value(model, X, labels, amounts.iloc[rows, 0], stake.cost)
+            else:
+                answers = _answers(model, X, labels)
             if reasons:
                 found = (texts.astype("category") for _, texts in reasons.find(X).items())
                 answers += map(_copy, found)
@@ -113,7 +128,7 @@ def write_predictions(
             yield len(answers[0])
 
 
-def _as_in_training(X: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+def as_in_training(X: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     X = X.reindex(columns=schema.names)  # the untested columns come back as gaps
     return X if schema.named else X.set_axis(range(X.shape[1]), axis=1)
 
@@ -122,6 +137,16 @@ def _answers(model: Any, X: pd.DataFrame, labels: pa.Array) -> list[pa.Array]:
     """Return the predictions and each class's probabilities, as text that reads back exactly."""
     predicted = labels.take(np.searchsorted(model.classes_, model.predict(X)))
     return [predicted, *(pa.array(p).cast(pa.string()) for p in model.predict_proba(X).T)]
+
+
+def _answers_by_value(
+    model: Any, X: pd.DataFrame, labels: pa.Array, amounts: pd.Series, cost: float
+) -> list[pa.Array]:
+    """Return the same with decisions by expected loss, and then that loss."""
+    probabilities = model.predict_proba(X)
+    chosen, losses = decide_by_value(model, probabilities, amounts, cost)
+    numbers = (pa.array(column).cast(pa.string()) for column in (*probabilities.T, losses))
+    return [labels.take(chosen), *numbers]
 
 
 def csv_line(values: Sequence[Any]) -> str:

@@ -5,7 +5,7 @@ from imbtree.model_selection._dataset import Dataset, DataSummary, fit_clone, fi
 from imbtree.model_selection._evaluation import evaluate, name_models
 from imbtree.model_selection._folds import Rows, read_rows
 from imbtree.model_selection._linear import LinearModel
-from imbtree.model_selection._losses import predict_by_value
+from imbtree.model_selection._losses import decide_by_value, predict_by_value
 from imbtree.model_selection._results import (
     Difference,
     Evaluation,
@@ -15,7 +15,7 @@ from imbtree.model_selection._results import (
     ValidationWarning,
     interval_text,
 )
-from imbtree.model_selection._retarget import retarget
+from imbtree.model_selection._retarget import final_step, retarget
 from imbtree.model_selection._selector import IASelector
 from imbtree.model_selection._study import ir_sweep, paper_learners, plot_sweep, pool_folds
 from imbtree.model_selection._tuner import AutoImbalanceClassifier

@@ -18,7 +18,7 @@ def predict_by_value(model: Any, X: TableLike, value: ArrayLike, cost: ArrayLike
 
     Parameters
     ----------
-    model : fitted imbtree classifier, or a pipeline that ends in one
+    model : fitted imbtree classifier, or a pipeline or a search that ends in one
         It gives the probability of its positive class.
     X : array, sparse matrix or frame of shape (n_samples, n_features)
         The rows.
@@ -39,16 +39,22 @@ def predict_by_value(model: Any, X: TableLike, value: ArrayLike, cost: ArrayLike
     >>> predict_by_value(model, [[0], [0]], value=[50, 5000], cost=10).tolist()
     ['fine', 'fraud']
     """
-    final = final_step(model)
-    probabilities, classes = model.predict_proba(X), final.classes_
-    positive, n_rows = classes.tolist().index(final.pos_label_), len(probabilities)
+    classes = final_step(model).classes_
+    return classes[decide_by_value(model, model.predict_proba(X), value, cost)[0]]
+
+
+def decide_by_value(
+    model: Any, probabilities: np.ndarray, value: ArrayLike, cost: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the index of each row's class, and its expected loss, from a model's probabilities."""
+    final, (n_rows, n_classes) = final_step(model), probabilities.shape
+    positive = final.classes_.tolist().index(final.pos_label_)
     losses = probabilities[:, positive] * _read_amounts("value", value, n_rows)
     is_flagged = losses > _read_amounts("cost", cost, n_rows)
-    costs = check_costs(getattr(final, "class_costs_", np.ones(len(classes))), len(classes))
-    # Of other classes that all have a probability of 0, a stray must not be the one.
-    gains = probabilities * costs + 1e-300 * probabilities.any(axis=0)
+    costs = getattr(final, "class_costs_", np.ones(n_classes))
+    gains = probabilities * check_costs(costs, n_classes)
     gains[:, positive] = -1
-    return classes[np.where(is_flagged, positive, gains.argmax(axis=1))]
+    return np.where(is_flagged, positive, gains.argmax(axis=1)), losses
 
 
 def _read_amounts(name: str, amounts: ArrayLike, n_rows: int) -> np.ndarray:

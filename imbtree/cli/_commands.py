@@ -175,6 +175,7 @@ def report(output: str, folds: int, **given: Any) -> None:
     _show.start_drawing("report")
     data, learners, positive = _prepare(given, _REPORTED)
     warnings.simplefilter("ignore", ValidationWarning)
+    source = click.get_current_context().get_parameter_source("budget")
     made = make_report(
         data.X,
         data.y,
@@ -184,10 +185,11 @@ def report(output: str, folds: int, **given: Any) -> None:
         times=data.times,
         n_folds=folds,
         pos_label=positive,
+        budget=None if source is click.core.ParameterSource.DEFAULT else given["budget"],
         keep_identical=not given["split_identical"],
         random_state=given["seed"],
         progress=progress,
-        **{name: given[name] for name in ("budget", "title", "min_rows")},
+        **{name: given[name] for name in ("objective", "title", "min_rows")},
     )
     with open_output(output) as out:
         out.write(made.html.encode())

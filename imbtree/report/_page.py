@@ -42,7 +42,7 @@ def slider_steps(counts: pd.DataFrame) -> list[dict[str, Any]]:
             "share": round(step["share"], 6),
             "recall": round(step["recall"], 4),
             "text": {key: write(step[key]) for key, write in writers.items()}
-            | {"threshold": np.format_float_positional(step["threshold"], trim="-")},
+            | {"threshold": repr(step["threshold"]).removesuffix(".0")},
         }
         for step in counts.to_dict("records")
     ]
@@ -65,4 +65,8 @@ def _cases(count: float) -> str:
 
 
 def _percent(share: float) -> str:
-    return "\N{EN DASH}" if math.isnan(share) else percent_text(share)
+    if math.isnan(share):
+        return "\N{EN DASH}"
+    if 0.99 < share < 1 - 1e-9:  # more nines would only distract
+        return f"{share:.1%}" if share < 0.999 else ">99.9%"
+    return percent_text(share)

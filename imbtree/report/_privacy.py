@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from imbtree._data import Column, Schema
+from imbtree._data import Column, Pooling, learn_columns
+from imbtree._holdout import Sample
 
 MAX_LEVELS = 100  # a column with more common levels than this holds names or codes
 RARE_LEVEL = "(rare)"
@@ -21,47 +22,42 @@ class Anonymous(NamedTuple):
 
 
 def anonymize(
-    schema: Schema, columns: Any, groups: np.ndarray | None, keys: Collection[str], min_rows: int
+    sample: Sample, categorical_features: Any, keys: Collection[str], min_rows: int
 ) -> Anonymous:
     """Blank the columns of identifiers, and pool the levels that few rows or groups have.
 
-    `columns` are as `learn_columns` gives them. Each keeps its place, so that a tree's settings
-    by position still hold.
+    Each column keeps its place and name, so that a tree's settings for it still hold.
     """
-    if not (keys or schema.named or isinstance(columns, list)):
-        return Anonymous(columns, [], [])
+    schema, columns = learn_columns(sample.table, categorical_features, pooling=Pooling())
+    if not (keys or (schema.n_levels >= 0).any()):
+        return Anonymous(sample.table, [], [])
     frame, blanked, pooled = {}, [], []
-    for column, values in zip(
-        schema, columns if isinstance(columns, list) else columns.T, strict=True
-    ):
-        is_common = _level_sizes(column, values, groups) >= min_rows
-        if column.name in keys or (column.levels and not 0 < is_common.sum() <= MAX_LEVELS):
-            frame[column.name] = np.zeros(len(values))
-            blanked.append(column.name)
-        elif column.kind != "nominal":
-            frame[column.name] = _decode(column, values)
-        elif column.is_ordered or is_common.all():  # an order is a scale, as numbers are
-            levels = list(column.levels)
-            frame[column.name] = pd.Categorical.from_codes(values, levels, column.is_ordered)
+    each: Any = columns if isinstance(columns, list) else columns.T
+    for column, values in zip(schema, each, strict=True):
+        name, is_nominal = column.name, column.kind == "nominal"
+        sizes = _level_sizes(column, values, sample.groups) if is_nominal else np.zeros(1)
+        is_common = np.append(sizes[:-1] >= min_rows, False)
+        if name in keys or (sizes.any() and not 0 < is_common.sum() <= MAX_LEVELS):
+            frame[name] = np.zeros(len(values))
+            blanked.append(name)
+        elif not is_nominal:
+            frame[name] = _decode(column, values)
+        elif column.is_ordered or (is_common[:-1].all() and not sizes[-1]):  # a scale names nobody
+            frame[name] = pd.Categorical.from_codes(values, [*column.levels], column.is_ordered)
         else:
-            names = [
-                str(x) if common else RARE_LEVEL
-                for x, common in zip(column.levels, is_common, strict=True)
-            ]
-            frame[column.name] = pd.Categorical([*names, None]).take(values)
-            pooled.append(column.name)
+            levels = np.where(is_common, [*map(str, column.levels), ""], RARE_LEVEL)
+            frame[name] = pd.Categorical([*levels.tolist(), None]).take(values)
+            pooled += [name] * bool(sizes[~is_common].any())
     return Anonymous(pd.DataFrame(frame), blanked, pooled)
 
 
 def _level_sizes(column: Column, codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Return how many groups, or else rows, have each level."""
-    if not (n_levels := len(column.levels)):
-        return np.zeros(0)
-    is_known = codes >= 0
+    """Return how many groups, or else rows, have each level, and last the unlisted one-offs."""
+    n_codes, is_known = len(column.levels) + 1, codes >= 0
     known = codes[is_known]
     if groups is not None:
-        known = pd.unique(groups[is_known] * n_levels + known) % n_levels
-    return np.bincount(known, minlength=n_levels)
+        known = pd.unique(groups[is_known] * n_codes + known) % n_codes
+    return np.bincount(known, minlength=n_codes)
 
 
 def _decode(column: Column, values: np.ndarray) -> np.ndarray:

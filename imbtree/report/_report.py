@@ -15,8 +15,8 @@ from sklearn.base import BaseEstimator, clone
 from tqdm import tqdm
 
 from imbtree import __version__
-from imbtree._data import Schema, TableLike, learn_columns
-from imbtree._holdout import Sample
+from imbtree._data import TableLike, learn_columns
+from imbtree._holdout import Sample, read_objective
 from imbtree._utils import params
 from imbtree._utils.atomic import write_atomically
 from imbtree._utils.estimators import draw_small_seed
@@ -31,6 +31,7 @@ from imbtree.report._privacy import RARE_LEVEL, anonymize
 from imbtree.report._rules import read_tree
 from imbtree.tree import ImbTreeClassifier, SingleTree
 
+_BUDGET = 0.05
 _MAX_COLUMNS = 60  # to list
 
 
@@ -82,7 +83,7 @@ def make_report(
     n_folds: int = 5,
     pos_label: Hashable = None,
     objective: str | None = None,
-    budget: float = 0.05,
+    budget: float | None = None,
     keep_identical: bool = True,
     title: str | None = None,
     min_rows: int = 10,
@@ -104,7 +105,7 @@ def make_report(
         By default the booster, the distilled tree and `ImbTreeClassifier`. The first of imbtree's
         single trees is shown with its rules. If there is none, the distilled tree is added.
     sample_weight : array-like of shape (n_samples,), optional
-        Counts in both fitting and scoring.
+        Counts in both fitting and scoring. Weights with a mean below 1 are shown scaled up to it.
     groups : array-like of shape (n_samples,) or str, optional
         Rows that share a value are held out together, as in `evaluate`.
     times : array-like of shape (n_samples,) or str, optional
@@ -116,8 +117,9 @@ def make_report(
         models' own, or else the class that has the fewest rows.
     objective : str, optional
         Set in each model that has the parameter, as in "top=0.02" or "recall>=0.9".
-    budget : float, default=0.05
-        The share of the rows that can be looked into, for the page's headline.
+    budget : float, optional
+        The share of the rows that can be looked into, for the page's headline. By default it is
+        that of a "top" `objective`, or else 0.05.
     keep_identical : bool, default=True
         Whether to keep identical rows in one fold.
     title : str, optional
@@ -146,6 +148,9 @@ def make_report(
     for library in ("jinja2", "matplotlib"):  # before the long work
         import_extra(library, "report")
     check_min_rows(min_rows)
+    aim = read_objective(objective or "gmean")
+    if budget is None:
+        budget = aim.level if aim.measure == "top" and aim.level < 1 else _BUDGET
     seed = random_state if isinstance(random_state, int) else draw_small_seed(random_state)
     learners, tree_name = _choose_learners(models, seed, pos_label=pos_label, objective=objective)
     rows = read_rows(X, y, sample_weight, groups, times)
@@ -168,17 +173,18 @@ def make_report(
     )
     next(bar.steps)
     sample, learner = rows.sample, learners[tree_name]
-    schema, columns = learn_columns(sample.table, learner.categorical_features)
+    nominal, unit = getattr(learner, "categorical_features", "auto"), _weight_of_a_case(sample)
     keys = [str(finding.column) for finding in evaluation.findings if finding.kind == "key"]
-    anonymous = anonymize(schema, columns, sample.groups, keys, min_rows)
+    anonymous = anonymize(sample, nominal, keys, min_rows)
     learner = _with_large_leaves(learner, min_rows)
     readable = read_tree(learner, tree_name, evaluation, rows, anonymous.table, min_rows)
-    counts = _count_each(evaluation, min_rows)
+    readable.rules[["coverage", "positives"]] /= unit
+    counts = _count_each(evaluation, unit, min_rows)
     html = render(
         title=title,
         version=__version__,
         min_rows=min_rows,
-        data=_describe_data(sample, schema, columns, y, groups, times),
+        data=_describe_data(sample, nominal, unit, y, groups, times),
         evaluation=evaluation,
         **_describe_learners(evaluation, learners, counts),
         tree={
@@ -229,12 +235,18 @@ def _with_large_leaves(tree: BaseEstimator, min_rows: int) -> BaseEstimator:
     return clone(tree).set_params(min_samples_leaf=min_rows) if 1 <= least < min_rows else tree
 
 
-def _count_each(evaluation: Evaluation, min_rows: int) -> dict[str, pd.DataFrame]:
+def _weight_of_a_case(sample: Sample) -> float:
+    """Heavy weights may stand for a population. Light ones would count in fractions of a case."""
+    return 1.0 if sample.weights is None else min(float(sample.weights.mean()), 1.0)
+
+
+def _count_each(evaluation: Evaluation, unit: float, min_rows: int) -> dict[str, pd.DataFrame]:
     held, positive = evaluation.held_out, evaluation.positive
     is_positive = held.codes == positive
     if is_positive.all() or not is_positive.any():
         raise ValueError(f"the held-out rows need both {evaluation.pos_label!r} and another class")
-    count = partial(threshold_counts, pos_label=True, sample_weight=held.weights, min_rows=min_rows)
+    weights = None if held.weights is None else held.weights / unit
+    count = partial(threshold_counts, pos_label=True, sample_weight=weights, min_rows=min_rows)
     return {
         name: count(is_positive, result.probabilities[:, positive])
         for name, result in evaluation.results.items()
@@ -271,9 +283,9 @@ def _describe_learners(
 
 
 def _describe_data(
-    sample: Sample, schema: Schema, columns: Any, y: Any, groups: Any, times: Any
+    sample: Sample, nominal: Any, unit: float, y: Any, groups: Any, times: Any
 ) -> dict[str, Any]:
-    listed = []
+    (schema, columns), listed = learn_columns(sample.table, nominal), []
     for j in range(min(len(schema), _MAX_COLUMNS)):
         values = columns[j] if isinstance(columns, list) else columns[:, [j]]
         values = values.data if sparse.issparse(values) else values
@@ -281,8 +293,9 @@ def _describe_data(
         n_gaps = np.count_nonzero(values < 0 if column.kind == "nominal" else np.isnan(values))
         listed.append((column.name, column.kind, len(column.levels), n_gaps / len(sample.labels)))
     classes, codes = np.unique(sample.labels, return_inverse=True)
-    sizes = np.bincount(codes, sample.weights)
+    sizes = np.bincount(codes, sample.weights) / unit
     return {
+        "unit": unit,
         "n_rows": len(sample.labels),
         "n_columns": len(schema),
         "n_groups": None if sample.groups is None else int(sample.groups.max()) + 1,

@@ -5,8 +5,8 @@ def test_a_report_takes_the_options_of_evaluate(run, table):
     table.assign(customer=table.index // 2, fee=table["status"] == "bad").to_csv(
         "more.csv", index_label="id"
     )
-    options = "-t status --ignore id --group customer --time opened -l imbtree,c45 --folds 3"
-    outcome = run(f"report more.csv -o page.html --budget 0.02 --title Q3 {options}")
+    options = "-t status --ignore id --group customer --time opened -l imbtree --folds 3"
+    outcome = run(f"report more.csv -o page.html --objective top=0.02 --title Q3 {options}")
     page = " ".join(Path("page.html").read_text(encoding="utf-8").split())
     for words in "<h1>Q3</h1>", "periods by opened", "600 groups (customer)", "Flagging the 2%":
         assert words in page

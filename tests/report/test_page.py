@@ -147,6 +147,15 @@ def test_the_same_rows_give_the_same_page_from_polars(loans, tmp_path):
     assert len(steps) == 3 + 1
 
 
+def test_light_weights_count_in_whole_cases_and_an_order_is_kept(loans):
+    X, y = loans
+    X["grade"] = pd.Categorical(X["grade"], [*"ABCDEF"], ordered=True)
+    made = quick(X, y, sample_weight=np.full(1200, 1 / 1200))
+    assert "Of 1,200 weighted cases" in words(made.html)
+    assert made.rules["coverage"].tolist() == pytest.approx(made.rules["rows"].tolist())
+    assert "grade >= D" in made.rules["rule"][0]
+
+
 def test_a_tiny_table_gives_a_page():
     made = quick(np.arange(12.0)[:, None], [1] * 3 + [0] * 9)
     assert made.counts["tree"]["flagged"].tolist() == [12]

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from imbtree import _tree
+from imbtree._utils.narrowing import narrow, widen
 from imbtree.tree import Kind, Tree
 
 # `Tree`'s arrays, less those that follow from these. `values` is each node's log-odds.
@@ -49,15 +50,16 @@ class TreeSum:
         return cls(0.0, nodes, n_levels)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"intercept": self.intercept, "nodes": self.nodes, "n_levels": self.n_levels}
+        return {"intercept": self.intercept, "nodes": narrow(self.nodes), "n_levels": self.n_levels}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: state.get(name) for name in ("intercept", "nodes", "n_levels")})
+        _require(isinstance(self.nodes, dict), "it has no nodes")
+        vars(self)["nodes"] = widen(self.nodes, _INTEGERS)
         self.validate()
 
     def validate(self) -> None:
         """Raise ValueError unless the arrays describe trees that send each row to one leaf."""
-        _require(isinstance(self.nodes, dict), "it has no nodes")
         nodes: dict[str, Any] = self.nodes | {"n_levels": self.n_levels}
         n = np.size(nodes.get("kind", ()))
         for name in (*_ARRAYS, "n_levels"):

@@ -15,7 +15,10 @@ from imbtree._holdout import check_costs
 from imbtree._utils.atomic import write_atomically
 from imbtree.ensemble import MAX_LOG_ODDS, FoldBoostingClassifier, FoldVotingClassifier, TreeSum
 from imbtree.persistence._file import Body, pack, require, unpack
+from imbtree.persistence._guesses import Arrays
+from imbtree.persistence._nodes import OF_BOOSTER, read_nodes, write_nodes
 from imbtree.persistence._points import read_point, write_point
+from imbtree.persistence._trees import read_members, read_tree, write_members, write_trees
 from imbtree.persistence._values import (
     ESTIMATORS,
     TREES,
@@ -29,19 +32,6 @@ from imbtree.tree import MAX_CLASSES, Kind, SingleTree, Tree, TreeModel
 MAX_FEATURES = 2**24
 MAX_TREE_FEATURES = 2**30  # trees x columns, since checking a tree visits every column
 MAX_VOTE_EXPONENT = 100
-
-_INT, _FLOAT = "<i4", "<f8"
-# A tree's arrays, in the order of the file.
-_PER_NODE = dict.fromkeys(["kind", "feature", "n_children", "n_listed"], _INT)
-_PER_NODE |= dict.fromkeys(["threshold", "weighted_n_node_samples", "impurity", "share"], _FLOAT)
-# Version 2 added these, each of which was the array beside it.
-_SINCE_2 = {"cutoff": "threshold", "unlisted_share": "share"}
-_PER_NODE |= dict.fromkeys(_SINCE_2, _FLOAT)
-_PER_LISTED = ("listed_levels", "listed_branches")
-_PER_CLASS = ("counts", "scores", "probabilities")  # the last only if it differs from the scores
-# A boosted class has these for all its trees at once, then the listed levels and the counts.
-_PER_BOOSTED_NODE = {k: v for k, v in _PER_NODE.items() if k != "weighted_n_node_samples"}
-_PER_BOOSTED_NODE["values"] = _FLOAT
 
 
 def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
@@ -149,14 +139,15 @@ def _write_shared(model: TreeModel, kinds: Mapping[str, type]) -> dict[str, Any]
 
 
 def _write_tree(model: SingleTree, body: bytearray) -> dict[str, Any]:
+    write_trees(body, [model])
+    return _describe_tree(model)
+
+
+def _describe_tree(model: SingleTree) -> dict[str, Any]:
     tree = model.tree_
-    laplace = not np.array_equal(tree.probabilities, tree.scores)
-    tables = dict.fromkeys(_PER_CLASS[: 2 + laplace], _FLOAT)
-    for name, dtype in (_PER_NODE | dict.fromkeys(_PER_LISTED, _INT) | tables).items():
-        body += getattr(tree, name).astype(dtype, copy=False).tobytes()
     return {
         "n_nodes": tree.node_count,
-        "laplace": laplace,
+        "laplace": not np.array_equal(tree.probabilities, tree.scores),
         "costs": tree.costs.tolist(),
         "tie_order": tree.tie_order.tolist(),
         "max_features": int(model.max_features_),
@@ -164,12 +155,11 @@ def _write_tree(model: SingleTree, body: bytearray) -> dict[str, Any]:
 
 
 def _write_ensemble(model: FoldVotingClassifier, body: bytearray) -> dict[str, Any]:
-    members = []
-    for member, rows in zip(model.estimators_, model.estimators_samples_, strict=True):
-        record = _write_shared(member, TREES) | _write_tree(member, body)
-        require(rows.max(initial=0) < 2**31, "a member's row numbers are too large")
-        body += np.diff(rows, prepend=0).astype(_INT).tobytes()  # steps compress far better
-        members.append(record | {"n_samples": len(rows)})
+    members = [
+        _write_shared(member, TREES) | _describe_tree(member) | {"n_samples": len(rows)}
+        for member, rows in zip(model.estimators_, model.estimators_samples_, strict=True)
+    ]
+    write_members(body, model.estimators_, model.estimators_samples_)
     return {
         "members": members,
         "minority_share": float(model.minority_share_),
@@ -181,11 +171,10 @@ def _write_ensemble(model: FoldVotingClassifier, body: bytearray) -> dict[str, A
 
 
 def _write_booster(model: FoldBoostingClassifier, body: bytearray) -> dict[str, Any]:
-    layout = _PER_BOOSTED_NODE | dict.fromkeys(_PER_LISTED, _INT) | {"counts": _FLOAT}
     sums, intercepts = model.get_tree_sums()
     for label, own in sums.items():
-        for name, dtype in layout.items():
-            body += own.nodes[name].astype(dtype, copy=False).tobytes()
+        sizes = np.diff(own.starts)
+        write_nodes(body, own.nodes, OF_BOOSTER, sizes, [0] * len(sizes))
         intercepts[label] = own.intercept
     return {
         "sums": [{"class": c, "n_nodes": len(own.nodes["kind"])} for c, own in sums.items()],
@@ -232,14 +221,15 @@ def _read_shared(
 
 
 def _read_tree(model: SingleTree, record: dict[str, Any], body: Body) -> None:
-    n, k = _number(record, "n_nodes", int, 1), model.n_classes_
-    absent = _SINCE_2 if body.version == 1 else {}
-    arrays = {name: body.take(dtype, n) for name, dtype in _PER_NODE.items() if name not in absent}
-    arrays |= {name: arrays[former] for name, former in absent.items()}
-    arrays |= {name: body.take(_INT, int(arrays["n_listed"].sum())) for name in _PER_LISTED}
-    n_tables = 2 + _number(record, "laplace", bool, 0)
-    arrays |= {name: body.take(_FLOAT, n, k) for name in _PER_CLASS[:n_tables]}
-    arrays.setdefault("probabilities", arrays["scores"])
+    _set_tree(model, record, read_tree(body, model.n_classes_, *_tree_size(record)))
+
+
+def _tree_size(record: dict[str, Any]) -> tuple[int, bool]:
+    return _number(record, "n_nodes", int, 1), _number(record, "laplace", bool, 0)
+
+
+def _set_tree(model: SingleTree, record: dict[str, Any], arrays: Arrays) -> None:
+    k = model.n_classes_
     n_children = arrays["n_children"]
     first_child = np.where(n_children, 1 + n_children.cumsum() - n_children, -1)
     model.tree_ = Tree(
@@ -285,17 +275,17 @@ def _read_ensemble(model: FoldVotingClassifier, record: dict[str, Any], body: Bo
     limit = MAX_TREE_FEATURES // model.n_features_in_
     require(0 < len(members) <= limit, f"with its columns, it must have 1 to {limit:,} members")
     model.estimators_, model.estimators_samples_ = [], []
-    for entry in members:
+    sizes = [(*_tree_size(entry), _number(entry, "n_samples", int, 0)) for entry in members]
+    for entry, (arrays, rows) in zip(members, read_members(body, k, sizes), strict=True):
         member = _read_shared(entry, TREES, model.schema_, model.classes_)
-        _read_tree(member, entry, body)
-        rows = body.take(_INT, _number(entry, "n_samples", int, 0)).cumsum(dtype=np.int32)
+        _set_tree(member, entry, arrays)
         require(rows.min(initial=0) >= 0, "a member has a negative row number")
         model.estimators_.append(member)
         model.estimators_samples_.append(rows)
     model.minority_share_ = _number(record, "minority_share", float, 0, 1)
     model.search_results_ = {name: read_value(c) for name, c in record["search_results"].items()}
-    sizes = {np.shape(column) for column in model.search_results_.values()}
-    require(len(sizes) == 1 and len(*sizes) == 1, "its search_results are not a table")
+    shapes = {np.shape(column) for column in model.search_results_.values()}
+    require(len(shapes) == 1 and len(*shapes) == 1, "its search_results are not a table")
     model.vote_exponent_ = _number(record, "vote_exponent", float, 0, MAX_VOTE_EXPONENT)
     model.vote_factors_ = _amounts(record, "vote_factors", k)
     require(model.vote_factors_.all(), "a vote factor is 0")
@@ -312,9 +302,7 @@ def _read_booster(model: FoldBoostingClassifier, record: dict[str, Any], body: B
     for entry in record["sums"]:
         label, n = _number(entry, "class", int, 0, k - 1), _number(entry, "n_nodes", int, 1)
         require(label not in sums, "a class has two sums of trees")
-        nodes = {name: body.take(dtype, n) for name, dtype in _PER_BOOSTED_NODE.items()}
-        nodes |= {name: body.take(_INT, int(nodes["n_listed"].sum())) for name in _PER_LISTED}
-        nodes["counts"] = body.take(_FLOAT, n, 2)
+        nodes, _ = read_nodes(body, n, 2, OF_BOOSTER)
         sums[label] = own = TreeSum(intercepts[label], nodes, model.schema_.n_levels)
         own.validate()
         _check_tests(own.joined())

@@ -8,6 +8,12 @@ from typing import Any
 import numpy as np
 
 from imbtree import _tree
+from imbtree._utils.narrowing import narrow, widen
+
+_INTEGERS = {"kind", "feature", "first_child", "n_children", "n_listed", "listed_levels"}
+_INTEGERS |= {"listed_branches", "tie_order", "n_levels"}
+# A pickle leaves out the first of each pair if it equals the second.
+_TWINS = {"cutoff": "threshold", "unlisted_share": "share", "probabilities": "scores"}
 
 
 class Kind(IntEnum):
@@ -81,11 +87,16 @@ class Tree:
     n_levels: np.ndarray
 
     def __getstate__(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        repeats = [
+            name for name, twin in _TWINS.items() if np.array_equal(state[name], state[twin])
+        ]
+        kept = {name: array for name, array in state.items() if name not in repeats}
+        return narrow(kept) | {"n_levels": self.n_levels}  # which many trees may share
 
     def __setstate__(self, state: dict[str, np.ndarray]) -> None:
-        former = {"cutoff": state["threshold"], "unlisted_share": state["share"]}
-        vars(self).update(former | state)
+        state = widen(state, _INTEGERS)
+        vars(self).update({name: state[twin] for name, twin in _TWINS.items()} | state)
         self.validate()
 
     def __repr__(self) -> str:

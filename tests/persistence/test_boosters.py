@@ -81,10 +81,10 @@ def test_a_damaged_body_is_refused_or_still_gives_probabilities(path):
     (model, X), rng, n_opened = case("boosted classes"), np.random.default_rng(0), 0
     save(model, path)
     header, body = unpack(path)
-    words = body.take("<i4", len(body) // 4)
+    words = body.take("u1", len(body))
     for _ in range(100):
         damaged = words.copy()
-        damaged[rng.integers(len(words))] = rng.choice([-1, 1, 2, 4, 2**31 - 1])
+        damaged[rng.integers(len(words))] = rng.choice([0, 1, 2, 4, 255])
         path.write_bytes(pack(header, damaged.tobytes()))
         twin = None
         with suppress(ValueError):
@@ -96,7 +96,8 @@ def test_a_damaged_body_is_refused_or_still_gives_probabilities(path):
 
 
 def unpickled(intercept, nodes, n_levels):
-    return pickle.loads(pickle.dumps(TreeSum(intercept, nodes, n_levels)))
+    state = {"intercept": intercept, "nodes": nodes, "n_levels": n_levels}
+    TreeSum.__new__(TreeSum).__setstate__(state)
 
 
 def test_a_pickle_with_a_malformed_array_is_refused():

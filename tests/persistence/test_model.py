@@ -146,8 +146,7 @@ def test_a_wide_model_makes_a_small_file(tmp_path):
 
 
 def test_a_model_that_compresses_like_a_bomb_still_opens(reloaded, monkeypatch):
-    monkeypatch.setattr(_file, "FREE_BODY_BYTES", 0)
-    monkeypatch.setattr(_file, "MAX_RATIO", 9)
+    monkeypatch.setitem(_file.EXPANSION, 2, (0, 9))
     model = C45Classifier().fit(np.arange(200.0)[:, None], np.arange(200) // 2)
     assert_same(model, reloaded(model))
 

@@ -34,11 +34,12 @@ ODD_VALUES += ["", "a", "nominal", "C45Classifier", [], [0], [[]], {}, {"float":
 def split(content):
     """Take a file apart as the documentation describes it, without the product's code."""
     (size,) = struct.unpack_from("<I", content, 12)
-    return json.loads(content[24 : 24 + size]), bytearray(zlib.decompress(content[24 + size : -32]))
+    header, body = map(zlib.decompress, [content[24 : 24 + size], content[24 + size : -32]])
+    return json.loads(header), bytearray(body)
 
 
 def craft(header, body, version=2, body_size=None):
-    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    text = zlib.compress(header if isinstance(header, bytes) else json.dumps(header).encode())
     sizes = len(text), len(body) if body_size is None else body_size
     return signed(
         b"\x89IMBTREE" + struct.pack("<IIQ", version, *sizes) + text + zlib.compress(body)
@@ -137,10 +138,10 @@ def test_a_crafted_header_is_refused_before_allocating(
 
 def test_crafted_sizes_are_refused_before_allocating(files, load_bytes):
     header, body = split(files["c45"])
-    zeros = bytes(2**26 + 1)
+    zeros = bytes(2**23 + 1)
     assert_refused_cheaply(load_bytes, craft(header, zeros), "expands over")
     assert_refused_cheaply(load_bytes, craft(header, zeros, body_size=len(body)), "size that it")
-    assert_refused_cheaply(load_bytes, craft(header, body, body_size=2**26), "size that it states")
+    assert_refused_cheaply(load_bytes, craft(header, body, body_size=2**23), "size that it states")
     assert_refused_cheaply(load_bytes, craft(header, body, body_size=2**60), "arrays are over")
     assert_refused_cheaply(load_bytes, craft(b"[" * 10**5, body), "malformed")
 
@@ -184,17 +185,18 @@ def with_odd_field(content, rng):
 def with_odd_numbers(content, rng):
     header, body = split(content)
     for _ in range(rng.integers(1, 3)):
-        integer = struct.pack("<i", rng.choice([-(2**31), -2, -1, 0, 1, 2, 3, 4, 2**31 - 1]))
-        real = struct.pack("<d", rng.choice([-1, 0, 1e-320, 0.5, 1, 3, 1e308, np.inf, np.nan]))
-        patch = integer if rng.random() < 0.5 else real
-        start = 4 * rng.integers(len(body) // 4 - 1)
-        body[start : start + len(patch)] = patch
+        body[rng.integers(len(body))] = rng.choice([0, 1, 2, 3, 4, 8, 127, 254, 255])
     return craft(header, body)
 
 
 def with_odd_byte(content, rng):
+    if rng.random() < 0.7:
+        header, body = split(content)
+        text = bytearray(json.dumps(header).encode())
+        text[rng.integers(len(text))] = rng.integers(32, 64)
+        return craft(bytes(text), body)
     content = bytearray(content[:-32])
-    content[rng.integers(8, 24 if rng.random() < 0.2 else len(content))] = rng.integers(256)
+    content[rng.integers(8, 24 if rng.random() < 0.6 else len(content))] = rng.integers(256)
     return signed(content)
 
 

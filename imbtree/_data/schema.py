@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from imbtree._data.levels import LevelCodes
+from imbtree._data.profile import Profile
 from imbtree._data.values import ColumnKind, Level
 
 ColumnType = tuple[ColumnKind, tuple[Level, ...]]
@@ -67,6 +68,7 @@ class Schema:
     """
 
     is_shared = False  # set on a copy for storing, whose levels all of an ensemble's members need
+    profile: Profile | None = None  # set by a fit, and no part of equality
 
     def __init__(
         self,
@@ -162,7 +164,7 @@ class Schema:
         return (self[j] for j in range(self.n_features))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Schema) and self.to_dict() == other.to_dict()
+        return isinstance(other, Schema) and self._describe() == other._describe()
 
     def __repr__(self) -> str:
         return f"Schema(n_features={self.n_features}, named={self.named})"
@@ -175,6 +177,9 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as data that JSON can hold."""
+        return self._describe() | ({"profile": self.profile.to_dict()} if self.profile else {})
+
+    def _describe(self) -> dict[str, Any]:
         return {
             "n_features": self.n_features,
             "names": None if self.frame_names is None else list(self.frame_names),
@@ -189,7 +194,9 @@ class Schema:
     @classmethod
     def from_dict(cls, data: Any) -> "Schema":
         """Rebuild a schema from `to_dict`'s output, raising ValueError if it is malformed."""
-        n_features, names, named, entries = _fields(data, "n_features", "names", "named", "types")
+        optional = ["profile"] if isinstance(data, dict) and "profile" in data else []
+        keys = "n_features", "names", "named", "types", *optional
+        n_features, names, named, entries, *_ = _fields(data, *keys)
         _require(type(n_features) is int and 0 < n_features <= MAX_COLUMNS, "bad number of columns")
         _require(type(named) is bool and not (named and names is None), "bad named flag")
         if names is not None:
@@ -199,7 +206,11 @@ class Schema:
         types = dict(_read_type(entry, n_features) for entry in entries)
         _require(len(types) == len(entries), "a column has two types")
         origins = {entry["column"]: _read_origin(entry) for entry in entries if "origin" in entry}
-        return cls(n_features, names, named, types, origins)
+        schema = cls(n_features, names, named, types, origins)
+        if optional:
+            schema.profile = Profile.from_dict(data["profile"], n_features)
+            _require(schema.profile is not None, "bad profile")
+        return schema
 
 
 def repeated(values: Sequence[Any]) -> list[Any]:

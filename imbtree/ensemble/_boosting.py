@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _tree
-from imbtree._data import Pooling, TableLike, Targets, learn_columns
+from imbtree._data import Pooling, TableLike, Targets, learn_columns, take_profile
 from imbtree._holdout import (
     NO_FOLD,
     OBJECTIVE,
@@ -196,6 +196,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         schema, columns = learn_columns(
             X, self.categorical_features, targets.rows, targets.n_rows, pooling
         )
+        schema.profile = take_profile(columns, schema.n_levels, targets)
         directions = read_directions(self, schema, targets)
         splits = _split(targets, given.groups, rng)
         n_threads = count_threads(self.n_jobs)

@@ -1,27 +1,23 @@
 """Compare classifiers on the same held-out rows."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
-from itertools import combinations, islice, product
+from itertools import chain, combinations, islice, product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from imbtree._data import TableLike, Targets, find_class, learn_columns
+from imbtree._data import TableLike, find_class, learn_columns
 from imbtree._holdout import (
     SHARED_TRAINING,
-    Assessment,
     Predictions,
     Sample,
     Split,
-    Truth,
-    estimate,
     find_copies,
     find_strays,
-    held_out_rows,
     join_groups,
     pool,
     predict_rows,
@@ -30,18 +26,12 @@ from imbtree._holdout import (
 from imbtree._utils import params
 from imbtree._utils.estimators import draw_small_seed, seeded
 from imbtree._utils.threads import map_jobs
+from imbtree.model_selection._assessment import assess, hold_out, join_classes, read_truths
 from imbtree.model_selection._dataset import fit_clone
 from imbtree.model_selection._findings import find_hazards, find_overlap
 from imbtree.model_selection._folds import Rows, choose_splits, read_rows, units_by_class
-from imbtree.model_selection._results import (
-    Difference,
-    Evaluation,
-    Finding,
-    HeldOut,
-    ModelScores,
-    ValidationWarning,
-)
-from imbtree.tree import mark_strays
+from imbtree.model_selection._results import Difference, Evaluation, Finding, ValidationWarning
+from imbtree.tree import SharedTable, mark_strays, shares_table
 
 BUDGET = 0.05
 _ALLOWED = {
@@ -167,10 +157,10 @@ def evaluate(
     is_judged = ~np.isin(classes, targets.classes[find_strays(targets)])
     truths = read_truths(held_out, find_class(classes, pos_label), is_judged)
 
-    task = partial(_fit_and_predict, train.sample, scored.sample, classes, keep_models)
-    jobs = list(product(learners.values(), splits))
-    outputs = zip(progress(jobs), map_jobs(task, jobs, n_jobs, prefer="threads"), strict=True)
-    fits: Iterator[Any] = iter([output for _, output in outputs])
+    fit_each = partial(_fit_each, train.sample, scored.sample, classes, splits, keep_models, n_jobs)
+    outputs = chain.from_iterable(map(fit_each, learners.values()))
+    steps = zip(progress(list(product(learners, range(len(splits))))), outputs, strict=True)
+    fits = iter([output for _, output in steps])
     results, assessments = {}, {}
     for name in learners:
         parts, have_probabilities, fitted = zip(*islice(fits, len(splits)), strict=True)
@@ -204,67 +194,6 @@ def check_arguments(**given: Any) -> None:
     for name, value in given.items():
         if not _ALLOWED[name].contains(value):
             raise ValueError(f"{name} must be {_ALLOWED[name].description}, got {value!r}.")
-
-
-def join_classes(known: np.ndarray, targets: Targets) -> np.ndarray:
-    """Return a model's classes and those of the rows that it is scored on, sorted."""
-    ours, theirs = known.tolist(), targets.classes.tolist()
-    if set(theirs) <= set(ours):
-        return known
-    if isinstance(ours[0], str) != isinstance(theirs[0], str) or set(ours).isdisjoint(theirs):
-        raise ValueError(f"the classes {theirs[:10]} are not among those of training, {ours[:10]}")
-    return np.union1d(known, targets.classes)
-
-
-def hold_out(
-    scored: Rows, classes: np.ndarray, units: np.ndarray | None, repeats: list[list[Split]]
-) -> HeldOut:
-    """Line up the held-out rows of all the splits."""
-    splits = [split for splits in repeats for split in splits]
-    rows = held_out_rows(splits)
-    folds = np.arange(len(splits)).repeat([len(test) for _, test in splits])
-    return HeldOut(
-        scored.positions[rows],
-        np.searchsorted(classes, scored.targets.classes)[scored.targets.codes[rows]],
-        None if scored.sample.weights is None else scored.sample.weights[rows],
-        None if units is None else units[rows],
-        folds,
-        np.arange(len(repeats)).repeat(list(map(len, repeats)))[folds],
-    )
-
-
-def read_truths(held_out: HeldOut, positive: int, is_judged: np.ndarray) -> list[Truth]:
-    """Return the truth of each repeat. A row that is held out again is no new evidence."""
-    sizes, units = np.bincount(held_out.repeats), held_out.groups
-    units = held_out.rows if units is None and len(sizes) > 1 else units
-    n_units = len(held_out.rows) if units is None else int(units.max()) + 1
-    columns = (
-        [None] * len(sizes) if column is None else np.split(column, sizes.cumsum()[:-1])
-        for column in (held_out.codes, held_out.weights, units)
-    )
-    parts: Iterable[Any] = zip(*columns, strict=True)
-    return [Truth(codes, w, own, n_units, positive, is_judged) for codes, w, own in parts]
-
-
-def assess(
-    truths: list[Truth],
-    predictions: Predictions,
-    has_probabilities: bool,
-    budget: float,
-    inflation: float = 1,
-) -> tuple[Assessment, ModelScores]:
-    """Score one model's predictions for the rows of all the repeats."""
-    ends = np.cumsum([len(truth.codes) for truth in truths])[:-1]
-    parts = map(Predictions, *(np.split(column, ends) for column in predictions))
-    passes = [
-        estimate(truth, part, budget, has_probabilities)
-        for truth, part in zip(truths, parts, strict=True)
-    ]
-    found = Assessment(passes, inflation)
-    metrics, intervals = found.summary()
-    return found, ModelScores(
-        metrics, intervals, found.confusion, *predictions, has_probabilities, []
-    )
 
 
 def name_models(models: Any, seed: int) -> dict[str, BaseEstimator]:
@@ -319,16 +248,37 @@ def _read_test(test: Any, groups: Any) -> Rows:
     return read_rows(X, y, weights, groups if is_named else own_groups)
 
 
-def _fit_and_predict(
+def _fit_each(
+    train: Sample,
+    scored: Sample,
+    classes: np.ndarray,
+    splits: list[Split],
+    keep: bool,
+    n_jobs: int | None,
+    model: Any,
+) -> Iterable[tuple[Predictions, bool, BaseEstimator | None]]:
+    """Return for each split the predictions, whether they are probabilities, and the model."""
+    is_shared = train is scored and train.weights is None and shares_table(model)
+    shared = SharedTable(model, train.table, train.labels) if is_shared else None
+    task = partial(_fit_one, train, scored, classes, keep, model, shared)
+    hints = {"require": "sharedmem"} if shared else {"prefer": "threads"}
+    return map_jobs(task, zip(splits), n_jobs, **hints)
+
+
+def _fit_one(
     train: Sample,
     scored: Sample,
     classes: np.ndarray,
     keep: bool,
     model: BaseEstimator,
+    shared: SharedTable | None,
     split: Split,
 ) -> tuple[Predictions, bool, BaseEstimator | None]:
-    if train is scored:
-        train, scored = train.take(split[0]), scored.take(split[1])
-    fitted = fit_clone(model, train)
-    predictions = predict_rows(fitted, scored.table, classes)
+    if shared and (found := shared.run(split)):
+        fitted, predictions = found
+    else:
+        if train is scored:
+            train, scored = train.take(split[0]), scored.take(split[1])
+        fitted = fit_clone(model, train)
+        predictions = predict_rows(fitted, scored.table, classes)
     return predictions, hasattr(fitted, "predict_proba"), fitted if keep else None

@@ -68,9 +68,12 @@ def read_rows(
         kept = [j for j, name in enumerate(names) if name not in named.values()]
         table = take_columns(table, np.array(kept, np.intp))
 
-    labels, table = targets.classes[targets.codes], select_rows(table, targets.rows)
-    sample = Sample(table, labels, weights, read_groups(given["groups"], targets))
     positions = np.arange(targets.n_rows) if targets.rows is None else targets.rows
+    labels: Any = targets.classes[targets.codes]
+    if isinstance(y, pd.Series) and y.dtype == "category":  # the declared order settles ties
+        labels = y.iloc[positions]
+    table = select_rows(table, targets.rows)
+    sample = Sample(table, labels, weights, read_groups(given["groups"], targets))
     return Rows(sample, targets, positions, read_times(given["times"], targets))
 
 

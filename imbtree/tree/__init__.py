@@ -3,6 +3,7 @@
 from imbtree.tree._base import MAX_CLASSES, BaseTree
 from imbtree.tree._c45 import C45Classifier
 from imbtree.tree._classifier import FORMER_PARAMS, Sum, TableClassifier, TreeModel, Vote
+from imbtree.tree._folds import SharedTable, shares_table
 from imbtree.tree._imbalanced import ImbTreeClassifier, mark_strays, stray_probe
 from imbtree.tree._monotonic import MONOTONIC_DOC, constrained_class, read_directions
 from imbtree.tree._nodes import Kind, Tree

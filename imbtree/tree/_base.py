@@ -21,6 +21,7 @@ from imbtree._data import (
     TableLike,
     Targets,
     learn_columns,
+    take_profile,
     warn_if_reordered,
 )
 from imbtree._holdout import better_than_chance, read_class_weight, unit_costs
@@ -118,7 +119,11 @@ class BaseTree(SingleTree):
     def _learn_columns(self, X: TableLike, targets: Targets) -> tuple[Schema, Columns]:
         frequencies = None if targets.is_relative else targets.weights
         pooling = Pooling(frequencies) if self._pools_one_offs else None
-        return learn_columns(X, self.categorical_features, targets.rows, targets.n_rows, pooling)
+        schema, columns = learn_columns(
+            X, self.categorical_features, targets.rows, targets.n_rows, pooling
+        )
+        schema.profile = take_profile(columns, schema.n_levels, targets)
+        return schema, columns
 
     def _fit_table(
         self,

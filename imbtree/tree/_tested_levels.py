@@ -23,15 +23,18 @@ def drop_untested_levels(schema: Schema, trees: Sequence[Tree]) -> tuple[Schema,
         _raise_reach(tree, reach)
 
     types, origins = dict(schema.types), dict(schema.origins)
+    kept = {}
     for j, (kind, levels) in schema.types.items():
         if (own := is_needed[starts[j] : starts[j + 1]]).all():
             continue
         _mark_twins(levels, own)
+        kept[j] = own
         types[j] = kind, tuple(levels[code] for code in own.nonzero()[0])
         origin = schema.origin_of(j)
         share = origin.listed_share * min(float(reach[j]), 1.0) * bool(own.any())
         origins[j] = origin._replace(listed_share=share)
     narrowed = Schema(schema.n_features, schema.frame_names, schema.named, types, origins)
+    narrowed.profile = schema.profile and schema.profile.keeping(kept)
     n_before = np.append(0, is_needed.cumsum())
     return narrowed, [_renumber(tree, starts, n_before, narrowed.n_levels) for tree in trees]
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         predict_by_value,
         retarget,
     )
+    from imbtree.monitoring import score
     from imbtree.persistence import load, save
     from imbtree.tree import C45Classifier, ImbTreeClassifier
 
@@ -31,6 +32,7 @@ __all__ = [
     "predict_by_value",
     "retarget",
     "save",
+    "score",
 ]
 
 # Loaded on first use: importing scikit-learn takes longer than most commands do.
@@ -47,6 +49,7 @@ _HOMES = {
     "predict_by_value": "model_selection",
     "retarget": "model_selection",
     "save": "persistence",
+    "score": "monitoring",
 }
 _SUBMODULES = {"dask", "export", "io", "metrics", "report", "study"}
 

@@ -22,19 +22,19 @@ class Profile(NamedTuple):
     n_rows : float
         The rows, or their weight if weights count rows.
     is_weighted : bool
-        Whether relative weights make the nodes' counts differ from counts of rows.
+        Whether relative weights make the model's shares differ from shares of rows.
     gaps : dict of float
         The share that is missing.
-    dropped : dict of float
-        The share whose level a stored model no longer lists.
+    unlisted : dict of float
+        The share whose level is not listed, where a stored model has dropped some.
     levels : dict of ndarray
-        The share of each level, from which that follows. It is never stored.
+        The share of each level and then of any other, from which that follows. It is never stored.
     """
 
     n_rows: float
     is_weighted: bool
     gaps: dict[int, float]
-    dropped: dict[int, float]
+    unlisted: dict[int, float]
     levels: dict[int, np.ndarray]
 
     @property
@@ -44,12 +44,15 @@ class Profile(NamedTuple):
 
     def keeping(self, kept: dict[int, np.ndarray]) -> "Profile":
         """Return the profile for a schema in which some columns keep only a mask of levels."""
-        shares = {j: self.levels[j][~mask].sum() for j, mask in kept.items() if j in self.levels}
-        dropped = {j: round(float(share), 4) for j, share in shares.items()}
-        return self._replace(dropped=self.dropped | dropped, levels={})
+        unlisted = {
+            j: round(float(self.levels[j] @ np.append(~mask, True)), 4)
+            for j, mask in kept.items()
+            if j in self.levels
+        }
+        return self._replace(unlisted=self.unlisted | unlisted, levels={})
 
     def to_dict(self) -> dict[str, Any]:
-        pairs = {key: sorted(map(list, getattr(self, key).items())) for key in ("gaps", "dropped")}
+        pairs = {key: sorted(map(list, getattr(self, key).items())) for key in ("gaps", "unlisted")}
         return {"n_rows": self.n_rows, "weighted": self.is_weighted} | pairs
 
     @classmethod
@@ -57,12 +60,12 @@ class Profile(NamedTuple):
         """Undo `to_dict`, or return None if the data is malformed."""
         try:
             profile = cls(
-                data["n_rows"], data["weighted"], dict(data["gaps"]), dict(data["dropped"]), {}
+                data["n_rows"], data["weighted"], dict(data["gaps"]), dict(data["unlisted"]), {}
             )
         except (KeyError, TypeError, ValueError):
             return None
         is_sound = type(profile.n_rows) is float and 0 < profile.n_rows < math.inf
-        for j, share in [*profile.gaps.items(), *profile.dropped.items()]:
+        for j, share in [*profile.gaps.items(), *profile.unlisted.items()]:
             is_sound &= type(j) is int and 0 <= j < n_features
             is_sound &= type(share) is float and 0 <= share <= 1
         return profile if is_sound and type(profile.is_weighted) is bool else None
@@ -75,7 +78,8 @@ def take_profile(columns: Any, n_levels: np.ndarray, targets: Targets) -> Profil
     counts = count_gaps(columns, n_levels, copies)
     gaps = {j: round(count / n_rows, 6) for j, count in counts.items()}
     levels = _share_levels(columns, n_levels, copies) if isinstance(columns, list) else {}
-    return Profile(n_rows, targets.is_relative and targets.weights is not None, gaps, {}, levels)
+    is_even = targets.weights is None and targets.class_scales is None
+    return Profile(n_rows, targets.is_relative and not is_even, gaps, {}, levels)
 
 
 def count_gaps(columns: Any, n_levels: np.ndarray, weights: np.ndarray | None) -> dict[int, float]:
@@ -114,7 +118,7 @@ def _share_levels(
     weights = None if copies is None else np.tile(copies[rows], len(sizes))
     total = codes.shape[1] if copies is None else copies[rows].sum()
     shares = np.bincount(codes.ravel(), weights, starts[-1]) / total
-    return {j: shares[a : b - 2] for j, (a, b) in zip(sizes, pairwise(starts), strict=True)}
+    return {j: shares[a : b - 1] for j, (a, b) in zip(sizes, pairwise(starts), strict=True)}
 
 
 def _stride(n_rows: float) -> int:

@@ -3,7 +3,7 @@
 from imbtree.metrics._confusion import Confusion
 from imbtree.metrics._formulas import bgm, fbeta_divisor, gmean
 from imbtree.metrics._report import imbalance_report
-from imbtree.metrics._scorer import class_scores, hard_scores, has_scores
+from imbtree.metrics._scorer import class_scores, fitted_pos_label, hard_scores, has_scores
 from imbtree.metrics._scores import (
     ALIASES,
     METRICS,

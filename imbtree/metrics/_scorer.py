@@ -37,7 +37,7 @@ class MetricScorer:
         **options: Any,
     ) -> float:
         classes = getattr(estimator, "classes_", None)
-        pos_label = _fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
+        pos_label = fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
         response = class_scores(estimator, X) if self.ranks else estimator.predict(X)
         options = {"pos_label": pos_label, "classes": classes} | options
         return self.metric(y_true, response, sample_weight=sample_weight, **options)
@@ -57,7 +57,7 @@ class MetricScorer:
         return f"MetricScorer({self.metric.__name__}, pos_label={self.pos_label!r})"
 
 
-def _fitted_pos_label(estimator: BaseEstimator) -> Any:
+def fitted_pos_label(estimator: BaseEstimator) -> Any:
     """Return the positive class of an estimator or of the one that it wraps, or else None."""
     inner, is_resampled = estimator, False
     while not hasattr(inner, "pos_label_"):

@@ -1,8 +1,9 @@
 """Choosing columns and learners, and comparing learners on held-out rows."""
 
+from imbtree.model_selection._assessment import assess_rows, join_classes
 from imbtree.model_selection._candidate import TunedModel
 from imbtree.model_selection._dataset import Dataset, DataSummary, fit_clone, fit_dataset, summarize
-from imbtree.model_selection._evaluation import evaluate, name_models
+from imbtree.model_selection._evaluation import BUDGET, check_arguments, evaluate, name_models
 from imbtree.model_selection._folds import Rows, read_rows
 from imbtree.model_selection._linear import LinearModel
 from imbtree.model_selection._losses import decide_by_value, predict_by_value
@@ -14,6 +15,7 @@ from imbtree.model_selection._results import (
     ModelScores,
     ValidationWarning,
     interval_text,
+    metrics_table,
 )
 from imbtree.model_selection._retarget import final_step, retarget
 from imbtree.model_selection._selector import IASelector

@@ -5,16 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from imbtree._data import Targets, find_class
-from imbtree._holdout import (
-    Assessment,
-    Predictions,
-    Split,
-    Truth,
-    estimate,
-    held_out_rows,
-    predict_rows,
-)
+from imbtree._data import Targets
+from imbtree._holdout import Assessment, Predictions, Split, Truth, estimate, held_out_rows
 from imbtree.model_selection._folds import Rows
 from imbtree.model_selection._results import HeldOut, ModelScores
 
@@ -81,12 +73,15 @@ def assess(
 
 
 def assess_rows(
-    model: Any, rows: Rows, pos_label: Any, budget: float
-) -> tuple[list[Any], ModelScores]:
-    """Return the classes of a fitted model and of some new rows, and its scores on those."""
-    classes, every = join_classes(model.classes_, rows.targets), np.arange(len(rows.positions))
+    rows: Rows,
+    classes: np.ndarray,
+    positive: int,
+    predictions: Predictions,
+    has_probabilities: bool,
+    budget: float,
+) -> ModelScores:
+    """Score the predictions of a model that was fitted to other rows."""
+    every = np.arange(len(rows.positions))
     held_out = hold_out(rows, classes, rows.sample.groups, [[(every[:0], every)]])
-    truths = read_truths(held_out, find_class(classes, pos_label), np.ones(len(classes), bool))
-    predictions = predict_rows(model, rows.sample.table, classes)
-    _, scores = assess(truths, predictions, hasattr(model, "predict_proba"), budget)
-    return classes.tolist(), scores
+    truths = read_truths(held_out, positive, np.ones(len(classes), bool))
+    return assess(truths, predictions, has_probabilities, budget)[1]

@@ -164,7 +164,7 @@ class Evaluation:
 
     def __repr__(self) -> str:
         heading = f"{self.description}, with {self.pos_label!r} as the positive class"
-        return "\n".join([heading, metrics_text(self.results), *map(str, self.findings)])
+        return "\n".join([heading, metrics_table(self.results), *map(str, self.findings)])
 
 
 def metrics_frame(results: Mapping[str, ModelScores]) -> pd.DataFrame:
@@ -177,7 +177,7 @@ def metrics_frame(results: Mapping[str, ModelScores]) -> pd.DataFrame:
     return frame.set_index(["model", "metric"])
 
 
-def metrics_text(results: Mapping[str, ModelScores]) -> str:
+def metrics_table(results: Mapping[str, ModelScores]) -> str:
     cells = {
         model: {key: interval_text(result, key) for key in result.metrics}
         for model, result in results.items()

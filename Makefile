@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 CYTHON_FILES := $(shell find imbtree -name '*.pyx' -o -name '*.pxd')
 
-.PHONY: demo test weka browser lint docs speed quality phases clean
+.PHONY: demo test weka browser lint docs speed quality intervals phases clean
 
 demo: .venv/.built  ## fit the trees to bundled data and compare them
 	$(BIN)/imbtree demo
@@ -33,6 +33,10 @@ speed: .venv/.bench  ## regenerates docs/performance.md
 
 quality: .venv/.bench  ## regenerates docs/quality.md
 	$(BIN)/python -m benchmarks.quality
+
+intervals: .venv/.bench  ## the coverage and speed of evaluate, for docs/validation.md
+	$(BIN)/python -m benchmarks.intervals
+	$(BIN)/python -m benchmarks.evaluation_speed
 
 phases: .venv/.bench  ## pytest-benchmark cases for each phase of a fit and a prediction
 	$(BIN)/python -m pytest benchmarks/phases.py

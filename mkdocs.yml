@@ -18,6 +18,8 @@ nav:
       - files.md
       - decisions.md
       - metrics.md
+      - validation.md
+      - monitoring.md
       - tuning.md
       - export.md
       - reasons.md

@@ -10,6 +10,7 @@ from imbtree import __version__
 from imbtree.cli import _options as options
 from imbtree.cli import _show
 from imbtree.cli._options import FILE, LEARNERS, PEER_LEARNERS, SAVED_LEARNERS
+from imbtree.cli._score import score
 from imbtree.cli._terminal import check_outputs, note, open_output, progress
 
 if TYPE_CHECKING:
@@ -33,10 +34,14 @@ def commands(context: click.Context) -> None:
     imbtree report loans.csv --target status --output loans.html
     imbtree fit loans.csv --target status --model loans.imbtree
     imbtree predict loans.imbtree applicants.csv
+    imbtree score loans.imbtree next_month.csv
     imbtree show loans.imbtree --output tree.png
     """
     if context.invoked_subcommand is None:
         click.echo(context.get_help())
+
+
+commands.add_command(score)
 
 
 @commands.command()

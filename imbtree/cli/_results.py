@@ -51,7 +51,7 @@ def summary_text(summary: DataSummary) -> str:
         f"IR {summary.imbalance_ratio:,.2f} (largest class over smallest), "
         f"IA {summary.instances_per_attribute:,.2f} (rows per column)",
         "",
-        _table(rows, "<<><"),
+        table_text(rows, "<<><"),
     ]
     if (n_more := len(summary.schema) - _MAX_COLUMNS) > 0:
         lines.append(f"and {n_more:,} more columns, which --json lists")
@@ -65,7 +65,7 @@ def confusion_text(classes: Sequence[Any], results: Mapping[str, ModelScores]) -
     for model, result in results.items():
         for c, counts in enumerate(result.confusion):
             rows.append(["" if c else model, names[c], *map(_count, counts)])
-    return f"Confusion matrix\n\n{_table(rows, '<<')}"
+    return f"Confusion matrix\n\n{table_text(rows, '<<')}"
 
 
 def scores_text(evaluation: Evaluation) -> str:
@@ -88,7 +88,7 @@ def metrics_text(results: Mapping[str, ModelScores], budget: float) -> str:
         [title, *(interval_text(result, metric) for result in results.values())]
         for metric, title in titles.items()
     ]
-    return _table([["[95% interval]", *results], *rows])
+    return table_text([["[95% interval]", *results], *rows])
 
 
 def differences_text(evaluation: Evaluation) -> str | None:
@@ -99,7 +99,7 @@ def differences_text(evaluation: Evaluation) -> str | None:
         cells = (interval_text(difference, key) + next(marks) for key in _COMPARED)
         rows.append([f"{first} - {second}", *cells])
     heading = "Differences on the same rows (* where the interval excludes 0)"
-    return f"{heading}\n\n{_table(rows)}" if evaluation.differences else None
+    return f"{heading}\n\n{table_text(rows)}" if evaluation.differences else None
 
 
 def findings_text(findings: Sequence[Finding]) -> str:
@@ -166,7 +166,7 @@ def model_text(model: TreeModel) -> str:
         rows.append([name_text(column.name), column.kind, _score(importances[j])])
     if (n_more := len(importances) - _MAX_COLUMNS) > 0:
         rows.append([f"and {n_more:,} more", "", ""])
-    return "\n".join([*lines, "", _table(rows, "<<")])
+    return "\n".join([*lines, "", table_text(rows, "<<")])
 
 
 def rules_text(rules: pd.DataFrame) -> str:
@@ -176,7 +176,7 @@ def rules_text(rules: pd.DataFrame) -> str:
         counts = map(_count, (rule.coverage, rule.positives))
         scores = map(_score, (rule.precision, rule.recall, rule.lift))
         rows.append([name_text(rule.prediction), *counts, *scores, rule.rule])
-    return _table(rows, "<>>>>><")
+    return table_text(rows, "<>>>>><")
 
 
 def sweep_text(pooled: pd.DataFrame) -> str:
@@ -184,7 +184,7 @@ def sweep_text(pooled: pd.DataFrame) -> str:
     rows = [["model", "ir", *pooled["metric"].unique()]]
     for (model, ir), values in pooled.groupby(["model", "ir"], sort=False)["value"]:
         rows.append([model, f"{ir:.4g}", *map(_score, values)])
-    return _table(rows)
+    return table_text(rows)
 
 
 def _summary_data(summary: DataSummary) -> dict[str, Any]:
@@ -216,7 +216,7 @@ def _some(words: Sequence[str], limit: int) -> str:
     return ", ".join(words[:limit]) + more
 
 
-def _table(rows: Sequence[Sequence[str]], sides: str = "<") -> str:
+def table_text(rows: Sequence[Sequence[str]], sides: str = "<") -> str:
     """Align each column to its side, "<" or ">". Columns past the given sides go to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     formats = [f"{sides[j : j + 1] or '>'}{width}" for j, width in enumerate(widths)]

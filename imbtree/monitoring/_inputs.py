@@ -29,6 +29,8 @@ class Inputs:
         needed = np.isin(np.arange(len(self.schema)), features)
         self.columns: Any = encode_columns(X, self.schema, needed, type(learner).__name__)
         self.table = _tree.open_table(self.columns, self.schema)
+        if isinstance(self.columns, np.ndarray) and self.schema.types:  # as a few rows are encoded
+            self.columns = list(self.columns.T)
         self.n_rows = self.table.n_rows if copies is None else copies.sum()
         self.gaps = count_gaps(self.columns, self.schema.n_levels, copies)
 

@@ -219,10 +219,8 @@ class _Drift:
                 return leaves._replace(shares=leaves.shares * 0, flagged=math.nan)
         if not curve or self.model.classes_[curve.positive] != self.pos_label:
             return None
-        point = (
-            None if self.parts.threshold else (self.parts.tuned or self.learner).operating_point_
-        )
-        return answers_of_curve(curve, point and point.flagged_share)
+        point = (self.parts.tuned or self.learner).operating_point_
+        return answers_of_curve(curve, None if self.parts.threshold else point.flagged_share)
 
     def _answers_of_leaves(self) -> Answers:
         tree, positive = self.learner.tree_, find_class(self.model.classes_, self.pos_label)

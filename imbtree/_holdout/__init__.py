@@ -1,6 +1,13 @@
 """The one way to fit on some rows and score others. It knows nothing of the trees."""
 
-from imbtree._holdout.curves import Curve, cross_fitted_curve, make_curve, rival_costs, scored_curve
+from imbtree._holdout.curves import (
+    ENOUGH_POSITIVES,
+    Curve,
+    cross_fitted_curve,
+    make_curve,
+    rival_costs,
+    scored_curve,
+)
 from imbtree._holdout.decisions import (
     better_than_chance,
     check_costs,

@@ -34,6 +34,7 @@ class Curve(NamedTuple):
     positive: int
     n_positives: int  # the rows behind the figures
     n_rows: int
+    is_rough: bool = False  # if the scores came from much smaller models than the final one
 
     @property
     def shares(self) -> np.ndarray:

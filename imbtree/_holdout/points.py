@@ -10,10 +10,14 @@ from imbtree._holdout.curves import DECIMALS, MAX_LOG_ODDS, Curve, rival_costs
 from imbtree._holdout.objectives import Objective
 
 NEAR, NEAR_SHARE = 0.02, 0.1  # a target is hit within the first, and "top" within that part of it
-LEAST_FLAGGED = 10  # rows; a precision on fewer is luck
+LEAST_FLAGGED, LEAST_ALARMS = 10, 3  # rows; a precision on fewer is luck
 LEAST_TIED = 3  # rows
 _INCLUSIVE = 1 + 2.5e-6  # lifts a probability that equals its threshold over the margin for ties
 _ROUNDING = 1e-6
+_ROUGH = (
+    "The scores that this model keeps came from much smaller ensembles, so it may well miss {}. "
+    "Fit it with that objective, or retarget it on new rows."
+)
 
 
 class OperatingPoint(NamedTuple):
@@ -31,7 +35,7 @@ class OperatingPoint(NamedTuple):
     n_positives : int
         The number of positive rows on which those figures rest.
     note : str
-        Why the target is missed or coarse. Empty if it is neither.
+        Why the target is missed, coarse or in doubt. Usually empty.
     """
 
     objective: str | None
@@ -91,6 +95,7 @@ def aim(
         return costs, describe(None, costs, positive, "gmean")._replace(note=note), -1
     else:
         cut, note = _CHOOSERS[str(objective.measure)](curve, objective)
+        note = note or (_ROUGH.format(objective) if curve.is_rough else "")
         cost = _cost_of(curve.cuts[cut] if cut >= 0 else curve.lowest[0] + 1)
         threshold = 1 / (1 + cost)
     point = OperatingPoint(str(objective), threshold if is_pair else None, note=note)
@@ -154,8 +159,13 @@ def _for_recall(curve: Curve, objective: Objective) -> tuple[int, str]:
 def _for_precision(curve: Curve, objective: Objective) -> tuple[int, str]:
     """Find the most positive rows, with the fewest false alarms that it takes."""
     precisions, level, n_flagged = curve.precisions, objective.level, curve.shares * curve.n_rows
-    is_enough = n_flagged >= min(LEAST_FLAGGED, curve.n_positives / 2, n_flagged[-1]) - _ROUNDING
-    if (is_met := is_enough & (precisions >= level - _ROUNDING)).any():
+
+    def has_rows(n_rows: float) -> np.ndarray:
+        return n_flagged >= min(n_rows, curve.n_positives / 2, n_flagged[-1]) - _ROUNDING
+
+    # A high precision shows only on rows enough to expect a few false alarms among them.
+    is_high, least = precisions >= level - _ROUNDING, LEAST_ALARMS / max(1 - level, _ROUNDING)
+    if (is_met := is_high & has_rows(max(least, LEAST_FLAGGED))).any():
         cut = int(np.argmax(np.where(is_met, curve.recalls, -1)))
         after = min(cut + 1, len(precisions) - 1)
         is_coarse = precisions[cut] - NEAR > level > precisions[after]
@@ -163,7 +173,7 @@ def _for_precision(curve: Curve, objective: Objective) -> tuple[int, str]:
         return cut, _coarse(curve, objective, "precision", precisions, after) if is_coarse else ""
     # Less a standard error, or the best would be a few lucky rows.
     sure = precisions - np.sqrt((precisions * (1 - precisions)).clip(0) / (n_flagged + 1))
-    cut = int(np.argmax(np.where(is_enough, sure, -1)))
+    cut = int(np.argmax(np.where(has_rows(LEAST_FLAGGED) & ~is_high, sure, -1)))
     note = f"{objective} cannot be reached. The best is a precision of {precisions[cut]:.3f}"
     if curve.shares[cut] > 1 - _ROUNDING:
         return -1, f"{note}, which is that of all the rows, so the model flags none."

@@ -1,5 +1,6 @@
 """The booster on a Dask frame: the workers draw a weighted sample, and one of them fits it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,12 @@ class BoostingJob(Job):
         pilot = None
         if sizes.sum() > self.max_rows:
             small = clone(self.model).set_params(n_estimators=_PILOT_STEPS, learning_rate=0.3)
+            small.set_params(objective="gmean")  # only its probabilities are used
             pilot = self._fit_sample(small, min(max(_PILOT_ROWS, least), self.max_rows), None)
         model = self._fit_sample(self.estimator, self.max_rows, pilot).compute()
         model.imbalance_ratio_ = float(totals.max() / totals.min())
+        if note := model.operating_point_.note:  # the worker's own warning stayed there
+            warnings.warn(note, stacklevel=3)
         return model._widen(self.classes)  # noqa: SLF001
 
     def _fit_sample(self, model: FoldBoostingClassifier, n_rows: int, pilot: Any) -> Any:

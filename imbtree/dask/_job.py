@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from imbtree._holdout import find_small_classes
+from imbtree._holdout import check_pair, find_small_classes, read_objective
 from imbtree._utils import params
 from imbtree._utils.extras import import_extra
 from imbtree.dask import _partitions as tasks
@@ -34,6 +34,7 @@ class Job:
     def __init__(self, estimator: tasks.Ensemble, frame: "DataFrame", roles: Roles) -> None:
         self.model = clone(estimator).set_params(n_jobs=None)  # Dask runs tasks side by side
         self.estimator = estimator
+        objective = read_objective(estimator.objective, estimator.class_weight)
         self.rng = np.random.default_rng(params.draw_seed(estimator.random_state))
         partitions = frame.to_delayed()
         self._survey(partitions, roles)
@@ -41,6 +42,7 @@ class Job:
         if strays := self._find_strays():
             self._survey(partitions, roles._replace(strays=strays))
         layout = self.layout
+        check_pair(objective, len(layout.targets.classes))
         if layout.n_unlabelled:
             message = f"{layout.n_unlabelled:,} row(s) have no class in {roles.target!r}"
             warnings.warn(f"{message}, and are left out.", stacklevel=3)

@@ -130,6 +130,11 @@ def sample_rows(
     return frame.iloc[np.sort(np.concatenate(chosen))]
 
 
+def drop_rows(partition: pd.DataFrame, start: int, positions: np.ndarray) -> pd.DataFrame:
+    """Return a partition, which begins at row `start` of the frame, without some of those rows."""
+    return partition[~np.isin(start + np.arange(len(partition)), positions)]
+
+
 def deal_rows(
     partition: pd.DataFrame,
     i: int,

@@ -1,11 +1,13 @@
 """The fold-voting ensemble on a Dask frame."""
 
+import copy
 import math
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from imbtree._holdout import ENOUGH_POSITIVES, Curve, cross_fitted_curve, read_objective
 from imbtree.dask import _partitions as tasks
 from imbtree.dask._job import SAMPLE_ROWS, Job, dask, dd, distributed, find_client, put_once
 from imbtree.ensemble import (
@@ -37,15 +39,47 @@ class VotingJob(Job):
                 f"One row stands for {heaviest:g} rows, over {HEAVY:.0%} of the rarest class, and "
                 "Dask deals rows whole. Split the heavy rows, or call the model's own fit."
             )
-        schema, search = layout.schema(self.model), self.search()
-        n_parts = self.count_parts(search.share)
+        search = self.search()
+        if read_objective(self.estimator.objective).measure:
+            search = search._replace(curve=self._cross_fit(search))
+        return self._fit_found(self.estimator, search, self.classes)
+
+    def _cross_fit(self, search: SearchResult) -> Curve | None:
+        """Score a sample by ensembles of the rest of the frame, as a target needs.
+
+        Ensembles of the sample alone would have smaller trees, and so other scores.
+        """
+        layout, sizes = self.layout, self.layout.sizes
+        rate = self._sample_rate(ENOUGH_POSITIVES / sizes[layout.targets.positive])
+        sample = self._sample(np.ceil(sizes * rate).astype(int), seed=0).compute()
+        targets, task = layout.targets_of(sample), dask.delayed(tasks.drop_rows)
+        template = clone(self.model).set_params(objective="gmean")
+
+        def refit(_: np.ndarray, scored: np.ndarray) -> np.ndarray:
+            held, rest = sample.iloc[scored], copy.copy(self)
+            rest.rng = np.random.default_rng(
+                0
+            )  # or the final members would depend on the objective
+            positions, parts = put_once(held.index.to_numpy()), self.partitions.items()
+            rest._survey([task(p, layout.starts[i], positions) for i, p in parts], layout.roles)
+            model = rest._fit_found(template, search, targets.classes)
+            return model.predict_proba(layout.roles.features(held))
+
+        costs = read_objective("gmean").costs(targets.masses)
+        return cross_fitted_curve(refit, targets, np.arange(len(sample)), None, costs)
+
+    def _fit_found(
+        self, estimator: FoldVotingClassifier, search: SearchResult, classes: np.ndarray
+    ) -> FoldVotingClassifier:
+        layout = self.layout
+        schema, n_parts = layout.schema(self.model), self.count_parts(search.share)
         n_members = count_members(self.model, layout.targets.totals, n_parts)
         fitted = self.fit_members(search, n_parts, n_members)
         members, samples = map(list, zip(*fitted, strict=True))
         for member in filter(is_own_tree, members):
             member.schema_ = schema
-        model = clone(self.estimator)
-        set_fitted(model, schema, layout.targets, members, samples, n_parts, search, self.classes)
+        model = clone(estimator)
+        set_fitted(model, schema, layout.targets, members, samples, n_parts, search, classes)
         return model
 
     def count_parts(self, share: float) -> np.ndarray:
@@ -74,12 +108,14 @@ class VotingJob(Job):
         ]
         return _collect(members)
 
+    def _sample_rate(self, least: float) -> float:
+        """One rate for every class, since calibration and thresholds depend on the base rate."""
+        n_rows = self.layout.sizes.sum()
+        return min(max(SAMPLE_ROWS / n_rows, least), self.max_rows / n_rows, 1)
+
     def _search_sample(self, share: float | str) -> SearchResult:
         sizes = self.layout.sizes
-        # One rate for every class, since calibration and thresholds depend on the base rate.
-        wanted = max(SAMPLE_ROWS / sizes.sum(), MAX_RARE_ROWS / sizes.min())
-        rate = min(wanted, self.max_rows / sizes.sum(), 1)
-        quotas = np.ceil(sizes * rate).astype(int)
+        quotas = np.ceil(sizes * self._sample_rate(MAX_RARE_ROWS / sizes.min())).astype(int)
         if not needs_search(self.model) or quotas.min() < min(sizes.min(), ENOUGH_HELD_OUT):
             return no_search(share)
         model = put_once(clone(self.model).set_params(minority_share=share))

@@ -154,7 +154,8 @@ def _curve(validation: Validation, unscaled: np.ndarray, costs: np.ndarray) -> C
     targets, codes = validation.trainer.targets, validation.codes
     scales, positive = targets.masses / targets.totals, targets.positive
     scored = correct(unscaled, 1, scales), codes == positive, validation.weights * scales[codes]
-    return make_curve(*scored, targets.masses, positive, rival_costs(costs, positive))
+    curve = make_curve(*scored, targets.masses, positive, rival_costs(costs, positive))
+    return curve and curve._replace(is_rough=True)
 
 
 def cross_fit_votes(

@@ -215,6 +215,10 @@ class FoldVotingClassifier(MetaEstimatorMixin, CostSensitiveClassifier, TreeMode
             search = run_search(self, trainer, class_rows, rng, own_groups)
         else:
             search = no_search(self.minority_share)
+        if read_objective(self.objective).measure:
+            data, count = (trainer, class_rows, own_groups), partial(count_members, self)
+            settings = self.voting == "hard", self._usual_costs(targets), count
+            search = search._replace(curve=cross_fit_votes(search, *data, *settings))
 
         n_parts = count_parts(targets.totals, [len(rows) for rows in class_rows], search.share)
         folds = deal_folds(class_rows, n_parts, count_members(self, targets.totals, n_parts), rng)
@@ -304,10 +308,6 @@ def nominal_features(model: FoldVotingClassifier) -> Any:
 
 def needs_search(model: FoldVotingClassifier) -> bool:
     """Tell whether the fit has anything to learn from held-out rows."""
-    return _calibrates(model) or bool(read_objective(model.objective).measure)
-
-
-def _calibrates(model: FoldVotingClassifier) -> bool:
     return model.minority_share == "auto" or model.estimator is None
 
 
@@ -319,16 +319,9 @@ def run_search(
     groups: np.ndarray | None = None,
 ) -> SearchResult:
     """Choose the minority share and calibrate the vote, on rows held out of `class_rows`."""
-    objective, costs = read_objective(model.objective), model._usual_costs(trainer.targets)
-    data, count = (trainer, class_rows, groups), partial(count_members, model)
-    search = no_search(model.minority_share)
-    if _calibrates(model):
-        settings = model.minority_share, model.voting, objective, costs
-        search = search_shares(*data, *settings, count, rng)
-    if not objective.measure:
-        return search
-    curve = cross_fit_votes(search, *data, model.voting == "hard", costs, count)
-    return search._replace(curve=curve)
+    aims = read_objective(model.objective), model._usual_costs(trainer.targets)
+    settings = model.minority_share, model.voting, *aims
+    return search_shares(trainer, class_rows, groups, *settings, partial(count_members, model), rng)
 
 
 def make_trainer(model: FoldVotingClassifier, X: TableLike, targets: Targets) -> Trainer:

@@ -10,7 +10,7 @@ from imbtree.persistence._file import require
 from imbtree.tree import TreeModel
 
 _BY_CUT, _BY_CLASS = ("lowest", "cuts", "recalls", "alarms"), ("rates", "rival_costs")
-_COUNTS = ("n_positives", "n_rows")
+_SCALARS = ("n_positives", "n_rows", "is_rough")
 
 
 def write_point(model: TreeModel) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def write_point(model: TreeModel) -> dict[str, Any]:
     record: dict[str, Any] = {"operating_point": model.operating_point_._asdict()}
     if curve := model._held_out_curve():
         record["curve"] = {name: getattr(curve, name).tolist() for name in _BY_CUT + _BY_CLASS}
-        record["curve"] |= {name: getattr(curve, name) for name in _COUNTS}
+        record["curve"] |= {name: getattr(curve, name) for name in _SCALARS}
     return record
 
 
@@ -42,12 +42,13 @@ def _read_curve(record: dict[str, Any], model: TreeModel) -> Curve:
         is_sound = all(type(v) is float and math.isfinite(v) for v in record[name])
         require(is_sound and len(record[name]) == size, f"its curve's {name} are malformed")
         fields[name] = np.array(record[name], float)
-    curve = Curve(**fields, positive=model._positive, **{name: record[name] for name in _COUNTS})
+    curve = Curve(**fields, positive=model._positive, **{name: record[name] for name in _SCALARS})
     shares = np.concatenate([curve.recalls, curve.alarms, curve.rates])
     steps = np.diff([-curve.lowest, -curve.cuts, curve.recalls, curve.alarms])
     is_sound = ((shares >= 0) & (shares <= 1)).all() and (steps >= 0).all()
     is_sound &= (abs(np.append(curve.lowest, curve.cuts)) < 100).all()
     is_sound &= all(type(n) is int and 0 < n < 2**63 for n in (curve.n_positives, curve.n_rows))
+    is_sound &= type(curve.is_rough) is bool
     is_sound &= curve.rival_costs.min() == 0 < curve.rival_costs.max()
     require(is_sound, "its curve is not one of rising shares")
     return curve

@@ -109,8 +109,6 @@ def write_predictions(
     ]
     for frame, kept, amounts in iter_selections(path, selections, **reading):
         warn_of_unseen(frame, schema, warned)
-        if stake and len(wrong := amounts.index[~np.isfinite(amounts.iloc[:, 0])]):
-            raise ValueError(f"{path}: row {wrong[0] + 1} has no amount in {stake.column!r}")
         copies = [_copy(column) for _, column in kept.items()]
         out.write(header)  # only now, so that a file of the wrong columns gives no output
         header = b""
@@ -143,9 +141,14 @@ def _answers_by_value(
     model: Any, X: pd.DataFrame, labels: pa.Array, amounts: pd.Series, cost: float
 ) -> list[pa.Array]:
     """Return the same with decisions by expected loss, and then that loss."""
-    probabilities = model.predict_proba(X)
-    chosen, losses = decide_by_value(model, probabilities, amounts, cost)
-    numbers = (pa.array(column).cast(pa.string()) for column in (*probabilities.T, losses))
+    probabilities, is_gap = model.predict_proba(X), amounts.isna().to_numpy()
+    chosen, losses = decide_by_value(model, probabilities, amounts.fillna(0), cost)
+    if is_gap.any():
+        message = f"rows with no {amounts.name!r} keep the model's own decision"
+        warnings.warn(message, stacklevel=2)
+        chosen[is_gap] = np.searchsorted(model.classes_, model.predict(X[is_gap]))
+    columns = *map(pa.array, probabilities.T), pa.array(losses, mask=is_gap)
+    numbers = (column.cast(pa.string()) for column in columns)
     return [labels.take(chosen), *numbers]
 
 

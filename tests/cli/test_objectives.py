@@ -57,14 +57,18 @@ def test_retarget_takes_its_threshold_from_a_file(run, payments):
     assert 0.7 <= flagged[payments["status"] == "bad"].mean() < 0.72
 
 
-def test_predict_follows_the_amount_at_stake(run, fails, payments):
+def test_predict_follows_the_amount_at_stake(run, payments):
     run("fit pay.csv -m m")
     found = run("predict m new.csv --value amount --cost 50").frame
     np.testing.assert_allclose(found["expected_loss"], found["p_bad"] * payments["amount"])
     expected = predict_by_value(load("m"), payments.iloc[:, :2], payments["amount"], 50)
     assert found["prediction"].tolist() == expected.tolist()
-    payments.assign(amount=payments["amount"].drop(6)).to_csv("gap.csv", index=False)
-    assert "row 7 has no amount in 'amount'" in fails("predict m gap.csv --value amount --cost 5")
+    payments.assign(amount=payments["amount"][:700]).to_csv("gap.csv", index=False)
+    outcome = run("predict m gap.csv --value amount --cost 50")
+    assert "rows with no 'amount' keep the model's own decision" in outcome.err
+    assert outcome.frame["expected_loss"][700:].isna().all()
+    own = run("predict m gap.csv").frame["prediction"][700:]
+    assert outcome.frame["prediction"].tolist() == [*expected[:700], *own]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from imbtree._data.containers import (
     select_rows,
 )
 from imbtree._data.encoding import Pooling, encode_levels
+from imbtree._data.filled import without_empty_columns
 from imbtree._data.levels import LevelCodes
 from imbtree._data.profile import Profile, count_gaps, take_profile
 from imbtree._data.schema import Column, ColumnKind, Schema, repeated

@@ -126,6 +126,18 @@ class Schema:
             row[np.array(own, int)] = np.arange(len(own))
         return codes
 
+    @property
+    def whole(self) -> "Schema":
+        """The schema of the user's table, which is another if a fit leaves some columns out."""
+        return self
+
+    def pick(self, by_column: Sequence[int]) -> tuple[int, ...]:
+        """Return these columns' entries of a sequence that is empty or follows `whole`."""
+        return tuple(by_column)
+
+    def restore(self, features: np.ndarray) -> None:
+        """Turn a tree's positions among these columns into those in `whole`, in place."""
+
     def type_of(self, j: int) -> ColumnType:
         """Return the kind and the levels of column `j`."""
         return self.types.get(j, _NUMERIC)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from imbtree import _tree
-from imbtree._data import Schema
+from imbtree._data import Schema, without_empty_columns
 from imbtree._holdout import rows_by_class
 from imbtree._utils.threads import map_threads
 from imbtree.tree import Kind
@@ -26,6 +26,8 @@ class BinnedTable:
 
     Attributes
     ----------
+    schema : Schema
+        Its columns, which may lack a sparse table's empty ones.
     varying : ndarray
         The columns worth searching.
     """
@@ -33,6 +35,7 @@ class BinnedTable:
     def __init__(
         self, columns: Any, schema: Schema, codes: np.ndarray, max_bins: int, n_threads: int
     ) -> None:
+        columns, schema = without_empty_columns(columns, schema)
         table = _tree.open_table(columns, schema)
         table.validate()
         self.schema = schema
@@ -58,8 +61,9 @@ class BinnedTable:
             table = _tree.open_table(coded, schema)
         self.ranked = _tree.rank_table(table, 2, n_threads, is_binned=True)
 
-    def restore_thresholds(self, nodes: dict[str, np.ndarray]) -> None:
-        """Turn thresholds between bins' numbers into thresholds between the values."""
+    def restore_tests(self, nodes: dict[str, np.ndarray]) -> None:
+        """Turn tests on this table's columns and bins into tests on the user's values."""
+        self.schema.restore(nodes["feature"])
         if not self.edges:
             return
         firsts = np.zeros(self.schema.n_features, np.intp)

@@ -12,7 +12,15 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from imbtree import _tree
-from imbtree._data import TableLike, Targets, align_table, describe_table, rarest, select_rows
+from imbtree._data import (
+    TableLike,
+    Targets,
+    align_table,
+    describe_table,
+    rarest,
+    select_rows,
+    without_empty_columns,
+)
 from imbtree._holdout import Sample, fit_sample
 from imbtree._utils.estimators import seed_names
 from imbtree._utils.params import check_params
@@ -35,10 +43,12 @@ class TreeTrainer:
         check_params(template)
         self.template, self.targets, self.n_jobs = clone(template), targets, n_jobs
         self.schema, columns = template._learn_columns(X, targets)
-        self.table = _tree.open_table(columns, self.schema)
+        self.table = _tree.open_table(*without_empty_columns(columns, self.schema))
         self.table.validate()
         if template.splitter == "random":  # folds are copied fastest from the layout of a copy
             self.table = _tree.take_rows(self.table, np.arange(self.table.n_rows, dtype=np.int32))
+        is_whole = self.table.schema is self.schema
+        self.voting_table = self.table if is_whole else _tree.open_table(columns, self.schema)
 
     @cached_property
     def ranked(self) -> Any:
@@ -53,19 +63,23 @@ class TreeTrainer:
 
     def fit(self, folds: Sequence[Fold], smoothings: Sequence[float] = ()) -> list[Any]:
         interrupt, source = _tree.new_interrupt(), self._source(folds)
+        plans: dict[bytes, Any] = {}  # without weights, folds of the same sizes have the same
 
         def fit_one(fold: Fold) -> BaseTree:
             member = copy.copy(self.template)
             member.random_state = fold.seed
             targets = _fold_targets(self.targets, fold.rows)
-            return member._fit_table(source, fold.rows, targets, 1, interrupt, smoothings)
+            plan = plans.get(sizes := targets.totals.tobytes())
+            if plan is None and targets.weights is None:
+                plan = plans[sizes] = member._plan(source.schema, targets)
+            return member._fit_table(source, fold.rows, targets, 1, interrupt, smoothings, plan)
 
         return map_threads(fit_one, folds, count_threads(self.n_jobs), interrupt)
 
     def vote(self, folds: Sequence[Fold], rows: np.ndarray, hard: bool) -> np.ndarray:
         """Fit members, and return their mean vote on some rows under each of `smoothings`."""
         voter = TreeVoter(self.fit(folds, self.smoothings), hard)
-        votes = voter.vote(_tree.take_rows(self.table, rows), self.n_jobs)
+        votes = voter.vote(_tree.take_rows(self.voting_table, rows), self.n_jobs)
         return votes.reshape(len(rows), -1, len(self.targets.classes)).swapaxes(0, 1)
 
 
@@ -173,7 +187,7 @@ def is_own_tree(estimator: object) -> TypeGuard[BaseTree]:
 def is_random(estimator: Any) -> bool:
     """Whether two fits to the same rows can differ."""
     if is_own_tree(estimator):
-        return estimator.splitter == "random" or estimator.max_features is not None
+        return estimator._is_random()
     return bool(seed_names(estimator))
 
 

@@ -113,8 +113,8 @@ def boost_class(
         for booster in sequence.boosters:
             parts.append(booster.arrays(sequence.best_steps))
             parts[-1]["values"] *= weight / len(sequence.boosters)
-    log_odds = TreeSum.join(intercept, parts, table.schema.n_levels)
-    table.restore_thresholds(log_odds.nodes)
+    log_odds = TreeSum.join(intercept, parts, table.schema.whole.n_levels)
+    table.restore_tests(log_odds.nodes)
     held_out = intercept + np.einsum("i,ij", blend, scores)
     return Boosted(log_odds, held_out, [sequence.record for sequence in sequences])
 
@@ -137,7 +137,7 @@ def _start(
     if large:
         kinds = [("random", deep, 0.2, 0.7)]
     least = float(np.clip(math.sqrt(n_rare) / 30, 0.25, 2)) * effect
-    shared: dict[str, Any] = {"gini": True, "directions": settings.directions}
+    shared: dict[str, Any] = {"gini": True, "directions": table.schema.pick(settings.directions)}
     shared |= {"min_leaf": least, "min_split": 2 * least, "level_bits": 1}
     shared |= {"learn_gaps": True, "gap_bits": 3, "whole_missing": True, "oversampled": 1}
     boost_rules = {

@@ -331,7 +331,7 @@ def make_trainer(model: FoldVotingClassifier, X: TableLike, targets: Targets) ->
         return constrain_members(kind(model.estimator, X, targets, model.n_jobs), model)
     member = _default_member(targets.totals.min(), model.weight_kind)
     trainer = TreeTrainer(member, X, targets, model.n_jobs)
-    trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.schema.n_features))
+    trainer.template.max_features = math.ceil(2 * math.sqrt(trainer.table.n_columns))
     if model.voting == "soft":
         trainer.smoothings = SMOOTHINGS
     return constrain_members(trainer, model)

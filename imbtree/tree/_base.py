@@ -23,12 +23,13 @@ from imbtree._data import (
     learn_columns,
     take_profile,
     warn_if_reordered,
+    without_empty_columns,
 )
 from imbtree._holdout import better_than_chance, read_class_weight, unit_costs
 from imbtree._utils import params
 from imbtree.tree._complexity import pruning_path
 from imbtree.tree._nodes import Kind, Tree
-from imbtree.tree._rules import PLAIN_STUMP, UNLIMITED, Classes, Rules
+from imbtree.tree._rules import PLAIN_STUMP, UNLIMITED, Classes, Plan, Rules
 from imbtree.tree._single import SingleTree
 
 MAX_CLASSES = 65_536
@@ -113,8 +114,13 @@ class BaseTree(SingleTree):
 
     def _fit_targets(self, X: TableLike, targets: Targets) -> Self:
         schema, columns = self._learn_columns(X, targets)
+        if not self._is_random():  # draws go by a column's position
+            columns, schema = without_empty_columns(columns, schema)
         table = _tree.open_table(columns, schema)
         return self._fit_table(table, None, targets, self.n_jobs, None)
+
+    def _is_random(self) -> bool:
+        return self.splitter == "random" or self.max_features is not None
 
     def _learn_columns(self, X: TableLike, targets: Targets) -> tuple[Schema, Columns]:
         frequencies = None if targets.is_relative else targets.weights
@@ -133,19 +139,13 @@ class BaseTree(SingleTree):
         n_jobs: int | None,
         interrupt: Any,
         smoothings: Sequence[float] = (),
+        plan: Plan | None = None,
     ) -> Self:
         """Fit some rows (int32) of an open or ranked table, or all; `targets` describes them."""
-        schema, totals = table.schema, targets.totals
-        if len(totals) > MAX_CLASSES:
-            raise ValueError(f"y has {len(totals):,} classes, over the limit of {MAX_CLASSES:,}.")
-        n_rows = float(totals.sum())
-        class_weights = read_class_weight(self.class_weight, targets)
-        own_rules, classes = self._own_rules(schema, targets, class_weights)
-        rules = self._shared_rules(schema.n_features, n_rows) | own_rules
-        factors, costs = classes.factors, classes.costs
-        classes = classes._replace(
-            factors=factors * (n_rows / (factors * totals).sum()), costs=unit_costs(costs)
-        )
+        schema, totals = table.schema.whole, targets.totals
+        rules, classes, costs, may_even_costs = plan or self._plan(table.schema, targets)
+        if rules["random_cuts"] or rules["max_features"] < schema.n_features:
+            rules = rules | {"seed": params.draw_seed(self.random_state)}
 
         def build(rules: Rules) -> dict[str, np.ndarray]:
             problem = table, rows, targets.codes, targets.weights, classes, rules
@@ -157,7 +157,6 @@ class BaseTree(SingleTree):
             # J48's raw midpoint can fall just short of a reading, which it then sends right.
             arrays["cutoff"] = arrays["threshold"]
         is_uneven = targets.is_relative and targets.weights is not None and len(totals) > 1
-        may_even_costs = class_weights is None or costs.min() == costs.max()
         if is_uneven and may_even_costs and self.pruning:  # as under AdaBoost
             leaves = arrays["kind"] == Kind.LEAF
             masses = node_weights[leaves] * classes.scales
@@ -166,6 +165,8 @@ class BaseTree(SingleTree):
                 arrays, evened = build(rules | PLAIN_STUMP), np.ones(len(totals))
                 del arrays["weights"]
             costs, classes = evened, classes._replace(costs=unit_costs(evened))
+
+        table.schema.restore(arrays["feature"])
 
         # Only now, so that a failed or interrupted fit leaves the estimator as it was.
         self.tree_ = Tree(
@@ -177,17 +178,31 @@ class BaseTree(SingleTree):
         self.class_costs_ = costs.copy()
         return self
 
+    def _plan(self, schema: Schema, targets: Targets) -> Plan:
+        totals = targets.totals
+        if len(totals) > MAX_CLASSES:
+            raise ValueError(f"y has {len(totals):,} classes, over the limit of {MAX_CLASSES:,}.")
+        n_rows = float(totals.sum())
+        class_weights = read_class_weight(self.class_weight, targets)
+        own_rules, classes = self._own_rules(schema.whole, targets, class_weights)
+        rules = self._shared_rules(schema.whole.n_features, n_rows) | own_rules
+        rules["directions"] = schema.pick(rules.get("directions", ()))
+        factors, costs = classes.factors, classes.costs
+        classes = classes._replace(
+            factors=factors * (n_rows / (factors * totals).sum()), costs=unit_costs(costs)
+        )
+        return Plan(rules, classes, costs, class_weights is None or costs.min() == costs.max())
+
     def _shared_rules(self, n_features: int, n_rows: float) -> Rules:
         min_leaf = count_rows(self.min_samples_leaf, n_rows)
         max_features = self._count_features(n_features)
         max_leaves = min(self.max_leaf_nodes or 0, UNLIMITED)
         deepest = 0 if self.pruning else max_leaves  # pruning judges a test by all below it
-        random_cuts = self.splitter == "random"
         confidence, deviate = _confidence_and_deviate(self.confidence)
         return Rules(
             gain_ratio=self.criterion == "gain_ratio",
             gini=self.criterion == "gini",
-            random_cuts=random_cuts,
+            random_cuts=self.splitter == "random",
             min_split=max(count_rows(self.min_samples_split, n_rows), 2 * min_leaf),
             min_leaf=min_leaf,
             min_leaf_weight=self.min_weight_fraction_leaf * n_rows,
@@ -198,9 +213,6 @@ class BaseTree(SingleTree):
             confidence=confidence,
             deviate=deviate,
             ccp_alpha=self.ccp_alpha,
-            seed=params.draw_seed(self.random_state)
-            if random_cuts or max_features < n_features
-            else 0,
         )
 
     def _count_features(self, n_features: int) -> int:

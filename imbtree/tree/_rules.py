@@ -31,6 +31,16 @@ class Classes(NamedTuple):
 # A value for each rule that differs from the core's default. _core/data/rules.pxd lists them.
 Rules = dict[str, Any]
 
+
+class Plan(NamedTuple):
+    """All that a tree's parameters say about a fit, but for its seed."""
+
+    rules: Rules
+    classes: Classes
+    costs: np.ndarray  # at the scale that the user sees
+    may_even_costs: bool
+
+
 # What it takes to make any tree the one test that suits the weights best.
 PLAIN_STUMP = Rules(
     max_depth=1, pruning=Pruning.NONE, balance=0, coverage=0, shift=0, smoothing=0, seen_only=False

@@ -14,6 +14,7 @@ from ._core.grow.builder cimport TreeBuilder
 from ._core.grow.grower cimport grow
 from ._core.platform.common cimport earliest_best, log_2, power
 from ._core.platform.interrupt cimport Interrupt
+from ._core.predict.divider cimport DIVIDED_ROWS, Divider, suits_division
 from ._core.predict.forest cimport Forest
 from ._core.predict.predictor cimport Cursor, Predictor
 from ._core.prune.holdout cimport count_errors, hold_out
@@ -30,7 +31,7 @@ from imbtree._utils.threads import count_threads, map_ranges
 # `python -m benchmarks.speed`, and tests change them to force each path.
 TUNING = {
     "rows_per_counted_value": 16, "cells_per_inherited_bin": 0.125, "min_shared_cells": 30_000,
-    "simd": 2,
+    "rows_per_divided_node": 2, "simd": 2,
 }
 # Tree-rows that repay the start of a thread.
 cdef Py_ssize_t MIN_THREAD_WORK = 20_000
@@ -143,11 +144,17 @@ def average(Forest forest not None, Table table not None, n_jobs, tie_order=None
     if tie_order is not None:
         decision = Decision(np.ones(forest.n_outputs), tie_order, forest.n_outputs)
     cdef Interrupt interrupt = Interrupt()
+    cdef bint divides = (
+        decision is None and suits_division(forest, table, TUNING["rows_per_divided_node"])
+    )
 
     def fill(Py_ssize_t first, Py_ssize_t stop):
         cdef Predictor walk = Predictor(forest, table, interrupt)
+        cdef Divider divider = Divider(walk) if divides else None
         with nogil:
-            if decision is None:
+            if divides:
+                divider.predict(first, stop, &means[0, 0])
+            elif decision is None:
                 walk.average(first, stop, &means[0, 0], NULL, NULL)
             else:
                 walk.average(first, stop, &means[0, 0], &decision.costs[0], &decision.order[0])
@@ -155,7 +162,8 @@ def average(Forest forest not None, Table table not None, n_jobs, tie_order=None
     # Asking joblib for the number of threads takes longer than predicting one row.
     if table.n_rows * <Py_ssize_t>forest.roots.size() >= MIN_THREAD_WORK:
         # Ranges of whole blocks keep the order of every sum the same for any number of threads.
-        map_ranges(fill, table.n_rows, count_threads(n_jobs), interrupt, forest.block_rows)
+        unit = DIVIDED_ROWS if divides else forest.block_rows
+        map_ranges(fill, table.n_rows, count_threads(n_jobs), interrupt, unit)
     elif table.n_rows:
         fill(0, table.n_rows)
     return out

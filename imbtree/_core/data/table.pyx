@@ -100,13 +100,8 @@ cdef class Table:
         if self.is_sparse:
             for i in range(n):
                 out[i] = self.look_up(start + i, column)
-        elif not self.value_codes.empty() and self.n_levels[column] >= 0:
-            vectorised(self.simd, fetch(self.cells(column), NULL, start, n, out, -1))
-            vectorised(self.simd, recode(out, n, self.value_codes[column], self.n_values,
-                       self.n_levels[column]))
         else:
-            vectorised(self.simd, fetch(self.cells(column), NULL, start, n, out,
-                       self.n_levels[column]))
+            vectorised(self.simd, fetch_column(self, column, NULL, start, n, out))
 
     cdef void gather(
         self, Py_ssize_t column, const int* rows, Py_ssize_t n, double* out
@@ -117,8 +112,7 @@ cdef class Table:
             for i in range(n):
                 out[i] = self.look_up(rows[i], column)
         else:
-            vectorised(self.simd, fetch(self.cells(column), rows, 0, n, out,
-                       self.n_levels[column]))
+            vectorised(self.simd, fetch_column(self, column, rows, 0, n, out))
 
     cdef double look_up(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         cdef const int* end = self.entry_columns + self.row_starts[row + 1]
@@ -155,7 +149,7 @@ cdef class Table:
         )
 
     def read_levels_as_values(self, const int[:, ::1] codes not None):
-        """Make `read` look a nominal column's whole numbers up in the next row of `codes`."""
+        """Make reads look a nominal column's whole numbers up in the next row of `codes`."""
         if self.is_sparse or codes.shape[0] != np.count_nonzero(self.levels >= 0) or not codes.size:
             raise ValueError("Each nominal column needs a row of codes.")
         cdef Py_ssize_t column, row = 0
@@ -275,6 +269,16 @@ cdef Cells view(array, int n_dimensions, Py_ssize_t* shape, Py_ssize_t* strides)
     return Cells(data, strides[0], dtype)
 
 
+cdef inline int fetch_column(
+    Table table, Py_ssize_t column, const int* rows, Py_ssize_t start, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef int n_levels = table.n_levels[column]
+    cdef bint holds_values = n_levels >= 0 and not table.value_codes.empty()
+    fetch(table.cells(column), rows, start, n, out, -1 if holds_values else n_levels)
+    if holds_values:
+        recode(out, n, table.value_codes[column], table.n_values, n_levels)
+
+
 cdef inline int fetch(
     Cells cells, const int* rows, Py_ssize_t start, Py_ssize_t n, double* out, int n_levels
 ) noexcept nogil:
@@ -307,13 +311,21 @@ cdef inline int recode(
     double* values, Py_ssize_t n, const int* codes, int n_values, int n_levels
 ) noexcept nogil:
     """Replace values by the codes that they index. Any other number is an unlisted level."""
-    cdef Py_ssize_t i
-    cdef int whole, code
-    for i in range(n):
-        whole = <int>(values[i] if (values[i] >= 0) & (values[i] < n_values) else 0)
-        code = codes[whole]
-        code = code if (whole == values[i]) & (code >= 0) & (code < n_levels) else n_levels
-        values[i] = code if values[i] == values[i] else NAN
+    cdef Py_ssize_t start, size, i
+    cdef int[BLOCK] found
+    cdef double value, code, limit = n_values, unlisted = n_levels
+    for start from 0 <= start < n by BLOCK:  # in three loops, so that two of them vectorise
+        size = min(<Py_ssize_t>BLOCK, n - start)
+        for i in range(size):
+            value = values[start + i]
+            found[i] = <int>(value if (value >= 0) & (value < limit) else 0)
+            values[start + i] = -1 if (value == value) & (value != found[i]) else value
+        for i in range(size):
+            found[i] = codes[found[i]]
+        for i in range(size):
+            value, code = values[start + i], found[i]
+            code = code if (value >= 0) & (code >= 0) & (code < unlisted) else unlisted
+            values[start + i] = code if value == value else NAN
 
 
 cdef inline void convert(

@@ -17,7 +17,9 @@ cdef enum:
     TREE_BLOCK_ROWS = 512
     FOREST_BLOCK_ROWS = 4096
     MAX_BLOCK_CELLS = 1 << 17
-    MAX_TABLED_LEVELS = 128  # a binary test on more levels searches its list instead
+    # A binary test on more levels than both of these allow searches its list instead.
+    MAX_TABLED_LEVELS = 128
+    TABLED_PER_LISTED = 16
     MAX_PLACE = 1 << 30
 
 
@@ -108,7 +110,9 @@ cdef class Forest:
         cdef Py_ssize_t n_tabled = 0
         if kind == THRESHOLD or kind == PRESENCE:
             n_tabled = 1
-        elif kind == MULTIWAY or n_levels <= MAX_TABLED_LEVELS:
+        elif kind == MULTIWAY or n_levels <= MAX_TABLED_LEVELS or (
+            n_levels <= TABLED_PER_LISTED * self.forks.back().n_listed
+        ):
             n_tabled = <Py_ssize_t>n_levels + 1
         cdef Step* step = self.add_step((n_tabled + 1) // 2)
         if self.slots[column] < 0:

@@ -29,8 +29,12 @@ cdef class Predictor:
         self, Py_ssize_t first, Py_ssize_t stop, double* out, const double* costs,
         const int* tie_order,
     ) except -1 nogil
+    cdef int walk_listed(self, const int* rows, Py_ssize_t n_rows, double* out) except -1 nogil
     cdef int reach(self, vector[Cursor]& found) except -1 nogil
     cdef int load(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
+    cdef void put_keys(
+        self, Py_ssize_t slot, Py_ssize_t first, const double* values, Py_ssize_t n
+    ) noexcept nogil
     cdef int scatter(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil
     cdef int walk(
         self, uint32_t root, Py_ssize_t n_rows, double* out, vector[Cursor]* found

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libcpp.algorithm cimport fill_n, lower_bound
+from libcpp.algorithm cimport copy_n, fill_n, lower_bound
 
 from ..platform.common cimport EQUALS, bits_of, earliest_best
 from ..platform.simd cimport prefetch, vectorised
@@ -67,6 +67,23 @@ cdef class Predictor:
             start += n
         return 0
 
+    cdef int walk_listed(self, const int* rows, Py_ssize_t n_rows, double* out) except -1 nogil:
+        """The first tree's values for some rows of a dense table, which are known to be finite."""
+        cdef Py_ssize_t start, n, slot, i, k = self.forest.n_outputs
+        cdef Py_ssize_t most = min(self.forest.block_rows, <Py_ssize_t>READ_ROWS)
+        cdef double values[READ_ROWS]
+        cdef vector[double] sums
+        for start from 0 <= start < n_rows by most:
+            n = min(most, n_rows - start)
+            for slot in range(<Py_ssize_t>self.forest.columns.size()):
+                self.table.gather(self.forest.columns[slot], rows + start, n, values)
+                self.put_keys(slot, 0, values, n)
+            refill(sums, n * k, 0)
+            self.walk(self.forest.roots[0], n, sums.data(), NULL)
+            for i in range(n):
+                copy_n(&sums[i * k], k, out + rows[start + i] * k)
+        return 0
+
     cdef int reach(self, vector[Cursor]& found) except -1 nogil:
         """List every leaf that a row reaches in the first tree, with its node as the place."""
         cdef Py_ssize_t n, i, n_before, start = 0
@@ -84,7 +101,6 @@ cdef class Predictor:
         """Put the keys of some rows' tested columns in the block."""
         cdef Py_ssize_t first, size, slot
         cdef double values[READ_ROWS]
-        cdef int column
         self.interrupt.poll()
         if self.table.is_sparse:
             self.scatter(start, n)
@@ -93,13 +109,17 @@ cdef class Predictor:
             size = min(<Py_ssize_t>READ_ROWS, n - first)
             self.table.check_finite(start + first, size)
             for slot in range(<Py_ssize_t>self.forest.columns.size()):
-                column = self.forest.columns[slot]
-                self.table.read(column, start + first, size, values)
-                vectorised(self.table.simd, make_keys(
-                    values, size, self.table.n_levels[column] >= 0,
-                    self.block + slot * self.forest.stride + first,
-                ))
+                self.table.read(self.forest.columns[slot], start + first, size, values)
+                self.put_keys(slot, first, values, size)
         return 0
+
+    cdef void put_keys(
+        self, Py_ssize_t slot, Py_ssize_t first, const double* values, Py_ssize_t n
+    ) noexcept nogil:
+        vectorised(self.table.simd, make_keys(
+            values, n, self.table.n_levels[self.forest.columns[slot]] >= 0,
+            self.block + slot * self.forest.stride + first,
+        ))
 
     cdef int scatter(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil:
         """Write a sparse table's stored values into the block, over zeros."""

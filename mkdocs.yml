@@ -23,6 +23,7 @@ nav:
       - tuning.md
       - export.md
       - reasons.md
+      - sql.md
       - model-format.md
       - command-line.md
       - dask.md

@@ -9,6 +9,7 @@ from imbtree._holdout.curves import (
     scored_curve,
 )
 from imbtree._holdout.decisions import (
+    LEAST_SHARE,
     better_than_chance,
     check_costs,
     decision_scores,
@@ -35,7 +36,7 @@ from imbtree._holdout.points import (
 )
 from imbtree._holdout.predictions import Predictions, pool, predict_rows, run_splits
 from imbtree._holdout.sample import Sample, fit_keys, fit_sample, read_sample, take_columns
-from imbtree._holdout.scaling import Scaling, fit_scaling, log_scores, unscaled
+from imbtree._holdout.scaling import PADDING, Scaling, fit_scaling, log_scores, unscaled
 from imbtree._holdout.scoring import SCORING, PooledMetric, standard_error
 from imbtree._holdout.splits import CV, Split, fold_splits, held_out_rows, split_rows, time_splits
 from imbtree._holdout.strays import class_costs, find_small_classes, find_strays, scored_positive

@@ -9,7 +9,7 @@ from imbtree._data import Targets
 from imbtree._holdout.objectives import powers
 from imbtree._utils import params
 
-_LEAST_SHARE = 1e-3  # keeps the score of a pure leaf finite
+LEAST_SHARE = 1e-3  # keeps the score of a pure leaf finite
 _CHANCE_MARGIN = 0.001  # boosting reweighs the rows so that its last tree is just at chance
 
 
@@ -65,7 +65,7 @@ def decision_scores(scores: np.ndarray, costs: np.ndarray, chosen: np.ndarray) -
     """
     parts = scores * costs
     sums = parts.sum(axis=1, keepdims=True)
-    logs = np.log(parts / np.where(sums > 0, sums, 1) + _LEAST_SHARE)
+    logs = np.log(parts / np.where(sums > 0, sums, 1) + LEAST_SHARE)
     losing = np.flatnonzero(logs.argmax(axis=1) != chosen)
     logs[losing, chosen[losing]] = np.nextafter(logs[losing].max(axis=1), np.inf)
     return logs[:, 1] - logs[:, 0] if len(costs) == 2 else logs

@@ -206,7 +206,7 @@ def report(output: str, folds: int, **given: Any) -> None:
 
 @commands.command()
 @click.option("-m", "--model", "path", type=FILE, required=True, help="The model file to write.")
-@options.learners(SAVED_LEARNERS, "imbtree")
+@options.learners((*SAVED_LEARNERS, "auto"), "imbtree")
 @options.group
 @options.data
 def fit(path: str, **given: Any) -> None:
@@ -222,11 +222,11 @@ def fit(path: str, **given: Any) -> None:
     (learner,) = learners.values()
     model = model_selection.fit_dataset(learner, data)
     if positive is not None:
-        model.pos_label_ = positive
+        model.pos_label_ = model_selection.final_step(model).pos_label_ = positive
     save(model, path)
     note(rows_text(model_selection.summarize(data)))
-    if model.operating_point_.flagged_share is not None:
-        note(str(model.operating_point_))
+    if (point := getattr(model, "operating_point_", None)) and point.flagged_share is not None:
+        note(str(point))
     note(f"saved {_show.title(model)} to {path}")
 
 
@@ -316,6 +316,7 @@ def predict(
 @click.option("--dialect", metavar="NAME", help="For SQL: sqlite (default), duckdb or postgresql.")
 @click.option("--table", metavar="NAME", type=options.text, help="For SQL.  [default: data]")
 @options.columns("--keep", "For SQL: select this too.")
+@options.reasons("For SQL: select the N strongest reasons too.")
 @options.objective("Move the model's threshold")
 def show(path: str, form: str | None, output: str | None, member: int | None, **given: Any) -> None:
     """Print, draw or export a saved model."""

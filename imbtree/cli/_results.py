@@ -17,8 +17,8 @@ from imbtree.model_selection import (
     Finding,
     ModelScores,
     interval_text,
+    take_apart,
 )
-from imbtree.tree import TreeModel
 
 _MAX_COLUMNS, _MAX_LEVELS = 50, 5  # to list
 _COMPARED = ("gmean", "f1", "auc", "ap")  # in print; the JSON has every metric
@@ -150,19 +150,23 @@ def number(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def model_text(model: TreeModel) -> str:
+def model_text(model: Any) -> str:
     """Lay out a model's settings, its classes, and its columns from the most important down."""
+    parts = take_apart(model)
+    learner = parts.learner
     classes = _some([name_text(label) for label in model.classes_.tolist()], 2 * _MAX_LEVELS)
     lines = [
         " ".join(repr(model).split()),
-        f"classes {classes}; positive {name_text(model.pos_label_)}",
-        f"IR {model.imbalance_ratio_:,.2f} in training",
+        f"classes {classes}; positive {name_text(parts.pos_label)}",
+        f"IR {(parts.search or learner).imbalance_ratio_:,.2f} in training",
     ]
-    if hasattr(model, "minority_share_"):
-        lines.append(f"minority share {model.minority_share_:.3g}; --member N shows one tree")
-    importances, rows = model.feature_importances_, [["column", "kind", "importance"]]
+    if hasattr(learner, "minority_share_"):
+        lines.append(f"minority share {learner.minority_share_:.3g}; --member N shows one tree")
+    if not hasattr(learner, "feature_importances_"):
+        return "\n".join(lines)
+    importances, rows = learner.feature_importances_, [["column", "kind", "importance"]]
     for j in (-importances).argsort(kind="stable")[:_MAX_COLUMNS].tolist():
-        column = model.schema_[j]
+        column = learner.schema_[j]
         rows.append([name_text(column.name), column.kind, _score(importances[j])])
     if (n_more := len(importances) - _MAX_COLUMNS) > 0:
         rows.append([f"and {n_more:,} more", "", ""])

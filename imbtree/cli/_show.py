@@ -9,7 +9,7 @@ import click
 from imbtree._utils.extras import import_extra
 
 if TYPE_CHECKING:
-    from imbtree.tree import TreeModel
+    from imbtree.export import ModelView
 
 PICTURES = ("png", "svg", "pdf")
 BINARY = ("png", "pdf", "onnx")
@@ -20,7 +20,7 @@ FORMATS: dict[str, tuple[str, ...]] = {
     "summary": (),
     **dict.fromkeys(["rules", "csv"], ("positive",)),
     **dict.fromkeys(["dot", *PICTURES], ("max_depth", "max_leaves", "positive")),
-    "sql": ("dialect", "table", "keep"),
+    "sql": ("dialect", "table", "keep", "reasons", "positive"),
     "onnx": (),
 }
 _SUFFIXES = {"": "text", "txt": "text", "gv": "dot"}
@@ -44,27 +44,44 @@ def check_settings(form: str, given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def pick_member(model: "TreeModel", number: int | None) -> "TreeModel":
+def pick_member(model: Any, number: int | None) -> Any:
     """Return a member of an ensemble, counting from 1, or for None the model itself."""
     if number is None:
         return model
-    if model.get_sum() is not None:
-        raise click.UsageError(f"--member does not apply to {title(model)}, whose trees add up")
-    members = getattr(model, "estimators_", [model])
+    parts = _view(model).parts
+    if _adds_up(model):
+        raise click.UsageError(f"--member does not apply to {title(model)}, whose parts add up")
+    members = getattr(parts.learner, "estimators_", [parts.learner])
     if number > len(members):
         raise click.UsageError(f"there is no member {number} in {title(model)}")
-    members[number - 1].pos_label_ = model.pos_label_  # a fold's own rarest class may be another
+    members[number - 1].pos_label_ = parts.pos_label  # a fold's own rarest class may be another
     return members[number - 1]
 
 
-def title(model: "TreeModel") -> str:
-    name, trees = type(model).__name__, model.get_trees()
-    if model.get_vote() or model.get_sum():
-        return f"{name} ({len(trees):,} trees)"
-    return f"{name} ({trees[0].n_leaves:,} leaves, depth {trees[0].max_depth})"
+def title(model: Any) -> str:
+    view = _view(model)
+    text, trees = type(view.model).__name__, view.trees
+    if view.linear:
+        text = f"a logistic regression ({len(view.features):,} columns)"
+    elif view.is_tree:
+        text += f" ({trees[0].n_leaves:,} leaves, depth {trees[0].max_depth})"
+    else:
+        text += f" ({len(trees):,} trees)"
+    return text if model is view.model else f"{type(model).__name__} with {text}"
 
 
-def render(model: "TreeModel", form: str, settings: dict[str, Any]) -> bytes:
+def _view(model: Any) -> "ModelView":
+    from imbtree.export import ModelView
+
+    return ModelView(model)
+
+
+def _adds_up(model: Any) -> bool:
+    view = _view(model)
+    return not (view.is_tree or view.vote)
+
+
+def render(model: Any, form: str, settings: dict[str, Any]) -> bytes:
     """Return the content of a file in a format."""
     from imbtree import export
 
@@ -72,13 +89,16 @@ def render(model: "TreeModel", form: str, settings: dict[str, Any]) -> bytes:
         from imbtree.cli._dataset import find_label
 
         settings["pos_label"] = find_label(settings.pop("positive"), model.classes_.tolist())
-    is_tree = not (model.get_vote() or model.get_sum())
+    is_tree = _view(model).is_tree
     if form == "onnx":
         return export.to_onnx(model).SerializeToString()
+    if form == "sql":
+        return export.to_sql(model, **settings).encode()
     if form == "summary" or (form == "text" and not (is_tree or settings)):
         return _summary(model).encode()
-    if model.get_sum() is not None:
-        raise click.UsageError(f"this is for one tree; {title(model)} has only summary and onnx")
+    if _adds_up(model):
+        message = f"this is for one tree; {title(model)} has only summary, sql and onnx"
+        raise click.UsageError(message)
     if form in PICTURES and not (is_tree or settings):
         start_drawing()
         return picture(export.plot_search(model).figure, form)
@@ -102,7 +122,7 @@ def picture(figure: Any, form: str) -> bytes:
     return content.getvalue()
 
 
-def _text(tree: "TreeModel", form: str, settings: dict[str, Any]) -> str:
+def _text(tree: Any, form: str, settings: dict[str, Any]) -> str:
     from imbtree import export
     from imbtree.cli._predictions import csv_text
     from imbtree.cli._results import rules_text
@@ -111,15 +131,11 @@ def _text(tree: "TreeModel", form: str, settings: dict[str, Any]) -> str:
         return (csv_text if form == "csv" else rules_text)(export.rules(tree, **settings))
     if form == "weka":
         return export.export_text(tree, "weka")
-    writers: dict[str, Any] = {
-        "text": export.export_text,
-        "dot": export.export_graphviz,
-        "sql": export.to_sql,
-    }
+    writers: dict[str, Any] = {"text": export.export_text, "dot": export.export_graphviz}
     return writers[form](tree, **settings)
 
 
-def _summary(model: "TreeModel") -> str:
+def _summary(model: Any) -> str:
     from imbtree.cli._results import model_text
 
     return f"{title(model)}\n{model_text(model)}\n"

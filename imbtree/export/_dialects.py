@@ -1,6 +1,7 @@
 """What differs between SQL engines: how to write a value, and how to read a column."""
 
 import math
+import re
 from bisect import bisect_right
 from typing import Any, ClassVar
 
@@ -21,6 +22,7 @@ class Dialect:
 
     # Ends a subquery so that it is computed once a row, and not copied into each of its uses.
     fence: ClassVar[str] = "OFFSET 0"
+    greatest: ClassVar[str] = "GREATEST"
     # Read a column as the text that a driver returns, with no collation.
     as_text: ClassVar[str]
     # Read a column as whole microseconds whatever the session's time zone, by the column's kind.
@@ -48,6 +50,10 @@ class Dialect:
     def threshold(self, value: float) -> str:
         """Write a number whose last bit matters."""
         return self.double(value)
+
+    def unpooled(self, constant: str, name: str) -> str:
+        """Write one of very many constants, each of which is compared with a column."""
+        return constant
 
     def among(self, name: str, codes: list[int]) -> str:
         return f"{name} IN ({', '.join(map(str, codes))})" if codes else "FALSE"
@@ -205,6 +211,7 @@ class PostgreSQL(Dialect):
 
 class SQLite(Dialect):
     fence = "LIMIT -1 OFFSET 0"
+    greatest = "MAX"
     as_text = "CAST({0} AS TEXT) COLLATE BINARY"
     # strftime keeps only milliseconds and knows only offsets with a colon, so the text is cut up.
     as_time: ClassVar = {
@@ -232,6 +239,11 @@ class SQLite(Dialect):
         operator = " * " if exponent > 53 else " / "
         powers = [f"(1 << {bits})" for bits in [62] * n_full + [rest]]
         return f"({int(fraction * 2**53)} * 1.0{operator}{operator.join(powers)})"
+
+    def unpooled(self, constant: str, name: str) -> str:
+        # SQLite seeks each constant operand among all the earlier ones, in time that grows with the
+        # square of their number. One that seems to depend on a column is left alone.
+        return re.sub(r"-?\d+", rf"COALESCE(\g<0>, {name})", constant, count=1)
 
     def number(self, source: str) -> str:
         return f"CAST({self.whole_number(source)} AS REAL)"

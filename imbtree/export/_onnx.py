@@ -12,10 +12,9 @@ import imbtree
 from imbtree._data import Column, Level, TableLike, repeated
 from imbtree.export._graph import OPSETS, Graph, declare, onnx
 from imbtree.export._levels import Lookup
-from imbtree.export._onnx_answers import add_answers
 from imbtree.export._onnx_comparisons import OTHER_LEVEL, Matrix
-from imbtree.export._view import FeatureNames, ForestView
-from imbtree.tree import needed_codes, tested_features
+from imbtree.export._onnx_wrappers import add_whole_answers
+from imbtree.export._view import FeatureNames, ModelView
 
 _OUTPUTS = ["label", "probabilities"]
 # onnxruntime reads pandas' NA, NaN and None in an array of objects as the first three.
@@ -42,7 +41,8 @@ def to_onnx(
     Parameters
     ----------
     model : estimator
-        A fitted tree, `FoldVotingClassifier` or `FoldBoostingClassifier`. For a pipeline see
+        A fitted tree, `FoldVotingClassifier`, `FoldBoostingClassifier` or
+        `AutoImbalanceClassifier`, alone or in a threshold classifier. For a pipeline see
         `register_skl2onnx`.
     dtype : {float64, float32}, default=float64
         Of the numeric inputs. The graph itself always computes in float64.
@@ -147,30 +147,30 @@ def onnx_inputs(
     return dict(zip(types, columns if len(types) > 1 else [np.hstack(columns)], strict=True))
 
 
-def add_model(g: Graph, view: ForestView, inputs: Sequence[Input], outputs: Sequence[str]) -> None:
+def add_model(g: Graph, view: ModelView, inputs: Sequence[Input], outputs: Sequence[str]) -> None:
     """Add the nodes that lead from the inputs to the label and the probabilities."""
-    features, needed = tested_features(view.trees), needed_codes(view.trees)
+    features, needed = view.features, view.needed_codes
     codes = {j: np.array([OTHER_LEVEL, *sorted(needed[j])]) for j in features.tolist()}
     X = Matrix(_read(g, view, inputs, features, needed), features, codes)
-    best, probabilities = add_answers(g, view, X)
+    best, probabilities = add_whole_answers(g, view, X)
     results = g.Gather(class_labels(view), best), probabilities
     for result, name in zip(results, outputs, strict=True):
         g.nodes.append(onnx().helper.make_node("Identity", [result], [name]))
 
 
-def class_labels(view: ForestView) -> np.ndarray:
+def class_labels(view: ModelView) -> np.ndarray:
     """Return the classes as booleans, int64, float64 or strings."""
     labels = np.array(view.classes)
     return labels if labels.dtype.kind in "bif" else np.array(view.class_names, object)
 
 
-def _open(model: BaseEstimator, feature_names: FeatureNames) -> ForestView:
-    view = ForestView(model, feature_names)
+def _open(model: BaseEstimator, feature_names: FeatureNames) -> ModelView:
+    view = ModelView(model, feature_names)
     view.refuse_transformers("imbtree", "Call register_skl2onnx(), then skl2onnx.to_onnx.")
     return view
 
 
-def _input_types(view: ForestView, dtype: DTypeLike) -> dict[str, Any]:
+def _input_types(view: ModelView, dtype: DTypeLike) -> dict[str, Any]:
     """Return the type of each input, by its name."""
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
@@ -187,7 +187,7 @@ def _input_types(view: ForestView, dtype: DTypeLike) -> dict[str, Any]:
     return dict(zip(names, types, strict=True))
 
 
-def _input_type(view: ForestView, feature: int, dtype: DTypeLike) -> Any:
+def _input_type(view: ModelView, feature: int, dtype: DTypeLike) -> Any:
     """Return the first of `dtype`, float64 and string that keeps a column's levels apart."""
     column = view.column(feature)
     if column.kind != "nominal":
@@ -251,7 +251,7 @@ def _codes(g: Graph, values: str, type_: DTypeLike, column: Column, lookup: Look
 
 def _read(
     g: Graph,
-    view: ForestView,
+    view: ModelView,
     inputs: Sequence[Input],
     features: np.ndarray,
     needed: Mapping[int, set[int]],

@@ -186,6 +186,7 @@ def explain(
     0        bad  income <= 30  income = 20
     """
     view = TreeView(model, feature_names, class_names)
+    predicted = np.searchsorted(view.model.classes_, model.predict(X))
     tree, X = view.tree, view.transform(X)
     reached = view.model.leaf_shares(X).tocoo()
     order = np.lexsort((-reached.data, reached.row))
@@ -209,7 +210,6 @@ def explain(
                 unmet.append(f"{_fact(column, value)} (not listed at this test)")
         facts.append(", ".join(met))
         missing.append(", ".join(unmet))
-    predicted = np.searchsorted(view.model.classes_, view.model.predict(X))
     return pd.DataFrame(
         {
             "row": rows,

@@ -11,14 +11,18 @@ from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.export._graph import OPSETS, Graph, onnx
 from imbtree.export._imputer import add_imputer, imputed_type
 from imbtree.export._onnx import Input, add_model, class_labels
-from imbtree.export._view import ForestView
+from imbtree.export._view import ModelView, is_exportable
+from imbtree.model_selection import THRESHOLD_CLASSIFIERS, AutoImbalanceClassifier, take_apart
 from imbtree.tree import C45Classifier, ImbTreeClassifier
+
+_WRAPPED = "ImbtreeWrapped"
 
 
 def register_skl2onnx() -> None:
     """Teach skl2onnx the trees, the vote and the booster, with the outputs of `to_onnx`.
 
-    It also replaces skl2onnx's converter of `SimpleImputer` by one that works in float64.
+    It also replaces skl2onnx's converter of `SimpleImputer` by one that works in float64, and
+    has a threshold classifier round those models apply its threshold.
 
     See Also
     --------
@@ -48,6 +52,10 @@ def register_skl2onnx() -> None:
             parser=_parse,
             options={"zipmap": [False]},
         )
+    options = {"zipmap": [False]}
+    register(AutoImbalanceClassifier, _WRAPPED, _set_shapes, _convert, options=options)
+    for wrapper in AutoImbalanceClassifier, *THRESHOLD_CLASSIFIERS:
+        import_extra("skl2onnx", "onnx").update_registered_parser(wrapper, _parse_wrapper)
 
 
 # skl2onnx checks the names of these functions' parameters.
@@ -56,14 +64,30 @@ def register_skl2onnx() -> None:
 def _parse(
     scope: Any, model: BaseEstimator, inputs: list[Any], custom_parsers: Any = None
 ) -> list[Any]:
+    return _declare(scope, f"Imbtree{type(model).__name__}", model, inputs)
+
+
+def _parse_wrapper(
+    scope: Any, model: BaseEstimator, inputs: list[Any], custom_parsers: Any = None
+) -> list[Any]:
+    """Put any transformers that are inside the wrapper before it."""
+    parsers, parts = vars(import_extra("skl2onnx._parse", "onnx")), take_apart(model)
+    if not (parts.search or is_exportable(parts.learner)):
+        return parsers["_parse_sklearn_classifier"](scope, model, inputs, custom_parsers)
+    for transformer in parts.transformers:
+        inputs = parsers["_parse_sklearn"](scope, transformer, inputs, custom_parsers)
+    return _declare(scope, _WRAPPED, model, inputs)
+
+
+def _declare(scope: Any, alias: str, model: BaseEstimator, inputs: list[Any]) -> list[Any]:
     types = import_extra("skl2onnx.common.data_types", "onnx")
     label_type = {
         "b": types.BooleanTensorType,
         "i": types.Int64TensorType,
         "f": types.DoubleTensorType,
         "O": types.StringTensorType,
-    }[class_labels(ForestView(model)).dtype.kind]
-    operator = scope.declare_local_operator(f"Imbtree{type(model).__name__}", model)
+    }[class_labels(ModelView(model)).dtype.kind]
+    operator = scope.declare_local_operator(alias, model)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("label", label_type()))
     operator.outputs.append(scope.declare_local_variable("probabilities", types.DoubleTensorType()))
@@ -77,7 +101,7 @@ def _set_shapes(operator: Any) -> None:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    view = ForestView(operator.raw_operator)
+    view = ModelView(operator.raw_operator)
     g = Graph(scope.get_unique_variable_name("imbtree") + "_")
     add_model(g, view, _inputs(operator), [variable.full_name for variable in operator.outputs])
     _copy_nodes(g, container)
@@ -112,7 +136,7 @@ def _copy_nodes(g: Graph, container: Any) -> None:
 
 
 def _inputs(operator: Any) -> list[Input]:
-    n_features = operator.raw_operator.n_features_in_
+    n_features = take_apart(operator.raw_operator).learner.n_features_in_
     inputs = [_input(variable, n_features) for variable in operator.inputs]
     if (width := sum(x.width for x in inputs)) != n_features:
         name = type(operator.raw_operator).__name__

@@ -61,6 +61,8 @@ def export_text(
     if style == "weka":
         if any(option is not None for option in (max_depth, feature_names, class_names)):
             raise ValueError("style='weka' takes no max_depth, feature_names or class_names.")
+        if view.parts.tuned or view.parts.threshold:
+            raise ValueError("style='weka' cannot show a wrapper's decisions. Use style='plain'.")
         return weka_text(view.model)
     if style != "plain":
         raise ValueError(f"style must be 'plain' or 'weka', got {style!r}.")

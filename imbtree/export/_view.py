@@ -35,8 +35,6 @@ class View(ABC):
     ) -> None:
         self.parts = take_apart(model)
         self.model, self.transformers = self.parts.learner, self.parts.transformers
-        if self.parts.tuned or self.parts.threshold:
-            raise _wrong_model(model, "")
         self._take_trees()
         self.schema = self.model.schema_
         self.classes = self.model.classes_.tolist()
@@ -106,6 +104,11 @@ class TreeView(View):
             raise _wrong_model(self.model, "")
         (self.tree,) = self.model.get_trees()
         self.tree.validate()
+        if self.parts.tuned or self.parts.threshold:
+            probabilities, labels = self.parts.node_answers(self.tree)
+            costs = np.ones(len(self.tree.costs))
+            scores = np.diag(costs)[labels]
+            self.tree = replace(self.tree, probabilities=probabilities, scores=scores, costs=costs)
 
     def tested(self, node: int) -> Column:
         """Return the column that a node tests."""
@@ -164,6 +167,10 @@ class ForestView(View):
         # A booster has checked all its trees at once.
         for tree in () if self.sum else self.trees:
             tree.validate()
+
+    @property
+    def is_tree(self) -> bool:
+        return isinstance(self.model, SingleTree)
 
     @cached_property
     def features(self) -> np.ndarray:

@@ -21,7 +21,7 @@ from imbtree.model_selection._retarget import final_step, retarget
 from imbtree.model_selection._selector import IASelector
 from imbtree.model_selection._study import ir_sweep, paper_learners, plot_sweep, pool_folds
 from imbtree.model_selection._tuner import AutoImbalanceClassifier
-from imbtree.model_selection._wrappers import Parts, Threshold, take_apart
+from imbtree.model_selection._wrappers import THRESHOLD_CLASSIFIERS, Parts, Threshold, take_apart
 
 __all__ = [
     "AutoImbalanceClassifier",

@@ -11,10 +11,12 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from imbtree._data import TableLike, find_class
+from imbtree._data import Schema, TableLike, find_class
+from imbtree._holdout import decision_scores
 from imbtree.model_selection._candidate import TunedModel
 from imbtree.model_selection._linear import LinearModel, as_linear, is_linear
-from imbtree.tree import TreeModel
+from imbtree.model_selection._tuner import AutoImbalanceClassifier
+from imbtree.tree import Tree, TreeModel
 
 THRESHOLD_CLASSIFIERS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -34,11 +36,12 @@ class Parts(NamedTuple):
     transformers: list[Any]
     tuned: TunedModel | None = None
     threshold: Threshold | None = None
+    search: AutoImbalanceClassifier | None = None  # what chose `tuned`
 
     @property
     def pos_label(self) -> Any:
         """The model's positive class. Another library's classifier has its last."""
-        return getattr(self.tuned or self.learner, "pos_label_", self.learner.classes_[-1])
+        return getattr(self.search or self.learner, "pos_label_", self.learner.classes_[-1])
 
     def transform(self, X: TableLike) -> Any:
         """Return a table as the pipeline, if there is one, hands it to the learner."""
@@ -46,10 +49,42 @@ class Parts(NamedTuple):
             X = transformer.transform(X)
         return X
 
+    def node_answers(self, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+        """Return the probabilities, and the class's index, of a row that ends in each node."""
+        model: Any = _Nodes(tree, self.learner.classes_)
+        nodes = np.arange(tree.node_count)[:, None]
+        if self.tuned:
+            nodes_model, model = model, copy.copy(self.tuned)
+            model.estimator_, model.schema_, model.n_columns = nodes_model, Schema(1), None
+        probabilities = model.predict_proba(nodes)
+        if not self.threshold:
+            return probabilities, np.searchsorted(model.classes_, model.predict(nodes))
+        value, positive, method = self.threshold
+        response = probabilities[:, positive]
+        if method == "decision_function":
+            response = model.decision_function(nodes) * (1 if positive else -1)
+        return probabilities, np.where(response >= value, positive, 1 - positive)
+
+
+class _Nodes:
+    """Answers as a tree does, for a table whose one column holds the node that each row ends in."""
+
+    def __init__(self, tree: Tree, classes: np.ndarray) -> None:
+        self.tree, self.classes_, self.class_costs_ = tree, classes, tree.costs
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.tree.probabilities[X[:, 0]]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self.tree.label[X[:, 0]]]
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        return decision_scores(self.tree.scores, self.tree.costs, self.tree.label)[X[:, 0]]
+
 
 def take_apart(model: BaseEstimator) -> Parts:
     """See through searches, pipelines, the tuner and scikit-learn's threshold classifiers."""
-    transformers, wrapper = [], None
+    transformers, wrapper, search = [], None, None
     while True:
         if isinstance(model, FrozenEstimator):
             model = model.estimator
@@ -62,6 +97,7 @@ def take_apart(model: BaseEstimator) -> Parts:
                 check_is_fitted(model, "best_threshold_")
             model = getattr(model, "estimator_", model.estimator)
         elif hasattr(model, "best_estimator_"):
+            search = model if isinstance(model, AutoImbalanceClassifier) else None
             model = model.best_estimator_
         else:
             break
@@ -69,8 +105,8 @@ def take_apart(model: BaseEstimator) -> Parts:
         check_is_fitted(model)
     threshold = None if wrapper is None else _read_threshold(wrapper, model)
     if isinstance(model, TunedModel) and (learner := _tuned_learner(model)) is not None:
-        return Parts(learner, transformers, model, threshold)
-    return Parts(model, transformers, None, threshold)
+        return Parts(learner, transformers, model, threshold, search)
+    return Parts(model, transformers, None, threshold, search)
 
 
 def _tuned_learner(tuned: TunedModel) -> TreeModel | LinearModel | None:

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from imbtree._data import Schema
 from imbtree._holdout import check_costs
 from imbtree._utils.atomic import write_atomically
 from imbtree.ensemble import MAX_LOG_ODDS, FoldBoostingClassifier, FoldVotingClassifier, TreeSum
+from imbtree.model_selection import LinearModel
 from imbtree.persistence._file import Body, pack, require, unpack
 from imbtree.persistence._guesses import Arrays
 from imbtree.persistence._nodes import OF_BOOSTER, read_nodes, write_nodes
@@ -23,10 +25,13 @@ from imbtree.persistence._values import (
     ESTIMATORS,
     TREES,
     read_estimator,
+    read_number,
+    read_order,
     read_value,
     write_estimator,
     write_value,
 )
+from imbtree.persistence._wrappers import read_linear, read_wrappers, write_linear, write_wrappers
 from imbtree.tree import MAX_CLASSES, Kind, SingleTree, Tree, TreeModel
 
 MAX_FEATURES = 2**24
@@ -34,13 +39,14 @@ MAX_TREE_FEATURES = 2**30  # trees x columns, since checking a tree visits every
 MAX_VOTE_EXPONENT = 100
 
 
-def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that `load` opens without running any code.
 
     Parameters
     ----------
-    model : ImbTreeClassifier, C45Classifier, FoldVotingClassifier or FoldBoostingClassifier
-        A vote's members must be those two trees.
+    model : estimator
+        A tree, a `FoldVotingClassifier` of trees, a `FoldBoostingClassifier` or an
+        `AutoImbalanceClassifier`, alone or in one of scikit-learn's threshold classifiers.
     path : str or path-like
         An existing file is replaced only once the new one is complete.
 
@@ -66,9 +72,13 @@ def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
         raise NotFittedError(f"Fit this {type(model).__name__} before saving it.")
     try:
         body = bytearray()
-        header = _write_model(model, body)
+        learner, wrappers = write_wrappers(model)
+        write = write_linear if isinstance(learner, LinearModel) else _write_model
+        header = write(learner, body) | wrappers
         _read_model(header, Body(body))  # never leave a file that would not open
         content = pack(header, body)
+    except NotFittedError:
+        raise
     except ValueError as error:
         raise ValueError(
             f"Cannot save this model: {str(error).rstrip('.')}. Use pickle or skops instead."
@@ -77,7 +87,7 @@ def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
         file.write(content)
 
 
-def load(path: str | os.PathLike[str]) -> TreeModel:
+def load(path: str | os.PathLike[str]) -> Any:
     """Return the model in a file that `save` wrote, in this release or an earlier one.
 
     Parameters
@@ -184,14 +194,19 @@ def _write_booster(model: FoldBoostingClassifier, body: bytearray) -> dict[str, 
     }
 
 
-def _read_model(header: Any, body: Body) -> TreeModel:
+def _read_model(header: Any, body: Body) -> Any:
     try:
         schema, record = Schema.from_dict(header["schema"]), header["model"]
         require(schema.n_features <= MAX_FEATURES, f"it has over {MAX_FEATURES:,} columns")
-        model = _read_shared(record, ESTIMATORS, schema, _read_classes(header["classes"]))
+        classes = _read_classes(header["classes"])
         with np.errstate(over="raise"):
-            _FIELDS[record["class"]].read(model, record, body)
-            read_point(model, record)
+            if record["class"] == "LinearModel":
+                learner: Any = read_linear(schema, classes, body)
+            else:
+                learner = _read_shared(record, ESTIMATORS, schema, classes)
+                _FIELDS[record["class"]].read(learner, record, body)
+                read_point(learner, record)
+            model = read_wrappers(header, learner)
     except KeyError as error:
         raise ValueError(f"it lacks the field {error}") from error
     except (TypeError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -214,8 +229,8 @@ def _read_shared(
     model = read_estimator(record, kinds)
     model.schema_, model.n_features_in_ = schema, schema.n_features
     model.classes_, model.n_classes_ = classes, len(classes)
-    model.pos_label_ = classes[_number(record, "positive", int, 0, len(classes) - 1)]
-    model.imbalance_ratio_ = _number(record, "imbalance_ratio", float, 1)
+    model.pos_label_ = classes[read_number(record, "positive", int, 0, len(classes) - 1)]
+    model.imbalance_ratio_ = read_number(record, "imbalance_ratio", float, 1)
     model.class_costs_ = _amounts(record, "class_costs", len(classes))
     return model
 
@@ -225,7 +240,7 @@ def _read_tree(model: SingleTree, record: dict[str, Any], body: Body) -> None:
 
 
 def _tree_size(record: dict[str, Any]) -> tuple[int, bool]:
-    return _number(record, "n_nodes", int, 1), _number(record, "laplace", bool, 0)
+    return read_number(record, "n_nodes", int, 1), read_number(record, "laplace", bool, 0)
 
 
 def _set_tree(model: SingleTree, record: dict[str, Any], arrays: Arrays) -> None:
@@ -236,11 +251,11 @@ def _set_tree(model: SingleTree, record: dict[str, Any], arrays: Arrays) -> None
         **arrays,
         first_child=first_child.astype(np.int32),
         costs=_amounts(record, "costs", k),
-        tie_order=_order(record, k),
+        tie_order=read_order(record, k),
         n_levels=model.schema_.n_levels,
     )
     _check_tree(model.tree_)
-    model.max_features_ = _number(record, "max_features", int, 1, model.n_features_in_)
+    model.max_features_ = read_number(record, "max_features", int, 1, model.n_features_in_)
     model.n_outputs_ = 1
 
 
@@ -275,21 +290,21 @@ def _read_ensemble(model: FoldVotingClassifier, record: dict[str, Any], body: Bo
     limit = MAX_TREE_FEATURES // model.n_features_in_
     require(0 < len(members) <= limit, f"with its columns, it must have 1 to {limit:,} members")
     model.estimators_, model.estimators_samples_ = [], []
-    sizes = [(*_tree_size(entry), _number(entry, "n_samples", int, 0)) for entry in members]
+    sizes = [(*_tree_size(entry), read_number(entry, "n_samples", int, 0)) for entry in members]
     for entry, (arrays, rows) in zip(members, read_members(body, k, sizes), strict=True):
         member = _read_shared(entry, TREES, model.schema_, model.classes_)
         _set_tree(member, entry, arrays)
         require(rows.min(initial=0) >= 0, "a member has a negative row number")
         model.estimators_.append(member)
         model.estimators_samples_.append(rows)
-    model.minority_share_ = _number(record, "minority_share", float, 0, 1)
+    model.minority_share_ = read_number(record, "minority_share", float, 0, 1)
     model.search_results_ = {name: read_value(c) for name, c in record["search_results"].items()}
     shapes = {np.shape(column) for column in model.search_results_.values()}
     require(len(shapes) == 1 and len(*shapes) == 1, "its search_results are not a table")
-    model.vote_exponent_ = _number(record, "vote_exponent", float, 0, MAX_VOTE_EXPONENT)
+    model.vote_exponent_ = read_number(record, "vote_exponent", float, 0, MAX_VOTE_EXPONENT)
     model.vote_factors_ = _amounts(record, "vote_factors", k)
     require(model.vote_factors_.all(), "a vote factor is 0")
-    model.tie_order_ = _order(record, k)
+    model.tie_order_ = read_order(record, k)
 
 
 def _read_booster(model: FoldBoostingClassifier, record: dict[str, Any], body: Body) -> None:
@@ -300,7 +315,7 @@ def _read_booster(model: FoldBoostingClassifier, record: dict[str, Any], body: B
     require(0 < len(record["sums"]) <= limit, f"it must have 1 to {limit:,} sums of trees")
     sums: dict[int, TreeSum] = {}
     for entry in record["sums"]:
-        label, n = _number(entry, "class", int, 0, k - 1), _number(entry, "n_nodes", int, 1)
+        label, n = read_number(entry, "class", int, 0, k - 1), read_number(entry, "n_nodes", int, 1)
         require(label not in sums, "a class has two sums of trees")
         nodes, _ = read_nodes(body, n, 2, OF_BOOSTER)
         sums[label] = own = TreeSum(intercepts[label], nodes, model.schema_.n_levels)
@@ -310,7 +325,7 @@ def _read_booster(model: FoldBoostingClassifier, record: dict[str, Any], body: B
     model.blend_ = read_value(record["blend"])
     is_list = isinstance(model.blend_, list) and all(type(x) is dict for x in model.blend_)
     require(is_list, "its blend is not a list of records")
-    model.tie_order_ = _order(record, k)
+    model.tie_order_ = read_order(record, k)
 
 
 class _Fields(NamedTuple):
@@ -325,24 +340,9 @@ _FIELDS["FoldVotingClassifier"] = _Fields(_write_ensemble, _read_ensemble)
 _FIELDS["FoldBoostingClassifier"] = _Fields(_write_booster, _read_booster)
 
 
-def _number(
-    record: dict[str, Any], name: str, kind: Any, low: float, high: float = math.inf
-) -> Any:
-    value = record[name]
-    is_kind = type(value) is kind
-    require(is_kind and low <= value <= high, f"its {name} cannot be {value!r:.60}")
-    return value
-
-
 def _amounts(record: dict[str, Any], name: str, n_classes: int) -> np.ndarray:
     """Read a float for each class: none negative, and not all 0."""
     values = record[name]
     is_sound = len(values) == n_classes and all(type(v) is float and v >= 0 for v in values)
     require(is_sound and 0 < sum(values) < math.inf, f"its {name} are not an amount for each class")
     return np.array(values)
-
-
-def _order(record: dict[str, Any], n_classes: int) -> np.ndarray:
-    order = record["tie_order"]
-    require(sorted(order) == list(range(n_classes)), "its tie_order is not an order of the classes")
-    return np.array(order, np.int32)

@@ -71,7 +71,7 @@ def write_value(value: Any) -> Any:
         key, position = state["state"]["key"].tolist(), state["state"]["pos"]
         return {"random_state": [key, position, state["has_gauss"], state["gauss"]]}
     if hasattr(value, "get_params"):
-        return {"estimator": write_estimator(value, TREES)}
+        return {"estimator": write_estimator(value, ESTIMATORS)}
     require(np.ndim(value) == 1, f"the format holds no {type(value).__name__}")
     array = np.asarray(value)
     dtype = "str" if array.dtype.kind == "U" else array.dtype.name
@@ -93,7 +93,7 @@ def read_value(data: Any) -> Any:
         case {"random_state": [list(key), int(position), int(has_gauss), float(gauss)]}:
             return _read_random_state(key, position, has_gauss, gauss)
         case {"estimator": record}:
-            return read_estimator(record, TREES)
+            return read_estimator(record, ESTIMATORS)
         case {"array": [str(dtype), list(items)]} if dtype in _DTYPES:
             return _read_array(dtype, read_value(items))
     require(not isinstance(data, dict), f"the value {data!r:.60} is of no known type")
@@ -119,3 +119,18 @@ def _read_random_state(
     generator = np.random.RandomState(0)
     generator.set_state(("MT19937", words, position, has_gauss, gauss))
     return generator
+
+
+def read_number(
+    record: dict[str, Any], name: str, kind: Any, low: float, high: float = math.inf
+) -> Any:
+    value = record[name]
+    is_kind = type(value) is kind
+    require(is_kind and low <= value <= high, f"its {name} cannot be {value!r:.60}")
+    return value
+
+
+def read_order(record: dict[str, Any], n_classes: int) -> np.ndarray:
+    order = record["tie_order"]
+    require(sorted(order) == list(range(n_classes)), "its tie_order is not an order of the classes")
+    return np.array(order, np.int32)

@@ -193,6 +193,7 @@ class TreeModel(TableClassifier, metaclass=ABCMeta):
         places, n_levels = np.append(columns, [-2, -2]).astype(np.int32), model.schema_.n_levels
         trees = self._get_joined_trees()
         model._set_trees([replace(t, feature=places[t.feature], n_levels=n_levels) for t in trees])
+        model.schema_.is_shared = False  # it still has levels that storing should drop
         return model
 
     def __getstate__(self) -> dict[str, Any]:

@@ -29,8 +29,8 @@ def test_a_booster_is_shown_and_predicts(run, fails, table):
     assert run("show b").out.startswith(f"FoldBoostingClassifier ({model.n_trees_} trees)\n")
     run("show b -o b.onnx")
     assert Path("b.onnx").read_bytes() == export.to_onnx(load("b")).SerializeToString()
-    for options in "-f sql", "-f rules", "-o b.png", "--max-depth 2":
-        assert "has only summary and onnx" in fails(f"show b {options}", 2)
+    for options in "-f rules", "-o b.png", "--max-depth 2":
+        assert "has only summary, sql and onnx" in fails(f"show b {options}", 2)
     assert "--member does not apply" in fails("show b --member 1", 2)
     answers = run("predict b loans.csv").frame
     assert answers["prediction"].tolist() == model.predict(X).tolist()

@@ -15,15 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from imbtree import C45Classifier
 from imbtree.export import to_sql
-from tests.export.engines import connect
 from tests.export.models import CASES, REROUTED, TREES, case, chain, spoiled
-
-
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgresql"])
-def engine(request):
-    engine = connect(request.param)
-    with closing(engine.connection):
-        yield engine
 
 
 @pytest.mark.parametrize("name", CASES)

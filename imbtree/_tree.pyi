@@ -74,6 +74,15 @@ def average(
 ) -> np.ndarray: ...
 def reach(forest: _Forest, table: _Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 def decide(scores: np.ndarray, costs: np.ndarray, tie_order: np.ndarray) -> np.ndarray: ...
+def add_binary_shapley_values(
+    trees: Sequence[Any],
+    values: Sequence[np.ndarray],
+    features: np.ndarray,
+    X: np.ndarray,
+    out: np.ndarray,
+    n_threads: int,
+    simd: int = 2,
+) -> tuple[np.ndarray, list[int]]: ...
 def add_shapley_values(
     tree: Tree,
     values: np.ndarray,

@@ -24,6 +24,7 @@ import numpy as np
 
 from imbtree._core.boost.bins import bin_numbers, edges_between  # no-cython-lint
 from imbtree._core.boost.booster import Booster
+from imbtree._core.predict.binary_shap import add_binary_shapley_values  # no-cython-lint
 from imbtree._core.predict.shap import add_shapley_values  # no-cython-lint
 from imbtree._utils.threads import count_threads, map_ranges
 

@@ -1,16 +1,14 @@
 """SHAP values."""
 
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from imbtree._data import TableLike
-from imbtree._tree import add_shapley_values
+from imbtree._tree import add_binary_shapley_values, add_shapley_values
 from imbtree._utils.threads import count_threads
 from imbtree.export._view import ForestView
-from imbtree.tree import Kind, Sum, Tree, tested_features
+from imbtree.tree import Sum, Tree, tested_features
 
 
 def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndarray]:
@@ -79,50 +77,13 @@ def _attribute_sum(
     view: ForestView, total: Sum, features: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     parts, base = np.zeros((len(view.classes), *columns.shape)), total.intercepts.copy()
-    n_threads = count_threads(view.model.n_jobs)
-    # The column that picks among the trees is always missing, so it gets no credit.
-    features = np.append(features, view.schema.n_features)
-    columns = np.vstack([columns, np.full(columns.shape[1], np.nan)])
     for label in np.unique(total.labels):
         own = (total.labels == label).nonzero()[0]
-        tree, values = _under_one_root([view.trees[i] for i in own], [total.values[i] for i in own])
-        out = np.zeros((len(features), 1, columns.shape[1]))
-        add_shapley_values(tree, values[:, None], features, columns, out, n_threads)
-        parts[label] = out[:-1, 0]
-        base[label] += _leaf_covers(tree) @ values
+        trees, values = [view.trees[i] for i in own], [total.values[i][:, None] for i in own]
+        base[label] += _add_values(view, trees, values, features, columns, parts[label][:, None])[0]
     if len(base) == 2:
         return parts - parts[::-1], base - base[::-1]
     return parts, base
-
-
-def _under_one_root(trees: list[Tree], values: list[np.ndarray]) -> tuple[Tree, np.ndarray]:
-    """Return one tree that answers as the sum does, since a call for each of thousands is slow.
-
-    Its root tests an extra column, whose gaps it shares equally among the trees.
-    """
-    if (n := len(trees)) == 1:
-        return trees[0], values[0]
-
-    def joined(name: str) -> np.ndarray:
-        return np.concatenate([getattr(tree, name) for tree in trees])
-
-    order = joined("depth").argsort(kind="stable")
-    root: dict[str, Any] = {"kind": Kind.MULTIWAY, "feature": trees[0].n_features}
-    root |= {"n_children": n, "n_listed": 0, "threshold": 0, "cutoff": 0, "impurity": 0}
-    root |= {"share": 1, "unlisted_share": 1}
-    nodes = {name: np.insert(joined(name)[order], 0, entry) for name, entry in root.items()}
-    nodes["share"][1 : n + 1] = nodes["unlisted_share"][1 : n + 1] = 1 / n
-    by_node = order.argsort().repeat(joined("n_listed")).argsort(kind="stable")
-    nodes |= {name: joined(name)[by_node] for name in ("listed_levels", "listed_branches")}
-    firsts = 1 + nodes["n_children"].cumsum() - nodes["n_children"]
-    nodes["first_child"] = np.where(nodes["n_children"], firsts, -1).astype(np.int32)
-    # Each tree weighs 1, so that an absent column divides a row at the root as a gap does.
-    sizes = [tree.n_node_samples / (tree.n_node_samples[0] or 1) for tree in trees]
-    weights = np.append(n, np.concatenate(sizes)[order])
-    nodes |= dict.fromkeys(["counts", "scores", "probabilities"], weights[:, None] * [0.5, 0.5])
-    n_levels = np.insert(trees[0].n_levels, trees[0].n_features, n)
-    tree = replace(trees[0], **nodes, weighted_n_node_samples=weights, n_levels=n_levels)
-    return tree, np.append(0, n * np.concatenate(values)[order])
 
 
 def _attribute_mean(
@@ -131,18 +92,34 @@ def _attribute_mean(
     n_classes = len(view.classes)
     # Probabilities sum to 1, so the last class follows from the others.
     parts = np.zeros((len(features), max(n_classes - 1, 1), columns.shape[1]))
-    n_threads = count_threads(view.model.n_jobs)
-    base = np.zeros(n_classes)
+    values = []
     for tree in view.trees:
         answers = tree.probabilities
         if view.vote and view.vote.is_hard:
             answers = (tree.label[:, None] == np.arange(n_classes)).astype(float)
-        explained = np.ascontiguousarray(answers[:, : parts.shape[1]])
-        add_shapley_values(tree, explained, features, columns, parts, n_threads)
-        base += _leaf_covers(tree) @ answers
+        values.append(np.ascontiguousarray(answers[:, : parts.shape[1]]))
+    base = _add_values(view, view.trees, values, features, columns, parts) / len(view.trees)
     parts /= len(view.trees)
-    others = parts.transpose(1, 0, 2)[: n_classes - 1]
-    return np.concatenate([others, 0 - others.sum(axis=0, keepdims=True)]), base / len(view.trees)
+    others, base = parts.transpose(1, 0, 2)[: n_classes - 1], base[: n_classes - 1]
+    parts = np.concatenate([others, 0 - others.sum(axis=0, keepdims=True)])
+    return parts, np.append(base, 1 - base.sum())
+
+
+def _add_values(
+    view: ForestView,
+    trees: list[Tree],
+    values: list[np.ndarray],
+    features: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+) -> np.ndarray:
+    """Add the trees' Shapley values to `out`, and return the sum of their bases."""
+    rest = features, columns, out, count_threads(view.model.n_jobs)
+    base, others = add_binary_shapley_values(trees, values, *rest)
+    for i in others:
+        add_shapley_values(trees[i], values[i], *rest)
+        base += _leaf_covers(trees[i]) @ values[i]
+    return base
 
 
 def _leaf_covers(tree: Tree) -> np.ndarray:

@@ -7,6 +7,7 @@ with a recall of 1, so each interval is also stretched to allow for those.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,8 @@ class Assessment:
     def __init__(self, passes: Sequence[Estimates], inflation: float = 1) -> None:
         mean = passes[0]
         if len(passes) > 1:
-            mean = Estimates(*(sum(parts) / len(passes) for parts in zip(*passes, strict=True)))
+            sums = (reduce(np.add, parts) for parts in zip(*passes, strict=True))
+            mean = Estimates(*(total / len(passes) for total in sums))
         self.values, self.influence, self.confusion = mean.values, mean.influence, mean.confusion
         self.errors = np.sqrt(np.einsum("ij,ij->j", self.influence, self.influence))
         reach = self.errors * _deviate(mean.freedom) * np.sqrt(inflation)

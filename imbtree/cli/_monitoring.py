@@ -118,8 +118,9 @@ def scores_sections(scores: Scores, budget: float) -> list[str]:
 
 def scores_json(scores: Scores, budget: float) -> str:
     """Return all that `score` found. What is undefined or unknown is null."""
-    report = {"rows": scores.n_rows, "classes": scores.classes, "positive": scores.pos_label}
-    report |= {"budget": budget} | dict.fromkeys(["metrics", "intervals", "confusion"])
+    report: dict[str, Any] = {"rows": scores.n_rows, "classes": scores.classes}
+    report |= {"positive": scores.pos_label, "budget": budget}
+    report |= dict.fromkeys(["metrics", "intervals", "confusion"])
     if scores.result:
         report |= metrics_data(scores.result) | {"confusion": scores.result.confusion.tolist()}
     checks = scores.drift.to_dict("records")

@@ -232,18 +232,20 @@ def _inspect(
     if originals is None:
         return groups, findings
     n_copies = np.count_nonzero(originals != np.arange(len(originals)))
-    problem, units = f"{n_copies:,} rows repeat an earlier row", join_groups(groups, originals)
+    problem = f"an earlier row is repeated in {n_copies:,} of the {len(originals):,} rows"
+    units = join_groups(groups, originals)
     sizes = units_by_class(targets, units)
     if sizes.max() < (n_folds or 2) or np.count_nonzero(sizes > 1) < 2:
         problem += ", but too few rows differ to keep such rows in one fold"
         return groups, [*findings, Finding("overlap", None, problem)]
-    return units, [*findings, Finding("identical", None, f"{problem}, and share its fold")]
+    return units, [*findings, Finding("identical", None, f"{problem}, and copies share a fold")]
 
 
 def _read_test(test: Any, groups: Any) -> Rows:
     if not isinstance(test, tuple | list) or not 2 <= len(test) <= 4:
         raise ValueError("test must be (X, y), which sample_weight and then groups may follow.")
-    X, y, weights, own_groups = (*test, None, None)[:4]
+    X, y, *rest = test
+    weights, own_groups = (*rest, None, None)[:2]
     is_named = isinstance(groups, str) and own_groups is None
     return read_rows(X, y, weights, groups if is_named else own_groups)
 

@@ -14,7 +14,7 @@ from imbtree.tree import Kind, Tree
 
 MOST_RULES = 200  # of one tree
 TOP_DEPTH = 2  # down to which a tree's tests are checked too, since its leaves may all be small
-MOST_MEMBERS = 30  # of an ensemble, whose first tests are checked
+MOST_MEMBERS, MOST_COLUMNS = 200, 30  # of an ensemble, whose early tests are checked
 THINNING = 4  # the rows that one stands for in a boosted tree's counts
 FITTED_ROWS = 2  # by which a level or a leaf may overstate its training rows' share
 
@@ -76,14 +76,13 @@ def column_checks(features: np.ndarray, now: Inputs, before: Inputs | None) -> I
 def rule_checks(
     learner: Any, rates: np.ndarray | None, now: Inputs, before: Inputs | None
 ) -> Iterator[Check]:
-    """Compare the coverage of a tree's rules, or of an ensemble's first test of each column.
+    """Compare the coverage of a tree's rules, or of an ensemble's early test of each column.
 
     `rates` are the classes' shares in training, which a vote's members do not see.
     """
     trees, profile = learner.get_trees(), learner.schema_.profile
     is_single, is_vote = hasattr(learner, "tree_"), learner.get_vote() is not None
-    firsts = {int(tree.feature[0]): tree for tree in reversed(trees) if tree.node_count > 1}
-    for tree in list(firsts.values())[-MOST_MEMBERS:]:
+    for tree, nodes in [(trees[0], None)] if is_single else _even_tests(trees):
         observed, totals = now.coverage(tree), tree.counts[0]
         expected, n_rows = tree.n_node_samples / totals.sum(), totals.sum()
         if before:
@@ -96,14 +95,29 @@ def rule_checks(
         elif not is_single:
             n_rows /= THINNING
 
-        nodes = np.array([1])
-        if is_single:
+        n_fitted = totals.sum() if before else min(n_rows, totals.sum())
+        if nodes is None:
             nodes = np.flatnonzero((tree.kind == Kind.LEAF) | (tree.depth <= TOP_DEPTH))[1:]
             sizes = np.fmax(observed, expected)[nodes]
             nodes = np.sort(nodes[np.argsort(-sizes, kind="stable")[:MOST_RULES]])
         for node, rule in zip(nodes, node_rules(learner, tree, nodes.tolist()), strict=True):
-            bias = _level_bias(tree, node) / (profile.n_rows if profile else totals.sum())
+            bias = _level_bias(tree, node) / n_fitted
             yield Check("rule", rule, observed[node], expected[node], n_rows, bias)
+
+
+def _even_tests(trees: list[Tree]) -> list[tuple[Tree, Any]]:
+    """Return for each column the branches of the early test that parts the most rows evenly."""
+    found = []
+    for tree in trees[:MOST_MEMBERS]:
+        sizes = tree.n_node_samples
+        for node in np.flatnonzero((tree.kind != Kind.LEAF) & (tree.depth <= TOP_DEPTH)).tolist():
+            branches = np.array(tree.children(node))
+            lesser = (sizes[node] - sizes[branches].max()) / sizes[0]
+            found.append((lesser, int(tree.feature[node]), tree, branches[:2]))
+    best: dict[int, tuple[Tree, Any]] = {}
+    for _, feature, tree, branches in sorted(found, key=lambda test: -test[0]):
+        best.setdefault(feature, (tree, branches))
+    return list(best.values())[:MOST_COLUMNS]
 
 
 def _level_bias(tree: Tree, node: int) -> float:

@@ -149,8 +149,10 @@ def score(
         result = assess_rows(rows, classes, positive, predictions, has_probabilities, budget)
     drift = _Drift(model, parts, classes, pos_label, rows, reference)
     checks = drift.checks(predictions, is_labelled)
-    sizes = drift.weights if groups is None else np.bincount(rows.sample.groups, drift.weights)
-    independence = 1 if groups is None else min(sizes.sum() / (sizes @ sizes), 1)
+    independence = 1
+    if rows.sample.groups is not None:
+        sizes = np.bincount(rows.sample.groups, drift.weights)
+        independence = sizes.sum() / (sizes @ sizes)
     table = judge(checks, drift.weights.sum(), independence)
     return Scores(classes.tolist(), pos_label, len(rows.positions), result, table)
 
@@ -181,7 +183,8 @@ class _Drift:
         self.curve = _curve_of(parts.tuned or self.learner)
 
     def checks(self, predictions: Predictions, is_labelled: bool) -> list[Check]:
-        answers, checks, now = self._answers(predictions, self.weights), [], None
+        answers, now = self._answers(predictions, self.weights), None
+        checks: list[Check] = []
         if is_exportable(self.learner):
             features, before = ModelView(self.learner).features, None
             now = Inputs(

@@ -103,7 +103,7 @@ def test_copied_rows_earn_no_credit(make):
     assert only(evaluate(*given, n_folds=3, keep_identical=False)).metrics["auc"] > 0.9
     found = evaluate(*given, n_folds=3)
     assert only(found).metrics["auc"] < 0.6
-    assert "450 rows repeat" in str(found)
+    assert "in 450 of the 950 rows" in str(found)
 
 
 def test_copies_join_the_groups_that_they_are_in():

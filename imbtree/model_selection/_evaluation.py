@@ -260,7 +260,7 @@ def _fit_each(
     model: Any,
 ) -> Iterable[tuple[Predictions, bool, BaseEstimator | None]]:
     """Return for each split the predictions, whether they are probabilities, and the model."""
-    is_shared = train is scored and train.weights is None and shares_table(model)
+    is_shared = train is scored and train.weights is None and shares_table(model, train.table)
     shared = SharedTable(model, train.table, train.labels) if is_shared else None
     task = partial(_fit_one, train, scored, classes, keep, model, shared)
     hints = {"require": "sharedmem"} if shared else {"prefer": "threads"}

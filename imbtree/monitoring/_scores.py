@@ -14,6 +14,7 @@ TOP_SHARES = (0.01, 0.1, 0.5)
 # Held-out scores come from models that saw fewer rows, or from fewer members. So their shares may
 # be off by this part of the share, or of the rest if that is less.
 HELD_OUT_BIAS = 0.5
+SKILL = 2  # the Kolmogorov-Smirnov statistic that chance passes less than once in a thousand times
 
 
 class Answers(NamedTuple):
@@ -39,10 +40,12 @@ def answers_of_rows(
 
 def answers_of_curve(curve: Curve, flagged: float | None) -> Answers:
     """Read the answers that a model gave for held-out rows while it was fitted."""
+    # Scores that tell nothing crowd round the base rate, and differ at random from fit to fit.
+    is_telling = (curve.recalls - curve.alarms).max(initial=0) * curve.n_positives**0.5 > SKILL
     # With more classes, its scores are not the positive class's log-odds.
-    kept = slice(None if np.count_nonzero(curve.rival_costs) == 1 else 0)
+    kept = slice(None if is_telling and np.count_nonzero(curve.rival_costs) == 1 else 0)
     probabilities, shares = expit(curve.cuts[kept]), np.diff(curve.shares[kept], prepend=0)
-    flagged = math.nan if flagged is None else flagged
+    flagged = math.nan if flagged is None or not is_telling else flagged
     mean = curve.rates[curve.positive]
     return Answers(probabilities, shares, flagged, curve.n_rows, mean, HELD_OUT_BIAS)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from imbtree import _tree
 from imbtree._data import TableLike, rarest
@@ -18,8 +19,10 @@ from imbtree.tree._imbalanced import ImbTreeClassifier
 _HEAD_ROWS = 2048  # which nearly always show every level
 
 
-def shares_table(model: Any) -> bool:
+def shares_table(model: Any, X: TableLike) -> bool:
     """Tell whether a model's fit is one search for the best cuts, which `SharedTable` can run."""
+    if sparse.issparse(X):  # each fit does better to leave out its own empty columns
+        return False
     is_plain = type(model) is ImbTreeClassifier and model.objective in OBJECTIVES
     return (is_plain or type(model) is C45Classifier) and model.splitter == "best"
 

@@ -10,7 +10,7 @@ demo: .venv/.built  ## fit the trees to bundled data and compare them
 	$(BIN)/imbtree demo
 
 test: .venv/.test  ## no Java needed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto
 
 weka: .venv/.weka  ## parity with the live Weka jar; needs a JDK, 17 or later
 	$(BIN)/python -m pytest -m weka

@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+import sysconfig
 import textwrap
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -18,7 +19,13 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 
 import imbtree
-from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier, _tree
+from imbtree import (
+    C45Classifier,
+    FoldBoostingClassifier,
+    FoldVotingClassifier,
+    ImbTreeClassifier,
+    _tree,
+)
 from imbtree._utils.threads import map_threads
 from imbtree.export import export_text
 from tests.paths import assert_same_tree
@@ -30,6 +37,7 @@ MODELS = [
     ImbTreeClassifier(n_jobs=2),
     FoldVotingClassifier(n_rounds=2, n_jobs=2, random_state=0),
 ]
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, or RLIMIT_AS and /proc")
 
 
 def chain(n_rows, **parameters):
@@ -84,6 +92,22 @@ def test_a_failure_in_one_thread_cancels_the_others_and_is_the_one_raised():
     assert cancelled.is_set()
 
 
+def test_each_item_goes_to_one_thread():
+    items, seen = range(20_000), []
+    map_threads(seen.append, items, 4, _tree.new_interrupt())
+    assert sorted(seen) == list(items)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
+def test_a_fit_leaves_the_gil_off():
+    code = """
+        import sys, imbtree
+        imbtree.ImbTreeClassifier().fit([[0], [1]], [0, 1])
+        sys.exit(sys._is_gil_enabled())
+    """
+    assert subprocess.run([sys.executable, "-c", textwrap.dedent(code)]).returncode == 0
+
+
 def run_capped(code, spare_megabytes):
     """Run code after `cap()` has limited the address space to a little more than is in use."""
     prelude = f"""
@@ -100,6 +124,7 @@ def run_capped(code, spare_megabytes):
     return done.stdout
 
 
+@on_linux
 @pytest.mark.memory
 def test_running_out_of_memory_at_any_stage_is_a_memory_error():
     code = """
@@ -120,6 +145,7 @@ def test_running_out_of_memory_at_any_stage_is_a_memory_error():
     assert run_capped(code, 0).splitlines() == ["fitted after True"] * 2
 
 
+@on_linux
 @pytest.mark.memory
 def test_limits_are_refused_under_a_memory_cap():
     code = """
@@ -146,7 +172,7 @@ def test_limits_are_refused_under_a_memory_cap():
     assert "200,000,000 fragments" in fragments
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, FoldBoostingClassifier(n_jobs=2, random_state=0)])
 def test_concurrent_fits_and_predictions(model):
     expected = clone(model).fit(X, y).predict_proba(X)
     shared = clone(model).fit(X, y)
@@ -161,6 +187,7 @@ def fit_and_predict(model):
     return model.fit(X, y).predict_proba(X)
 
 
+@on_linux
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_threads_work_in_a_forked_child():
     expected = [fit_and_predict(clone(model)) for model in MODELS]

@@ -243,9 +243,11 @@ def open_table(
             if (is_parquet := file.peek(8).startswith(b"PAR1\x15")) and file is raw:
                 yield open_parquet(path.resolve())
             elif is_parquet:  # it is read from its end, so it must be unpacked first
-                with tempfile.NamedTemporaryFile(buffering=0) as unpacked:
-                    shutil.copyfileobj(file, unpacked)
-                    yield open_parquet(Path(unpacked.name))
+                # Windows would not let Arrow open a temporary file that is open here.
+                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                    with (unpacked := Path(folder, "table")).open("wb") as copy:
+                        shutil.copyfileobj(file, copy)
+                    yield open_parquet(unpacked)
             elif is_arff(text := Text(file, encoding, size), path):
                 yield open_arff(text)
             else:

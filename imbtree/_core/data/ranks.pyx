@@ -106,7 +106,7 @@ cdef int bin_column(RankedTable ranks, Numbered* entry, Numbered* end) except -1
     cdef size_t first_bin = values.size()
     cdef bint has_zero = False
     cdef double value
-    cdef Numbered* gaps = partition(entry, end, is_known)
+    cdef Numbered* gaps = partition(entry, end, &is_known)  # libc++ needs the pointer
     sort(entry, gaps)
     while entry != gaps or not has_zero:
         value = entry.first if entry != gaps and (has_zero or entry.first < 0) else 0

@@ -15,6 +15,7 @@ from ._core.grow.grower cimport grow
 from ._core.platform.common cimport earliest_best, log_2, power
 from ._core.platform.interrupt cimport Interrupt
 from ._core.predict.divider cimport DIVIDED_ROWS, Divider, suits_division
+from ._core.predict.bitsets cimport BitsetSum, plan_bitsets
 from ._core.predict.forest cimport Forest
 from ._core.predict.predictor cimport Cursor, Predictor
 from ._core.prune.holdout cimport count_errors, hold_out
@@ -32,7 +33,7 @@ from imbtree._utils.threads import count_threads, map_ranges
 # `python -m benchmarks.speed`, and tests change them to force each path.
 TUNING = {
     "rows_per_counted_value": 16, "cells_per_inherited_bin": 0.125, "min_shared_cells": 30_000,
-    "rows_per_divided_node": 2, "simd": 2,
+    "rows_per_divided_node": 2, "bitset_preference": 1, "simd": 2,
 }
 # Tree-rows that repay the start of a thread.
 cdef Py_ssize_t MIN_THREAD_WORK = 20_000
@@ -148,6 +149,9 @@ def average(Forest forest not None, Table table not None, n_jobs, tie_order=None
     cdef bint divides = (
         decision is None and suits_division(forest, table, TUNING["rows_per_divided_node"])
     )
+    cdef BitsetSum bitsets = None
+    if decision is None and forest.is_sum:
+        bitsets = plan_bitsets(forest, table.n_rows, TUNING["bitset_preference"])
 
     def fill(Py_ssize_t first, Py_ssize_t stop):
         cdef Predictor walk = Predictor(forest, table, interrupt)
@@ -155,6 +159,8 @@ def average(Forest forest not None, Table table not None, n_jobs, tie_order=None
         with nogil:
             if divides:
                 divider.predict(first, stop, &means[0, 0])
+            elif bitsets is not None:
+                bitsets.add_up(walk, first, stop, &means[0, 0])
             elif decision is None:
                 walk.average(first, stop, &means[0, 0], NULL, NULL)
             else:

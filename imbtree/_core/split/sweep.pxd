@@ -8,6 +8,7 @@ from ..data.target cimport Target
 from .gaps cimport GapSearch
 from .open_node cimport OpenNode, SplitInfo
 from .score cimport MAX_CUTS, Scorer
+from .screen cimport CutScreen
 
 
 cdef struct Scan:  # a cut is numbered like the entry before it
@@ -26,6 +27,8 @@ cdef class SortedSearch:
     cdef RankedTable ranks
     cdef Scorer scorer, fine_scorer
     cdef GapSearch gaps
+    cdef CutScreen screen
+    cdef bint is_screened  # the node has many classes and whole rows
     cdef OpenNode* node
     cdef int column
     cdef const uint32_t* entries
@@ -37,6 +40,7 @@ cdef class SortedSearch:
 
     cdef int begin_node(self, OpenNode* node) except -1 nogil
     cdef void search(self, int column, SplitInfo* info) noexcept nogil
+    cdef bint choose_screened(self, Scan* scan, SplitInfo* info) noexcept nogil
     cdef Py_ssize_t drop_missing(self) noexcept nogil
     cdef bint is_constant(self, Py_ssize_t n) noexcept nogil
     cdef uint64_t find_gaps(self, const uint32_t* entries, uint64_t ties) noexcept nogil

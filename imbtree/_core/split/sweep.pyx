@@ -6,6 +6,7 @@ where gain climbs more slowly than that, the run is scored cut by cut.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 
 from ..data.ranks cimport MARKED, MISSING, TIED, row_of
 from ..platform.masks cimport first_bits, flagged, prefetch_word
@@ -16,6 +17,8 @@ from .score cimport GROUPS, CutRange, Minima, large_enough
 cdef enum:
     SKIP = 16
     AHEAD = 512
+    SCREENED_CLASSES = 3
+    SCREENED_ROWS = 12
 
 cdef struct Word:  # a bit for each of up to 64 entries
     uint64_t cuts  # the next entry has a higher value
@@ -32,6 +35,7 @@ cdef class SortedSearch:
         self.target = self.problem.target
         self.fine_scorer = Scorer(self.problem)
         self.fine_scorer.best_side = self.scorer.best_side
+        self.screen = CutScreen(self.scorer)
         self.slots.resize(self.target.n_classes)
         self.sums.resize(self.target.n_classes + 1)
         self.fine_sums.resize(self.target.n_classes + 1)
@@ -46,7 +50,11 @@ cdef class SortedSearch:
             self.slots[node.present[c]] = c
         self.common_slot = self.slots[self.target.commonest]
         self.is_marked_pair = node.present.size() == 2 and self.common_slot < 2
-        return 0
+        self.is_screened = (
+            node.present.size() >= SCREENED_CLASSES and node.items.rows.size() >= SCREENED_ROWS
+            and node.row_weights == NULL and not self.problem.split.gini
+        )
+        return self.screen.begin_node() if self.is_screened else 0
 
     cdef void search(self, int column, SplitInfo* info) noexcept nogil:
         cdef Py_ssize_t c, place = self.ranks.places[column]
@@ -66,6 +74,9 @@ cdef class SortedSearch:
         cdef Scan scan
         scan.first_cut = self.smallest_side(0, 1, n) - 1
         scan.last_cut = n - 1 - self.smallest_side(n - 1, -1, n)
+        if self.is_screened and self.choose_screened(&scan, info):
+            self.gaps.finish_info(info, scan.n_cuts)
+            return
         scan.start = scan.n_cuts = scan.n_listed = 0
         scan.sums = self.sums.data()
         for c in range(self.scorer.k):
@@ -76,6 +87,20 @@ cdef class SortedSearch:
             if scan.n_listed:
                 self.choose(&scan, info)
         self.gaps.finish_info(info, scan.n_cuts)
+
+    cdef bint choose_screened(self, Scan* scan, SplitInfo* info) noexcept nogil:
+        """Rate only the cut that the screen finds. Returns False if it finds no clear best."""
+        if scan.first_cut > scan.last_cut:
+            return False
+        self.screen.begin_column()
+        vectorised(self.problem.table.simd, screen_cuts(WIDEST, self, scan))
+        if not self.screen.put_clear_best(self.entries):
+            return scan.n_cuts == 0
+        self.scorer.rate_cuts(1)
+        scan.n_listed, scan.positions[0] = 1, self.screen.position
+        if self.scorer.beats(0, info):
+            self.take(self.scorer, scan, 0, info)
+        return self.scorer.gains[0] > -INFINITY
 
     cdef Py_ssize_t drop_missing(self) noexcept nogil:
         """Add up the entries that lack a value, which are last. Returns the number of others."""
@@ -221,8 +246,7 @@ cdef inline int list_cuts(
         prefetch_word(search.entries + scan.start + AHEAD)
         word = read_word(level, search, search.entries + scan.start, size)
         before_first = scan.first_cut - scan.start
-        if before_first > 0:
-            word.cuts = word.cuts >> before_first << before_first if before_first < 64 else 0
+        word.cuts = without_first(word.cuts, before_first)
         scan.n_cuts += count_bits(word.cuts)
         wanted = word.cuts if every else boundaries(word, two_classes, in_tie or before_first >= 0)
         in_tie = not word.cuts >> 63
@@ -237,6 +261,23 @@ cdef inline int list_cuts(
         else:
             list_by_weights(search, scorer, scan, word.marked, wanted, size)
         scan.start += size
+
+
+cdef inline int screen_cuts(int level, SortedSearch search, Scan* scan) noexcept nogil:
+    cdef Py_ssize_t start, size
+    cdef uint64_t cuts
+    scan.n_cuts = 0
+    for start from 0 <= start <= scan.last_cut by 64:
+        size = min(scan.last_cut + 1 - start, 64)
+        cuts = read_word(level, search, search.entries + start, size).cuts
+        cuts = without_first(cuts, scan.first_cut - start)
+        scan.n_cuts += count_bits(cuts)
+        search.screen.add_word(search.entries, start, size, cuts)
+    return 0
+
+
+cdef inline uint64_t without_first(uint64_t bits, Py_ssize_t n) noexcept nogil:
+    return bits if n <= 0 else bits >> n << n if n < 64 else 0
 
 
 cdef inline Word read_word(

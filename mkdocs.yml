@@ -33,6 +33,7 @@ nav:
   - Background:
       - method.md
       - quality.md
+      - small-trees.md
       - performance.md
       - paper.md
       - limits.md

@@ -56,19 +56,19 @@ def learner(estimator: Any, *, at_base_rate: bool = False) -> Learner:
 
 def cross_predict(learn: Learner, table: str, n_folds: int) -> list[Prediction]:
     """Predict the first `n_folds` folds of a table. A large table has only one."""
-    X, y, splits = _split(table)
+    X, y, splits = split(table)
     return [learn(X.iloc[train], y[train], X.iloc[test]) for train, test in splits[:n_folds]]
 
 
 def mean_scores(table: str, folds: list[Prediction]) -> dict[str, float]:
     """Average the scores of what `cross_predict` returned."""
-    _, y, splits = _split(table)
+    _, y, splits = split(table)
     truth = [y[test] for _, test in splits]
     return pd.DataFrame(map(_scores, truth, folds)).mean().to_dict()
 
 
 @lru_cache(maxsize=1)
-def _split(table: str) -> tuple[pd.DataFrame, np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+def split(table: str) -> tuple[pd.DataFrame, np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
     X, y = load(table)
     return X, y, list((HOLD_OUT if table in LARGE else FOLDS).split(X, y))
 

@@ -38,7 +38,7 @@ def _j48(options: str = "", class_weight: str | None = None) -> Learner:
     return learn
 
 
-def _one_hot(learn: Any, *, impute: bool = False) -> Learner:
+def one_hot(learn: Any, *, impute: bool = False) -> Learner:
     """Adapt a learner that takes only numbers or, with `impute`, only complete rows of them."""
 
     def encoded(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame) -> Prediction:
@@ -72,12 +72,12 @@ class _ShrunkTree(HSTreeClassifierCV):
         return self.estimator_.get_n_leaves()
 
 
-def _shrunk_tree(X: np.ndarray, y: np.ndarray, X_test: np.ndarray) -> Prediction:
+def shrunk_tree(X: np.ndarray, y: np.ndarray, X_test: np.ndarray, n_leaves: int = 16) -> Prediction:
     # Its inner folds are the thirds of the rows as they come, and each needs every class.
     thirds = StratifiedKFold(3, shuffle=True, random_state=0).split(X, y)
     order = np.concatenate([rows for _, rows in thirds])
     classes, codes = np.unique(y, return_inverse=True)
-    model = _ShrunkTree(_tree(criterion="entropy", max_leaf_nodes=16))
+    model = _ShrunkTree(_tree(criterion="entropy", max_leaf_nodes=n_leaves))
     result = learner(model, at_base_rate=True)(X[order], codes[order], X_test)
     return result._replace(labels=classes[result.labels])
 
@@ -93,18 +93,18 @@ TREES: dict[str, Learner] = {
     "J48": _j48(),
     "J48 -U": _j48("-U"),
     "J48, balanced weights": _j48(class_weight="balanced"),
-    "scikit-learn": _one_hot(learner(_tree())),
-    "scikit-learn, balanced": _one_hot(learner(_tree(class_weight="balanced"))),
-    "SMOTE + scikit-learn": _one_hot(_smote_tree, impute=True),
-    "scikit-learn, tuned": _one_hot(learner(_tuned_tree)),
-    "HSTreeClassifierCV": _one_hot(_shrunk_tree, impute=True),
+    "scikit-learn": one_hot(learner(_tree())),
+    "scikit-learn, balanced": one_hot(learner(_tree(class_weight="balanced"))),
+    "SMOTE + scikit-learn": one_hot(_smote_tree, impute=True),
+    "scikit-learn, tuned": one_hot(learner(_tuned_tree)),
+    "HSTreeClassifierCV": one_hot(shrunk_tree, impute=True),
 }
 
 ENSEMBLES: dict[str, Learner] = {
-    "BalancedBagging": _one_hot(learner(BalancedBaggingClassifier(random_state=0))),
-    "EasyEnsemble": _one_hot(learner(EasyEnsembleClassifier(random_state=0)), impute=True),
-    "BalancedRandomForest": _one_hot(learner(BalancedRandomForestClassifier(random_state=0))),
-    "SelfPacedEnsemble": _one_hot(self_paced.fit_predict, impute=True),
+    "BalancedBagging": one_hot(learner(BalancedBaggingClassifier(random_state=0))),
+    "EasyEnsemble": one_hot(learner(EasyEnsembleClassifier(random_state=0)), impute=True),
+    "BalancedRandomForest": one_hot(learner(BalancedRandomForestClassifier(random_state=0))),
+    "SelfPacedEnsemble": one_hot(self_paced.fit_predict, impute=True),
     "LightGBM, balanced": learner(
         LGBMClassifier(class_weight="balanced", n_jobs=1, random_state=0, verbose=-1)
     ),

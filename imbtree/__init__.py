@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING
 from imbtree._utils.pickles import add_former_modules
 
 if TYPE_CHECKING:
-    from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier, PerClassClassifier
+    from imbtree.ensemble import (
+        DistilledTreeClassifier,
+        FoldBoostingClassifier,
+        FoldVotingClassifier,
+        PerClassClassifier,
+    )
     from imbtree.model_selection import (
         AutoImbalanceClassifier,
         IASelector,
@@ -22,6 +27,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AutoImbalanceClassifier",
     "C45Classifier",
+    "DistilledTreeClassifier",
     "FoldBoostingClassifier",
     "FoldVotingClassifier",
     "IASelector",
@@ -39,6 +45,7 @@ __all__ = [
 _HOMES = {
     "AutoImbalanceClassifier": "model_selection",
     "C45Classifier": "tree",
+    "DistilledTreeClassifier": "ensemble",
     "FoldBoostingClassifier": "ensemble",
     "FoldVotingClassifier": "ensemble",
     "IASelector": "model_selection",

@@ -5,7 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree import (
+    C45Classifier,
+    DistilledTreeClassifier,
+    FoldBoostingClassifier,
+    FoldVotingClassifier,
+    ImbTreeClassifier,
+)
 from tests import weka_driver as weka
 
 
@@ -37,8 +43,9 @@ def tree_class(request):
         ImbTreeClassifier,
         partial(FoldVotingClassifier, n_rounds=2, random_state=0),
         partial(FoldBoostingClassifier, random_state=0),
+        partial(DistilledTreeClassifier, random_state=0),
     ],
-    ids=["tree", "ensemble", "boosting"],
+    ids=["tree", "ensemble", "boosting", "distilled"],
 )
 def learner(request):
     """Makes one of the estimators that aim at the rare class."""

@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from imbtree.cli._dataset import find_label
-from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
+from imbtree.ensemble import DistilledTreeClassifier, FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.model_selection import AutoImbalanceClassifier, paper_learners
 from imbtree.tree import C45Classifier, ImbTreeClassifier
 
@@ -17,6 +17,7 @@ _OWN = {
     "c45": C45Classifier,
     "ensemble": FoldVotingClassifier,
     "boosting": FoldBoostingClassifier,
+    "distilled": DistilledTreeClassifier,
 }
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -64,7 +65,7 @@ def _make(name: str) -> Any:
 
 def _parse(name: str, text: str, classes: Sequence[Any]) -> Any:
     """Read a Python literal. Anything else is a string, so that words need no quotes."""
-    if name == "estimator":
+    if name in ("estimator", "teacher"):
         return _make(text)
     try:
         value = ast.literal_eval(text)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-SAVED_LEARNERS = ("imbtree", "c45", "ensemble", "boosting")
+SAVED_LEARNERS = ("imbtree", "c45", "ensemble", "boosting", "distilled")
 PEER_LEARNERS = ("knn", "cart", "svm", "mlp", "nb", "adaboost")
 LEARNERS = (*SAVED_LEARNERS, "auto", *PEER_LEARNERS)
 LAYOUT = ("encoding", "delimiter", "quotechar", "header_line", "decimal", "dayfirst", "first_year")

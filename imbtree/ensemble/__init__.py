@@ -2,6 +2,7 @@
 
 from imbtree.ensemble._boosting import FoldBoostingClassifier
 from imbtree.ensemble._correction import best_cost
+from imbtree.ensemble._distilled import DistilledTreeClassifier, Fidelity
 from imbtree.ensemble._distribution import SHARES, SearchResult, no_search
 from imbtree.ensemble._folds import Fold, count_parts
 from imbtree.ensemble._members import Trainer, is_own_tree
@@ -19,4 +20,9 @@ from imbtree.ensemble._voting import (
     set_fitted,
 )
 
-__all__ = ["FoldBoostingClassifier", "FoldVotingClassifier", "PerClassClassifier"]
+__all__ = [
+    "DistilledTreeClassifier",
+    "FoldBoostingClassifier",
+    "FoldVotingClassifier",
+    "PerClassClassifier",
+]

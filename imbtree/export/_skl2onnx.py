@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 
 from imbtree._utils.extras import import_extra
-from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
+from imbtree.ensemble import DistilledTreeClassifier, FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.export._graph import OPSETS, Graph, onnx
 from imbtree.export._imputer import add_imputer, imputed_type
 from imbtree.export._onnx import Input, add_model, class_labels
@@ -43,7 +43,8 @@ def register_skl2onnx() -> None:
     """
     register = import_extra("skl2onnx", "onnx").update_registered_converter
     register(SimpleImputer, "SklearnSimpleImputer", _set_imputed_shape, _convert_imputer)
-    for kind in C45Classifier, ImbTreeClassifier, FoldVotingClassifier, FoldBoostingClassifier:
+    trees = C45Classifier, DistilledTreeClassifier, ImbTreeClassifier
+    for kind in *trees, FoldVotingClassifier, FoldBoostingClassifier:
         register(
             kind,
             f"Imbtree{kind.__name__}",

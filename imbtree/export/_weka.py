@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
 
-from imbtree.tree import ImbTreeClassifier, Kind, SingleTree
+from imbtree.tree import C45Classifier, Kind, SingleTree
 
 _LEAST_SHOWN_ERROR = 1e-6
 _THRESHOLD_STEP = Decimal("1e-6")
@@ -42,7 +42,7 @@ def _branches(model: SingleTree, node: int, margin: str) -> list[tuple[int, str,
     """Each child with its margin and condition, last first as a stack needs them."""
     tree, branches = model.tree_, []
     # J48 itself never sends a gap down one branch.
-    directs = isinstance(model, ImbTreeClassifier) and tree.kind[node] != Kind.MISSING
+    directs = not isinstance(model, C45Classifier) and tree.kind[node] != Kind.MISSING
     for child, condition in enumerate(_conditions(model, node), int(tree.first_child[node])):
         if directs and tree.n_levels[tree.feature[node]] >= 0 and tree.unlisted_share[child] == 1:
             condition += " or another level"

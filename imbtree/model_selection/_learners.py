@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 
 from imbtree._data import learn_columns
-from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
+from imbtree.ensemble import DistilledTreeClassifier, FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.model_selection._baselines import MAX_INDICATORS, on_raw_tables
 from imbtree.model_selection._candidate import SAMPLINGS
 from imbtree.tree import C45Classifier, ImbTreeClassifier
@@ -82,7 +82,7 @@ def _learner(name: str, estimator: BaseEstimator) -> Learner:
     samplings: tuple[str, ...] = SAMPLINGS
     if isinstance(estimator, FoldVotingClassifier):
         samplings = ("none", "folds")
-    elif isinstance(estimator, FoldBoostingClassifier):
+    elif isinstance(estimator, FoldBoostingClassifier | DistilledTreeClassifier):
         samplings = ("none",)
     return Learner(name, estimator, samplings, _default_settings(estimator))
 

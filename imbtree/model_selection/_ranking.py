@@ -9,7 +9,7 @@ from imbtree._data import describe_table, nominal_positions
 from imbtree._holdout import Sample, fit_sample
 from imbtree._utils.estimators import with_weight_kind
 from imbtree.ensemble import FoldVotingClassifier
-from imbtree.tree import BaseTree
+from imbtree.tree import TreeModel
 
 SHARE = 0.1  # nearer to half, the few majority rows let more noise in
 
@@ -25,10 +25,14 @@ def best_columns(scores: np.ndarray, n_columns: int) -> np.ndarray:
     return np.sort(np.argsort(-scores, kind="stable")[:n_columns])
 
 
+def _names_columns(estimator: BaseEstimator) -> bool:
+    return isinstance(estimator, TreeModel) and hasattr(estimator, "categorical_features")
+
+
 def narrowed(estimator: BaseEstimator, table: Any, columns: np.ndarray) -> BaseEstimator:
     """Return an unfitted copy whose `categorical_features` suit some columns of the table."""
     inner = copy = clone(estimator)
-    while inner is not None and not isinstance(inner, BaseTree):
+    while inner is not None and not _names_columns(inner):
         inner = getattr(inner, "estimator", None)
     if inner is not None and not isinstance(inner.categorical_features, str | None):
         listed = nominal_positions(inner.categorical_features, describe_table(table)[0])

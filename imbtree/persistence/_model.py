@@ -14,7 +14,14 @@ from sklearn.exceptions import NotFittedError
 from imbtree._data import Schema
 from imbtree._holdout import check_costs
 from imbtree._utils.atomic import write_atomically
-from imbtree.ensemble import MAX_LOG_ODDS, FoldBoostingClassifier, FoldVotingClassifier, TreeSum
+from imbtree.ensemble import (
+    MAX_LOG_ODDS,
+    DistilledTreeClassifier,
+    Fidelity,
+    FoldBoostingClassifier,
+    FoldVotingClassifier,
+    TreeSum,
+)
 from imbtree.model_selection import LinearModel
 from imbtree.persistence._file import Body, pack, require, unpack
 from imbtree.persistence._guesses import Arrays
@@ -47,6 +54,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     model : estimator
         A tree, a `FoldVotingClassifier` of trees, a `FoldBoostingClassifier` or an
         `AutoImbalanceClassifier`, alone or in one of scikit-learn's threshold classifiers.
+        A distilled tree is saved without its teacher.
     path : str or path-like
         An existing file is replaced only once the new one is complete.
 
@@ -151,6 +159,10 @@ def _write_shared(model: TreeModel, kinds: Mapping[str, type]) -> dict[str, Any]
 def _write_tree(model: SingleTree, body: bytearray) -> dict[str, Any]:
     write_trees(body, [model])
     return _describe_tree(model)
+
+
+def _write_distilled(model: DistilledTreeClassifier, body: bytearray) -> dict[str, Any]:
+    return _write_tree(model, body) | model.fidelity_._asdict()
 
 
 def _describe_tree(model: SingleTree) -> dict[str, Any]:
@@ -285,6 +297,11 @@ def _check_tests(tree: Tree) -> None:
     require((is_near | (tree.cutoff == tree.threshold)).all(), "a cutoff is not its threshold")
 
 
+def _read_distilled(model: DistilledTreeClassifier, record: dict[str, Any], body: Body) -> None:
+    _read_tree(model, record, body)
+    model.fidelity_ = Fidelity(*(_number(record, name, float, 0, 1) for name in Fidelity._fields))
+
+
 def _read_ensemble(model: FoldVotingClassifier, record: dict[str, Any], body: Body) -> None:
     members, k = record["members"], model.n_classes_
     limit = MAX_TREE_FEATURES // model.n_features_in_
@@ -336,6 +353,7 @@ class _Fields(NamedTuple):
 
 
 _FIELDS = dict.fromkeys(TREES, _Fields(_write_tree, _read_tree))
+_FIELDS["DistilledTreeClassifier"] = _Fields(_write_distilled, _read_distilled)
 _FIELDS["FoldVotingClassifier"] = _Fields(_write_ensemble, _read_ensemble)
 _FIELDS["FoldBoostingClassifier"] = _Fields(_write_booster, _read_booster)
 

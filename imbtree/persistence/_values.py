@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from imbtree._utils.params import check_params
-from imbtree.ensemble import FoldBoostingClassifier, FoldVotingClassifier
+from imbtree.ensemble import DistilledTreeClassifier, FoldBoostingClassifier, FoldVotingClassifier
 from imbtree.persistence._file import require
 from imbtree.tree import FORMER_PARAMS, C45Classifier, ImbTreeClassifier
 
 TREES = {"C45Classifier": C45Classifier, "ImbTreeClassifier": ImbTreeClassifier}
 ESTIMATORS = TREES | {"FoldVotingClassifier": FoldVotingClassifier}
 ESTIMATORS |= {"FoldBoostingClassifier": FoldBoostingClassifier}
+ESTIMATORS |= {"DistilledTreeClassifier": DistilledTreeClassifier}
 MAX_JOBS = 4096
 MAX_TEXT_CELLS = 2**26  # NumPy pads every string of an array to the longest
 
@@ -28,7 +29,9 @@ def write_estimator(estimator: Any, kinds: Mapping[str, type]) -> dict[str, Any]
     """Return the name and parameters of an estimator, whose class must be one of `kinds`."""
     names = {kind: name for name, kind in kinds.items()}
     require(type(estimator) in names, f"the format holds no {type(estimator).__name__}")
-    params = {name: write_value(value) for name, value in estimator.get_params(deep=False).items()}
+    given = estimator.get_params(deep=False)
+    given.pop("teacher", None)  # it may be any classifier, and no prediction needs it
+    params = {name: write_value(value) for name, value in given.items()}
     return {"class": names[type(estimator)], "params": params}
 
 

@@ -5,7 +5,13 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 
-from imbtree import C45Classifier, FoldBoostingClassifier, ImbTreeClassifier
+from imbtree import (
+    C45Classifier,
+    DistilledTreeClassifier,
+    FoldBoostingClassifier,
+    FoldVotingClassifier,
+    ImbTreeClassifier,
+)
 from imbtree.tree._nodes import Kind
 from tests.tables import blank_cells, risks
 
@@ -82,17 +88,19 @@ def test_classes_that_are_far_apart_get_no_false_alarm(n_rows, n_rare, n_columns
 def test_a_column_that_is_the_class_gives_every_class(learner, n_classes, n_each, dtype):
     y = np.arange(n_classes).repeat(n_each)
     X = pd.DataFrame({"code": np.random.default_rng(0).permutation(n_classes)[y].astype(dtype)})
-    model = learner()
+    model, quick = learner(), {"n_estimators": 8, "learning_rate": 0.5}
     if isinstance(model, FoldBoostingClassifier):
-        model.set_params(n_estimators=8, learning_rate=0.5)  # for speed
+        model.set_params(**quick)
+    if isinstance(model, DistilledTreeClassifier):
+        model.set_params(teacher=FoldBoostingClassifier(**quick), max_leaf_nodes=n_classes)
     assert model.fit(X, y).score(X, y) == 1
 
 
 def test_many_classes_do_as_well_as_under_c45(learner):
     X, y = make_blobs(3000, 6, centers=100, random_state=0)
-    ours, plain = (
-        m.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) for m in (learner(), C45Classifier())
-    )
+    if isinstance(model := learner(), DistilledTreeClassifier):
+        model.set_params(teacher=FoldVotingClassifier(n_rounds=1), max_leaf_nodes=200)
+    ours, plain = (m.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) for m in (model, C45Classifier()))
     assert ours > plain - 0.02
 
 

@@ -9,7 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
+from imbtree import (
+    C45Classifier,
+    DistilledTreeClassifier,
+    FoldBoostingClassifier,
+    FoldVotingClassifier,
+    ImbTreeClassifier,
+)
 from imbtree.persistence._file import VERSION
 from imbtree.persistence._model import save
 
@@ -54,6 +60,7 @@ def main():
         "hard_vote": FoldVotingClassifier(
             member, minority_share=0.3, n_rounds=1, voting="hard", random_state=0
         ),
+        "distilled": DistilledTreeClassifier(max_leaf_nodes=6, random_state=0),
         "boosting": FoldBoostingClassifier(n_estimators=4, random_state=0),
     }
     for name, model in models.items():

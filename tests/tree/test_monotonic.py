@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from imbtree import (
     C45Classifier,
+    DistilledTreeClassifier,
     FoldBoostingClassifier,
     FoldVotingClassifier,
     ImbTreeClassifier,
@@ -33,6 +34,7 @@ MODELS = {
     "fractional": ImbTreeClassifier(pruning=None, missing="fractional"),
     "random": ImbTreeClassifier(**UNPRUNED, splitter="random", random_state=0),
     "boosting": FoldBoostingClassifier(n_estimators=12, random_state=0),
+    "distilled": DistilledTreeClassifier(FoldBoostingClassifier(n_estimators=12), random_state=0),
     "vote": FoldVotingClassifier(n_rounds=1, random_state=0),
     "hard vote": FoldVotingClassifier(
         ImbTreeClassifier(pruning=None, missing="fractional"),

@@ -7,15 +7,7 @@ import pyarrow as pa
 import pytest
 from sklearn.base import clone
 
-from imbtree import (
-    C45Classifier,
-    FoldBoostingClassifier,
-    FoldVotingClassifier,
-    ImbTreeClassifier,
-    export,
-    load,
-    save,
-)
+from imbtree import C45Classifier, FoldVotingClassifier, ImbTreeClassifier, export, load, save
 from tests.monotone import applicants
 from tests.paths import assert_same_tree
 
@@ -37,10 +29,9 @@ def test_a_model_is_that_of_the_levels_ranks(model, seed):
     np.testing.assert_allclose(first, second, atol=1e-9)
 
 
-@pytest.mark.parametrize("model", [ImbTreeClassifier, FoldVotingClassifier, FoldBoostingClassifier])
-def test_a_level_with_no_rows_follows_its_place(model):
+def test_a_level_with_no_rows_follows_its_place(learner):
     codes = np.repeat([1, 3, 4], [90, 90, 20])
-    model = model(random_state=0).fit(sizes(codes), codes == 4)
+    model = learner().fit(sizes(codes), codes == 4)
     assert model.predict(pd.DataFrame({"size": SIZES})).tolist() == [False] * 4 + [True] * 2
 
 

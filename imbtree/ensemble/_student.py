@@ -1,0 +1,174 @@
+"""Grows the small tree that best follows a teacher's probabilities."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from imbtree import _tree
+from imbtree._data import Columns, Schema, Targets
+from imbtree._holdout import Objective
+from imbtree.ensemble._correction import correct
+from imbtree.tree import Classes, Kind, Tree
+
+# docs/method.md gives the reasons, and docs/small-trees.md the scores.
+MAX_PIECES = 100_000  # of rows, one for each class; the light ones are sampled down to this
+EXTRA_DEPTH = 4  # beyond that of a balanced tree
+LEAF_BITS = 0.15  # of the teacher's information, which each split must explain
+LEAVES_PER_BIT = 1.25
+ROWS_PER_EXACT_TEST = 25  # outside the largest class; with fewer, a perfect fit may be luck
+UNSEEN_LIMIT = 0.9
+AP_WEIGHT = 0.3  # beside the AUC, in choosing among the candidates
+
+Arrays = dict[str, np.ndarray]
+
+
+class Candidate(NamedTuple):
+    exponent: float  # a class that is r times rarer than the largest weighs r ^ exponent
+    balance: float  # as in ImbTreeClassifier
+    least_rows: float
+    least_share: float  # of an average leaf's weight
+
+
+CANDIDATES = (
+    Candidate(0.6, 0.75, 4, 1 / 16),
+    Candidate(0.6, 0, 2, 1 / 3),
+    Candidate(0.3, 0, 4, 1 / 16),
+    Candidate(1.0, 0, 2, 1 / 6),
+)
+
+
+def grow_student(
+    columns: Columns,
+    schema: Schema,
+    targets: Targets,
+    probabilities: np.ndarray,
+    max_leaves: int,
+    directions: tuple[int, ...],
+    n_jobs: int | None,
+) -> tuple[Tree, np.ndarray]:
+    """Return the tree, whose costs are still to be set, and its probabilities for the rows.
+
+    Those of the teacher are at the rates of `targets.totals`, without the classes' scales.
+    """
+    weights = np.ones(len(probabilities)) if targets.weights is None else targets.weights
+    pieces, totals, k = probabilities * weights[:, None], targets.totals, len(targets.totals)
+    n_rows, effect = float(totals.sum()), targets.design_effect()
+    max_leaves = min(max_leaves, _leaves_earned(pieces, probabilities, effect))
+    # A node that tells the classes apart no better than chance flags nothing.
+    order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
+    classes = Classes(np.ones(k), targets.masses / totals, np.ones(k), order)
+    shared = {"pruning": 0, "random_cuts": False, "tidy": True, "level_bits": 0.2}
+    shared |= {"learn_gaps": True, "gap_bits": 1}
+    shared |= {"directions": directions, "whole_missing": bool(directions)}
+    shared |= {"max_leaves": max_leaves, "ccp_alpha": LEAF_BITS * effect / n_rows}
+    shared["max_depth"] = max_leaves - 1 and (max_leaves - 1).bit_length() + EXTRA_DEPTH
+    table = _tree.open_table(columns, schema)
+    arrays = _exact_tree(table, targets, probabilities, classes, shared, n_jobs)
+    if arrays is None:
+        rows, labels, masses = _sample_pieces(pieces, _factors(totals, CANDIDATES[0].exponent))
+        listed = [each[rows] for each in columns] if isinstance(columns, list) else columns[rows]
+        ranked = _tree.rank_table(_tree.open_table(listed, schema), k, n_jobs)
+
+        def grow(candidate: Candidate) -> Arrays:
+            least = candidate.least_rows * effect
+            rules = {"balance": candidate.balance, "min_leaf": least, "min_split": 2 * least}
+            rules["min_leaf_weight"] = candidate.least_share * n_rows / max(max_leaves, k, 16)
+            own = classes._replace(factors=_factors(totals, candidate.exponent))
+            return _tree.build_tree(ranked, None, labels, masses, own, shared | rules, n_jobs, None)
+
+        arrays = max(map(grow, CANDIDATES), key=_expected_score)
+    del arrays["weights"]
+    tree = Tree(**arrays, costs=np.ones(k), tie_order=order, n_levels=schema.n_levels)
+    tree = _recount(tree, table, targets, pieces, bool(directions))
+    return tree, _tree.average(tree.score_forest, table, n_jobs)
+
+
+def _leaves_earned(pieces: np.ndarray, probabilities: np.ndarray, effect: float) -> int:
+    """Allow about a leaf for each bit that the teacher claims to know, which on noise is few."""
+    totals = pieces.sum(axis=0)
+    bits = xlogy(pieces, probabilities * (totals.sum() / totals)).sum() / math.log(2) / effect
+    return 1 + int(max(bits - (len(totals) - 1), 0) * LEAVES_PER_BIT)
+
+
+def _exact_tree(
+    table: Any,
+    targets: Targets,
+    probabilities: np.ndarray,
+    classes: Classes,
+    rules: dict[str, Any],
+    n_jobs: int | None,
+) -> Arrays | None:
+    """Return a short tree that gets every label right, if the teacher hints that there is one.
+
+    Such labels have no noise to remove, and the teacher would only blur their boundary.
+    """
+    n_others = targets.totals.sum() - targets.totals.max()
+    is_wrong = probabilities.argmax(axis=1) != targets.codes
+    if np.sum(is_wrong * (1 if targets.weights is None else targets.weights)) > 0.1 * n_others:
+        return None
+    k = len(targets.totals)
+    max_leaves = min(rules["max_leaves"], k + int(n_others // ROWS_PER_EXACT_TEST))
+    rules = rules | {"gini": k == 2, "max_leaves": max_leaves, "ccp_alpha": 0}
+    rules["max_depth"] = max_leaves - 1
+    arrays = _tree.build_tree(
+        table, None, targets.codes, targets.weights, classes, rules, n_jobs, None
+    )
+    n_present = np.count_nonzero(arrays["counts"][arrays["kind"] == Kind.LEAF], axis=1)
+    return arrays if n_present.max() == 1 else None
+
+
+def _factors(totals: np.ndarray, exponent: float) -> np.ndarray:
+    """Return class weights that average 1."""
+    factors = Objective(exponent).costs(totals)
+    return factors / np.average(factors, weights=totals)
+
+
+def _sample_pieces(
+    pieces: np.ndarray, factors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the row, class and weight of each heavy piece, and of every so many light ones."""
+    weighted = pieces.T * factors[:, None]
+    least = min(weighted.sum() / MAX_PIECES, weighted.sum(axis=1).min() / 1000)
+    chances = np.minimum(weighted.ravel() / least, 1)
+    kept = np.diff(np.floor(chances.cumsum() + 0.5), prepend=0).nonzero()[0]
+    labels, rows = np.divmod(kept, len(pieces))
+    return rows, labels.astype(np.int32), pieces[rows, labels] / chances[kept]
+
+
+def _expected_score(arrays: Arrays) -> float:
+    """Return the AUC and a part of the average precision, were the teacher right."""
+    is_leaf = arrays["kind"] == Kind.LEAF
+    masses, scores = arrays["weights"][is_leaf], arrays["scores"][is_leaf]
+    order = np.argsort(-scores, axis=0, kind="stable")
+    hits, sizes = np.take_along_axis(masses, order, 0), masses.sum(axis=1)[order]
+    found, flagged = hits.cumsum(axis=0), sizes.cumsum(axis=0)
+    others = np.maximum(flagged[-1] - found[-1], 1e-300)
+    aucs = ((sizes - hits) * (found - hits / 2)).sum(axis=0) / others
+    totals = (aucs + AP_WEIGHT * (hits * found / flagged).sum(axis=0)) / found[-1]
+    return round(float(totals[found[-1].argmin()] if len(totals) == 2 else totals.mean()), 9)
+
+
+def _recount(
+    tree: Tree, table: Any, targets: Targets, pieces: np.ndarray, is_constrained: bool
+) -> Tree:
+    """Give the nodes the real rows' counts, and the teacher's mean over all those rows."""
+    rows, leaves, shares = _tree.reach(tree.score_forest, table)
+    n, k = tree.counts.shape
+    is_copied = not targets.is_relative and targets.weights is not None
+    copies = shares * targets.weights[rows] if is_copied else shares
+    counts = np.bincount(leaves * k + targets.codes[rows], copies, n * k).reshape(n, k)
+    masses = np.column_stack([np.bincount(leaves, shares * each[rows], n) for each in pieces.T])
+    for node in (tree.kind != Kind.LEAF).nonzero()[0][::-1]:
+        for sums in counts, masses:
+            sums[node] = sums[tree.first_child[node]] + sums[tree.first_child[node] + 1]
+    scores = tree.scores  # constrained leaves keep the values that the core has put in order
+    if not is_constrained:
+        # No node favours a class of which it has no row, as in ImbTreeClassifier.
+        lifts, is_seen = masses / masses[0], counts >= 0.5
+        limits = UNSEEN_LIMIT * (lifts * is_seen).max(axis=1, keepdims=True)
+        lifts = np.where(is_seen | (limits == 0), lifts, np.minimum(lifts, limits))
+        scores = correct(lifts, 1, masses[0] * targets.masses / targets.totals)
+    return replace(tree, counts=counts, scores=scores, probabilities=scores)

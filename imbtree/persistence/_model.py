@@ -299,7 +299,9 @@ def _check_tests(tree: Tree) -> None:
 
 def _read_distilled(model: DistilledTreeClassifier, record: dict[str, Any], body: Body) -> None:
     _read_tree(model, record, body)
-    model.fidelity_ = Fidelity(*(_number(record, name, float, 0, 1) for name in Fidelity._fields))
+    model.fidelity_ = Fidelity(
+        *(read_number(record, name, float, 0, 1) for name in Fidelity._fields)
+    )
 
 
 def _read_ensemble(model: FoldVotingClassifier, record: dict[str, Any], body: Body) -> None:

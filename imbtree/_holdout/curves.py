@@ -49,7 +49,7 @@ class Curve(NamedTuple):
         """Keep a few hundred cuts at most, with the one numbered `kept`."""
         steps = np.floor([self.recalls / RECALL_STEP, np.log(self.shares + 1e-7) / LOG_SHARE_STEP])
         # A cut stays if it enters a new step, or if the next one leaps over a step.
-        is_kept = np.diff(steps, prepend=-np.inf).any(axis=0)
+        is_kept = np.diff(steps, prepend=-np.inf).sum(axis=0) > 0
         is_kept |= (np.diff(steps, append=np.inf) > 1).any(axis=0)
         is_kept[kept:][:1] = True
         lowest, cuts, recalls, alarms = (column[is_kept] for column in self[:4])

@@ -12,6 +12,7 @@ from imbtree._holdout.objectives import Objective
 NEAR, NEAR_SHARE = 0.02, 0.1  # a target is hit within the first, and "top" within that part of it
 LEAST_FLAGGED, LEAST_ALARMS = 10, 3  # rows; a precision on fewer is luck
 LEAST_TIED = 3  # rows
+MOST_OVER = 5  # times its share that "top" may flag, where no step is nearer
 _INCLUSIVE = 1 + 2.5e-6  # lifts a probability that equals its threshold over the margin for ties
 _ROUNDING = 1e-6
 _ROUGH = (
@@ -83,7 +84,7 @@ def aim(
     rivals = rival_costs(costs, positive) if curve is None else curve.rival_costs
     is_pair, note = np.count_nonzero(rivals) == 1, ""
     if objective.measure == "p":
-        check_pair(objective, np.count_nonzero(rivals) + 1)
+        check_pair(objective, int(np.count_nonzero(rivals)) + 1)
         threshold, cost = objective.level, cost_at(objective.level)
         least = min(logit(threshold).round(DECIMALS), MAX_LOG_ODDS)
         cut = -1 if curve is None else int((curve.lowest >= least).sum()) - 1
@@ -172,22 +173,23 @@ def _for_precision(curve: Curve, objective: Objective) -> tuple[int, str]:
         is_coarse &= (curve.recalls[after] - curve.recalls[cut]) * curve.n_positives >= LEAST_TIED
         return cut, _coarse(curve, objective, "precision", precisions, after) if is_coarse else ""
     # Less a standard error, or the best would be a few lucky rows.
-    sure = precisions - np.sqrt((precisions * (1 - precisions)).clip(0) / (n_flagged + 1))
-    cut = int(np.argmax(np.where(has_rows(LEAST_FLAGGED) & ~is_high, sure, -1)))
+    errors = np.sqrt((precisions * (1 - precisions)).clip(0) / (n_flagged + 1))
+    cut = int(np.argmax(np.where(has_rows(LEAST_FLAGGED) & ~is_high, precisions - errors, -1)))
     note = f"{objective} cannot be reached. The best is a precision of {precisions[cut]:.3f}"
-    if curve.shares[cut] > 1 - _ROUNDING:
-        return -1, f"{note}, which is that of all the rows, so the model flags none."
+    if precisions[cut] - 2 * errors[cut] <= curve.rates[curve.positive]:
+        return -1, f"{note}, which is no better than chance, so the model flags no row."
     return cut, f"{note}, at a recall of {curve.recalls[cut]:.3f}, which the model now aims at."
 
 
 def _for_share(curve: Curve, objective: Objective) -> tuple[int, str]:
-    """Come nearest to the share. Flag some rows, unless the only choice is all of them."""
+    """Come nearest to the share. Flag some rows, unless the fewest would be far too many."""
     shares, level = curve.shares, objective.level
     cut = int(np.argmin(abs(shares - level)))
-    if shares[cut] > 1 - _ROUNDING and level < 0.5:
-        cut = -1
-    if abs((shares[cut] if cut >= 0 else 0) - level) <= max(NEAR_SHARE * level, 1 / curve.n_rows):
+    if abs(shares[cut] - level) <= max(NEAR_SHARE * level, 1 / curve.n_rows):
         return cut, ""
+    if shares[cut] > MOST_OVER * level or (level < 0.5 and shares[cut] > 1 - _ROUNDING):
+        note = _coarse(curve, objective, "flagged share", shares, cut)
+        return -1, f"{note} This one flags no row."
     if level > shares[-1]:
         return cut, (
             f"{objective} cannot be reached, since the other rows get a probability of 0. The best "

@@ -45,8 +45,8 @@ def _read_curve(record: dict[str, Any], model: TreeModel) -> Curve:
     curve = Curve(**fields, positive=model._positive, **{name: record[name] for name in _SCALARS})
     shares = np.concatenate([curve.recalls, curve.alarms, curve.rates])
     steps = np.diff([-curve.lowest, -curve.cuts, curve.recalls, curve.alarms])
-    is_sound = ((shares >= 0) & (shares <= 1)).all() and (steps >= 0).all()
-    is_sound &= (abs(np.append(curve.lowest, curve.cuts)) < 100).all()
+    scores = np.append(curve.lowest, curve.cuts)
+    is_sound = all(map(np.all, [shares >= 0, shares <= 1, steps >= 0, abs(scores) < 100]))
     is_sound &= all(type(n) is int and 0 < n < 2**63 for n in (curve.n_positives, curve.n_rows))
     is_sound &= type(curve.is_rough) is bool
     is_sound &= curve.rival_costs.min() == 0 < curve.rival_costs.max()

@@ -77,4 +77,5 @@ def _try(
 
 def _miss(objective: Objective, point: OperatingPoint) -> float:
     figures = {"recall": point.recall, "precision": point.precision, "top": point.flagged_share}
-    return abs((figures[str(objective.measure)] or 0) - objective.level)
+    figure = figures[str(objective.measure)]
+    return abs(figure - objective.level) if figure else 1  # no miss is worse than flagging nothing

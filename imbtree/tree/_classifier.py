@@ -43,8 +43,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.n_classes_ = len(targets.classes)
         self.pos_label_ = targets.classes[targets.positive]
         self.imbalance_ratio_ = float(targets.totals.max() / targets.totals.min())
-        vars(self).pop("_curve", None)
-        vars(self).pop("_point", None)
+        self.__dict__.pop("_curve", None)
+        self.__dict__.pop("_point", None)
 
     def _widen(self, classes: np.ndarray) -> Self:
         if len(classes) == self.n_classes_:

@@ -169,7 +169,7 @@ class ImbTreeClassifier(BaseTree):
         if not objective.measure:
             return self._fit_targets(X, targets)
         fitted = fit_for_target(self, objective, X, targets, groups)
-        vars(self).update(vars(fitted))  # only now, so that an interrupted fit changes nothing
+        self.__dict__.update(vars(fitted))  # only now, so that an interrupted fit changes nothing
         return self
 
     def _own_rules(

@@ -60,7 +60,7 @@ def test_a_graph_keeps_the_point(name):
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
-@pytest.mark.parametrize("name", ["tree"])
+@pytest.mark.parametrize("name", MODELS)
 def test_a_query_keeps_the_point(name, dialect):
     engine = connect(dialect)
     with closing(engine.connection):

@@ -152,7 +152,7 @@ def test_a_probability_of_zero_puts_recall_out_of_reach():
         retarget(C45Classifier().fit(X, y), "recall>=0.9", X, np.arange(100) < 20)
 
 
-@pytest.mark.parametrize("objective", ["recall>=0.9", "top=0.02", "precision>=0.2"])
+@pytest.mark.parametrize("objective", ["recall>=0.9", "top=0.15", "precision>=0.2"])
 def test_tied_scores_are_named(objective):
     with pytest.warns(UserWarning, match=f"Tied scores make {objective} coarse"):
         model = ImbTreeClassifier(objective=objective, max_depth=1).fit(X, y)
@@ -167,10 +167,12 @@ def test_a_tree_grows_only_as_far_as_its_target_needs():
 
 
 @pytest.mark.parametrize("objective", ["top=0.02", "precision>=0.5"])
-def test_a_model_that_knows_nothing_flags_nothing(objective):
-    with pytest.warns(UserWarning, match=objective):
-        model = ImbTreeClassifier(objective=objective).fit(0 * X, y)
-    assert set(model.predict(X)) == {"good"}
+@pytest.mark.parametrize("n_values", [1, 2])
+def test_a_model_that_knows_nothing_flags_nothing(objective, n_values):
+    noise = (np.arange(len(y)) % n_values)[:, None]
+    with pytest.warns(UserWarning, match="flags no row"):
+        model = ImbTreeClassifier(objective=objective, pruning=None).fit(noise, y)
+    assert set(model.predict(noise)) == {"good"}
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -295,6 +297,7 @@ def test_retarget_counts_on_the_rows_that_it_is_given(booster):
     assert top.operating_point_[2:5] == (None, None, pytest.approx(0.02))
 
 
+@pytest.mark.filterwarnings("ignore:Tied scores")
 def test_retarget_weighs_what_a_smoothed_c45_tree_decides_on():
     model = retarget(C45Classifier(laplace=True, pruning=None).fit(X, y), "top=0.1", NEW_X)
     share = figures(model)["flagged_share"]

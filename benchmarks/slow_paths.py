@@ -25,7 +25,7 @@ from benchmarks.speed_sections import TREES
 from benchmarks.timing import best_time
 from tests.datasets import FIELD
 
-BUDGET_SECONDS = 0.03
+BUDGET_SECONDS = 0.01
 # The field tables of 2,000 rows or more, and two wide tables of numbers.
 FRAMES = [table for table in FIELD if table not in ("births", "affairs", "indo", "icu")]
 WIDE = ["sylva", "communities"]
@@ -35,7 +35,8 @@ Figures = dict[str, float]
 
 
 def _seconds(function: Callable[..., Any], *arguments: Any) -> float:
-    return best_time(partial(function, *arguments), BUDGET_SECONDS)[0]
+    """Time a call at least twice, since a first one may import modules or fill caches."""
+    return min(best_time(partial(function, *arguments), BUDGET_SECONDS)[0] for _ in range(2))
 
 
 def _ours(model: str) -> Any:
@@ -59,7 +60,8 @@ def _scikit_learn(table: str) -> tuple[float, Any, pd.DataFrame]:
     data = workload(table)
     codes = {data.frame.columns[j]: data.array[:, j] for j in data.nominal}
     frame = data.frame.assign(**codes).copy()
-    return *best_time(partial(scikit_learn_tree().fit, frame, data.y), BUDGET_SECONDS), frame
+    tree = scikit_learn_tree()
+    return _seconds(tree.fit, frame, data.y), tree, frame
 
 
 def _fit(table: str, model: str) -> Figures:

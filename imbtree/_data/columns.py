@@ -21,6 +21,7 @@ from imbtree._data.containers import (
     as_csr,
     as_frame,
     box_rows,
+    float_columns,
     frame_labels,
     frame_matrix,
     frame_series,
@@ -195,7 +196,11 @@ def _column_sources(table: Any, skipped: Collection[int] = ()) -> Sequence[Any] 
             "A sparse X can hold only numeric columns, not categorical features or dates. "
             "Pass a dense array or a frame."
         )
-    return table.T if isinstance(table, np.ndarray) else frame_series(table, skipped)
+    if isinstance(table, np.ndarray):
+        return table.T
+    floats = float_columns(table)
+    series = frame_series(table, floats.keys() | skipped)
+    return list(map(floats.get, range(len(series)), series))
 
 
 def _read(source: Any, nominal: bool, declared: bool) -> RawColumn:

@@ -25,6 +25,7 @@ TableLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 # Taking a column from a frame costs as much as copying this many cells. In a copy of the whole
 # frame, a column costs its cells and this many more.
 _CELLS_PER_SERIES, _CELLS_PER_COPY = 12_000, 2_000
+_MANY_FLOATS = 16  # columns, which repay the fixed cost of selecting them
 # Up to this many rows, hashing Python's strings beats the fixed cost of an Arrow array.
 _MAX_ROWS_TO_HASH = 256
 # By the type of a dtype, since hashing a categorical one hashes its levels.
@@ -103,6 +104,21 @@ def frame_series(frame: Any, skipped: Collection[int] = ()) -> Sequence[Any]:
     if set(map(type, labels)) == {str} and frame.columns.is_unique:  # `iloc` is far slower
         return [None if j in skipped else frame[label] for j, label in enumerate(labels)]
     return [series for _, series in frame.items()]
+
+
+def float_columns(frame: Any) -> dict[int, np.ndarray]:
+    """Return a wide pandas frame's float columns by position, if it pays to take them at once."""
+    found: dict[int, np.ndarray] = {}
+    if _library_of(frame) != "pandas" or frame.shape[1] < _MANY_FLOATS:
+        return found
+    types = list(map(type, frame.dtypes.to_numpy()))
+    for dtype in map(np.dtype, ["f8", "f4"]):
+        positions = [j for j, own in enumerate(types) if own is type(dtype)]
+        # The selection may hold nullable columns too.
+        if _MANY_FLOATS <= len(positions) == (floats := frame.select_dtypes(dtype)).shape[1]:
+            matrix = frame_matrix(floats, len(positions))
+            found.update(() if matrix is None else zip(positions, matrix.T, strict=True))
+    return found
 
 
 def number_kinds(frame: Any) -> list[str]:

@@ -40,7 +40,7 @@ class Correction(NamedTuple):
         self, votes: np.ndarray, codes: np.ndarray, weights: np.ndarray, with_offsets: bool
     ) -> tuple["Correction", float]:
         """Return the correction that best explains some held-out rows' classes, and its loss."""
-        truth = np.arange(len(codes)), codes
+        truth = np.arange(len(codes)) * votes.shape[1] + codes
         logs = np.log(votes + _LEAST_VOTE / len(self.totals))
         rates = self.totals / self.totals.sum()
         candidates, losses = [], []
@@ -52,7 +52,9 @@ class Correction(NamedTuple):
                 steps = rates / np.where(means > 0, means, rates)
                 candidate = candidate._replace(offsets=candidate.offsets * steps)
             factors = candidate.factors
-            likelihoods = powers[truth] * factors[codes] / np.einsum("ij,j", powers, factors)
+            likelihoods = (
+                powers.take(truth) * factors.take(codes) / np.einsum("ij,j", powers, factors)
+            )
             candidates.append(candidate)
             losses.append(-np.einsum("i,i", weights, np.log(likelihoods)))
         doubts = np.log(_EXPONENTS / _PRIOR_EXPONENT) ** 2 / (2 * _PRIOR_SPREAD**2)

@@ -63,12 +63,13 @@ class TreeTrainer:
 
     def fit(self, folds: Sequence[Fold], smoothings: Sequence[float] = ()) -> list[Any]:
         interrupt, source = _tree.new_interrupt(), self._source(folds)
-        plans: dict[bytes, Any] = {}  # without weights, folds of the same sizes have the same
+        evidence = _as_evidence(self.targets)
+        plans: dict[bytes, Any] = {}  # by the classes' sizes, which settle a plan without weights
 
         def fit_one(fold: Fold) -> BaseTree:
             member = copy.copy(self.template)
             member.random_state = fold.seed
-            targets = _fold_targets(self.targets, fold.rows)
+            targets = _fold_targets(evidence, fold.rows)
             plan = plans.get(sizes := targets.totals.tobytes())
             if plan is None and targets.weights is None:
                 plan = plans[sizes] = member._plan(source.schema, targets)
@@ -94,8 +95,9 @@ class OtherTrainer:
         self.table = select_rows(table, targets.rows)
 
     def fit(self, folds: Sequence[Fold]) -> list[Any]:
+        evidence = _as_evidence(self.targets)
         jobs = (
-            (self.template, select_rows(self.table, rows), _fold_targets(self.targets, rows), seed)
+            (self.template, select_rows(self.table, rows), _fold_targets(evidence, rows), seed)
             for rows, seed in folds
         )
         return list(map_jobs(_fit_other, jobs, self.n_jobs))
@@ -191,13 +193,17 @@ def is_random(estimator: Any) -> bool:
     return bool(seed_names(estimator))
 
 
-def _fold_targets(targets: Targets, rows: np.ndarray) -> Targets:
+def _as_evidence(targets: Targets) -> Targets:
     """A member sees the evidence alone. The classes' scales come in after the vote."""
-    fold = targets.subset(rows)
+    return replace(targets, class_scales=None, positive=rarest(targets.totals))
+
+
+def _fold_targets(evidence: Targets, rows: np.ndarray) -> Targets:
+    fold = evidence.subset(rows)
     if fold.is_relative and fold.weights is not None:  # or a few heavy rows would tilt each fold
         sizes = np.bincount(fold.codes).astype(float)
         fold = replace(fold, weights=fold.weights * (sizes / fold.totals)[fold.codes], totals=sizes)
-    return replace(fold, class_scales=None, positive=rarest(targets.totals))
+    return fold
 
 
 def _fit_other(template: Any, table: Any, targets: Targets, seed: int) -> Any:

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from imbtree import ImbTreeClassifier
-from imbtree._data import factorize, read_series
+from imbtree._data import encode_columns, factorize, learn_columns, read_series
+from imbtree._data.containers import float_columns
 
 
 def plain_factor(values):
@@ -76,6 +77,18 @@ def test_skipping_untested_columns_changes_no_answer(n_rows, dtypes):
     for X in frame, frame.copy(), pl.DataFrame(frame), pa.table(frame):
         for stop in 1, 16, 17, n_rows:
             assert_array_equal(model.predict_proba(X[:stop]), expected[:stop])
+
+
+@pytest.mark.parametrize("dtypes", [["f8", "f8", "U1"], ["f4", "f8", "f4", "f8", "i8"]])
+@pytest.mark.parametrize("nullable", [[], ["c1"]])
+def test_floats_taken_together_equal_those_taken_apart(dtypes, nullable):
+    frame = wide_table(50, dtypes)[0].assign(text="t").astype(dict.fromkeys(nullable, "Float64"))
+    assert len(float_columns(frame)) >= 16 or nullable
+    schema, columns = learn_columns(frame, ["c0"])
+    apart_schema, apart = learn_columns(pa.table(frame), ["c0"])
+    assert schema == apart_schema
+    assert_array_equal(columns, apart)
+    assert_array_equal(encode_columns(frame, schema), apart)
 
 
 @pytest.mark.parametrize("n_rows", [1, 5, 11_000])

@@ -26,7 +26,7 @@ MODELS = {
     "booster": FoldBoostingClassifier,
     "vote": FoldVotingClassifier,
 }
-N_ROWS, N_RISKIEST = 20_000, 200
+N_ROWS, N_QUERIED, N_RISKIEST = 20_000, 2000, 200
 
 
 def seconds(task: Callable[[], Any], clock: Callable[[], float] = time.process_time) -> float:
@@ -63,7 +63,7 @@ def measure_sql(name: str, model: Any, X: pd.DataFrame, n_reasons: int) -> dict[
         engine, query = connect(dialect), to_sql(model, dialect=dialect, reasons=n_reasons)
         clock, times = time.perf_counter if dialect == "postgresql" else time.process_time, []
         with closing(engine.connection):
-            for n_rows in 1, N_ROWS:
+            for n_rows in 1, N_QUERIED:
                 engine.store(X.sample(n_rows, replace=True, random_state=0))
                 times.append(seconds(partial(fetch, engine, query), clock))
         row.setdefault("MB", len(query) / 1e6)

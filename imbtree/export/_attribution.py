@@ -1,6 +1,5 @@
 """SHAP values."""
 
-
 import numpy as np
 from sklearn.base import BaseEstimator
 
@@ -8,7 +7,7 @@ from imbtree._data import TableLike
 from imbtree._tree import add_binary_shapley_values, add_shapley_values
 from imbtree._utils.threads import count_threads
 from imbtree.export._view import ForestView
-from imbtree.tree import Sum, Tree, tested_features
+from imbtree.tree import Sum, Tree
 
 
 def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +55,7 @@ def shap_values(model: BaseEstimator, X: TableLike) -> tuple[np.ndarray, np.ndar
     True
     """
     view = ForestView(model)
-    features = tested_features(view.trees)
+    features = view.features
     columns = view.encode(view.transform(X), features)
     parts, base = attribute(view, features, columns)
     values = np.zeros((columns.shape[1], view.schema.n_features, len(base)))

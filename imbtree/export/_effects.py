@@ -14,7 +14,6 @@ from imbtree.export._diagram import COMMON, GREY, INK, RARE
 from imbtree.export._plot import PLAIN_TEXT
 from imbtree.export._view import ClassNames, FeatureNames, ForestView, check_limit
 from imbtree.export._words import name_text
-from imbtree.tree import tested_features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,7 +74,7 @@ def plot_effects(
     check_limit("max_rows", max_rows, 1)
     pyplot = import_extra("matplotlib.pyplot", "plot")
     view = ForestView(model, feature_names, class_names)
-    positive, features = view.position(pos_label), tested_features(view.trees)
+    positive, features = view.position(pos_label), view.features
     n_panels = len(features[:max_columns])
     if not n_panels:
         raise ValueError("This model tests no column, so it has no effects to draw.")

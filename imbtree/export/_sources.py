@@ -36,10 +36,11 @@ def trace_columns(parts: Parts, X: TableLike, table: Any, features: np.ndarray) 
     if not parts.transformers:
         return Sources([(table, schema, j) for j in features.tolist()], table, schema.n_features)
     given_schema, given = describe_table(X)
-    names = names_out(parts.transformers)
-    names = schema.frame_names if names is None else list(map(str, names))
-    made_schema = Schema(schema.n_features, schema.frame_names or names, schema.named)
-    places = {name: j for j, name in enumerate(given_schema.names)} if names else {}
+    names = schema.frame_names if schema.named else names_out(parts.transformers)
+    made_schema, places = schema, {}
+    if names is not None:
+        made_schema = Schema(schema.n_features, list(map(str, names)), schema.named)
+        places = {name: j for j, name in enumerate(given_schema.names)}
     origins = [_origin(made_schema.names[j], places) for j in features.tolist()]
     keys = [(1, j) if i is None else (0, i) for i, j in zip(origins, features, strict=True)]
     distinct, groups = np.unique(np.array(keys, int).reshape(-1, 2), axis=0, return_inverse=True)

@@ -87,7 +87,7 @@ class Learner:
     ) -> Value:
         """Return the sum over some trees of a value for each node, or over those with a feature."""
         groups: list[list[str]] = [[]]
-        size, features = 0, set()
+        size, features = 0, set[int]()
         for writer, own in zip(self.writers if writers is None else writers, values, strict=True):
             if feature is None or feature in writer.features:
                 if size >= _COLUMN_TESTS:
@@ -142,7 +142,7 @@ class Learner:
         means = [self.add_up([table[:, c] for table in tables], writers) for c in others]
         if len(tables) > 1:
             means = q.keep(q.Div(total, float(len(tables))) for total in means)
-        rest = q.Sub(1.0, q.Sum(*means or [0.0]))
+        rest = q.Sub(1.0, q.Sum(0.0, *means))
         means.insert(largest, *q.keep([q.first([(q.Greater(rest, _LEAST_SHARE), rest)], 0.0)]))
         return means
 

@@ -89,7 +89,7 @@ def as_linear(pipeline: Baseline) -> LinearModel:
         slopes, intercepts = slopes * [0, 1], intercepts * [0, 1]
     levels, numbers, *_ = encoder.encoder_.named_transformers_.values()
     means, terms, start = np.zeros(schema.n_features), {}, 0
-    for i, j in enumerate(np.flatnonzero(schema.n_levels >= 0)):
+    for i, j in enumerate(np.flatnonzero(schema.n_levels >= 0).tolist()):
         rare = levels.infrequent_categories_[i]
         codes = levels.categories_[i].astype(np.intp)
         is_rare = np.isin(codes, [] if rare is None else rare)
@@ -98,7 +98,7 @@ def as_linear(pipeline: Baseline) -> LinearModel:
         terms[j] = np.zeros((schema.n_levels[j] + 2, len(intercepts)))
         terms[j][codes] = slopes[places]
         terms[j] -= encoder.means_[own] @ slopes[own]
-    for i, j in enumerate(np.flatnonzero(schema.n_levels < 0)):
+    for i, j in enumerate(np.flatnonzero(schema.n_levels < 0).tolist()):
         means[j] = numbers[0].statistics_[i]
         terms[j] = slopes[[start + i]] * numbers[1].scale_[i]
     intercepts = intercepts + encoder.means_ @ slopes

@@ -27,7 +27,7 @@ def run(graph, inputs):
 def test_sql(engine):
     engine.store(rows())
     for name in WRAPPED:
-        print(name)
+        print(name)  # shown if it fails
         engine.check(wrapped(name), rows())
 
 

@@ -51,7 +51,7 @@ def consult(
     has_probabilities = hasattr(teacher, "predict_proba")
     if splits or not has_probabilities:
         scaling = fit_scaling(scores[scored], targets, scored, has_probabilities)
-        return teacher, _at_base_rate(scaling.probabilities(scores), targets)
+        return teacher, _temper(_at_base_rate(scaling.probabilities(scores), targets), targets)
     return teacher, _at_base_rate(softmax(scores, axis=1), targets)
 
 
@@ -76,6 +76,16 @@ def _places(teacher: BaseEstimator, targets: Targets) -> list[int]:
     if unknown := [label for label in targets.classes.tolist() if label not in known]:
         raise ValueError(f"y has the classes {unknown}, but the teacher knows only {known}.")
     return [known.index(label) for label in targets.classes.tolist()]
+
+
+def _temper(probabilities: np.ndarray, targets: Targets) -> np.ndarray:
+    """Draw probabilities toward the base rate if the labels bear out fewer bits than they claim."""
+    rates = targets.totals / targets.totals.sum()
+    logs = np.log(probabilities / rates)
+    found = np.average(logs[np.arange(len(logs)), targets.codes], weights=targets.weights)
+    claimed = np.average(np.einsum("ij,ij->i", probabilities, logs), weights=targets.weights)
+    trust = round(max(found, 0) / claimed, 2) if claimed > max(found, 0) else 1
+    return rates + trust * (probabilities - rates)
 
 
 def _at_base_rate(probabilities: np.ndarray, targets: Targets) -> np.ndarray:

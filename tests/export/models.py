@@ -106,6 +106,13 @@ def chain(depth, n_features=1):
     return model, X
 
 
+def unsplit(model):
+    """Send each gap and unlisted level of a fitted tree down the last branch of its test."""
+    tree = model.tree_
+    tree.share[:] = tree.unlisted_share[:] = np.append(np.diff(tree.parent) > 0, True)
+    return model
+
+
 def routed_table(seed, n=400):
     """A number and a level, with gaps, and a noisy class."""
     rng = np.random.default_rng(seed)

@@ -7,7 +7,15 @@ from sklearn.base import clone
 
 from imbtree import C45Classifier, FoldBoostingClassifier, FoldVotingClassifier, ImbTreeClassifier
 from imbtree.export import _onnx_operator, onnx_inputs, to_onnx
-from tests.export.models import BOOSTERS, assert_same_answers, case, chain, routed_table, spoiled
+from tests.export.models import (
+    BOOSTERS,
+    assert_same_answers,
+    case,
+    chain,
+    routed_table,
+    spoiled,
+    unsplit,
+)
 from tests.export.runtime import run_onnx
 
 
@@ -16,13 +24,6 @@ def operators_used(model, X):
     graph = to_onnx(model)
     assert_same_answers(model, X, *run_onnx(graph, onnx_inputs(model, X)))
     return {node.op_type for node in graph.graph.node} & {"Loop", "TreeEnsembleRegressor"}
-
-
-def unsplit(model):
-    """Send each gap and unlisted level of a fitted tree down the last branch of its test."""
-    tree = model.tree_
-    tree.share[:] = tree.unlisted_share[:] = np.append(np.diff(tree.parent) > 0, True)
-    return model
 
 
 @pytest.mark.parametrize("name", ["stroke, unsplit", "leaf", "default members", *BOOSTERS])

@@ -12,44 +12,37 @@ So only `lean` depends on the row, no row needs a division, and a leaf costs not
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport fill_n
 from libcpp.vector cimport vector
 
-from ..platform.common cimport LEAF, MULTIWAY, PRESENCE, SUBSET, THRESHOLD, total
+from ..platform.common cimport PRESENCE, SUBSET, THRESHOLD
 from ..platform.interrupt cimport Interrupt
 from ..platform.simd cimport simd_level, vectorised
+from .shap_plan cimport Plan, Span, Test
 
 import numpy as np
 
-from imbtree._core.predict.shap import quadrature
 from imbtree._utils.threads import map_ranges
 
 cdef enum:
     ROWS = 32  # of a block, which has a bit for each
-    MAX_LANES = 1 << 15  # of scratch; a tree that needs more is left to `shap`
+    PART = 16  # rows whose sums stay in registers
+    LINE_BYTES = 64
 
-cdef double COVER_TOLERANCE = 1e-13
 cdef uint64_t[ROWS] ROW_BITS = [1 << i for i in range(ROWS)]
 
 ctypedef struct Lane:
     double rows[ROWS]
 
-# A test's side 0 is its first child, unless only the second is a test.
-cdef struct Test:
-    int kind, slot, depth, side, n_subtests
-    int earlier  # 2 x depth + side of the path's last branch on this column, or 0
-    int first_listed, stop_listed
-    bint is_swapped, takes_gap, takes_unlisted  # the last two are said of the first child
-    double cutoff, cover, unknown
-
-cdef struct Span:  # a tree
-    Py_ssize_t first_test, stop_test, first_point, n_points
-
-cdef struct Branch:
-    int node, depth, side, slot, earlier
-    double unknown, reach
+cdef struct Stage:  # a test of the current path
+    Lane lean
+    const Test* test
+    const double* values
+    Lane* lanes
+    uint64_t passing[2]  # the rows that take each side, and passed the column's earlier tests
+    double cover
 
 
 def add_binary_shapley_values(
@@ -80,147 +73,6 @@ def add_binary_shapley_values(
 
 
 @cython.final
-cdef class Plan:
-    """What does not depend on the rows: each tree's tests, depth first, and its quadrature."""
-
-    cdef Py_ssize_t n_outputs, n_depths, n_points, n_lanes
-    cdef vector[int] slots, n_levels, latest  # by column, then two by slot
-    cdef vector[Py_ssize_t] level_starts
-    cdef vector[Span] spans
-    cdef vector[Test] tests
-    cdef vector[int] listed  # as 2 * level + branch
-    cdef vector[double] values  # [test][side][output]
-    cdef vector[double] points, weights, base
-
-    def __cinit__(self, n_levels, features, Py_ssize_t n_outputs):
-        slots = np.full(len(n_levels), -1)
-        slots[features] = range(len(features))
-        self.slots, self.n_levels = slots.tolist(), n_levels[features].tolist()
-        self.level_starts = np.append(0, np.cumsum(n_levels[features] + 1)).tolist()
-        self.n_outputs = n_outputs
-        self.base.resize(n_outputs)
-        self.latest.resize(len(features))
-
-    cdef bint add_tree(self, tree, const double[:, ::1] values) except -1:
-        """Add a tree, or return False and leave the plan as it was."""
-        cdef Span span = Span(self.tests.size(), 0, self.points.size(), 0)
-        cdef Py_ssize_t n_listed = self.listed.size(), i, n_depths = 2, n_lanes
-        cdef vector[double] base = self.base
-        if values is None or (values.shape[0], values.shape[1]) != (tree.node_count, self.n_outputs):
-            raise ValueError("The values need a row for each node, and a column for each output.")
-        n_columns = self.list_tests(tree, values)
-        span.stop_test, span.n_points = self.tests.size(), max(1, (n_columns + 1) // 2)
-        for i in range(span.first_test, span.stop_test):
-            n_depths = max(n_depths, self.tests[i].depth + 1)
-        n_lanes = n_depths * span.n_points * (1 + 2 * self.n_outputs)
-        if n_columns < 0 or n_lanes > MAX_LANES:
-            self.tests.resize(span.first_test)
-            self.values.resize(span.first_test * 2 * self.n_outputs)
-            self.listed.resize(n_listed)
-            self.base.swap(base)
-            return False
-        self.n_depths, self.n_lanes = max(self.n_depths, n_depths), max(self.n_lanes, n_lanes)
-        self.n_points = max(self.n_points, span.n_points)
-        for point, weight in zip(*quadrature(span.n_points)):
-            self.points.push_back(point)
-            self.weights.push_back(weight)
-        self.spans.push_back(span)
-        return True
-
-    cdef int list_tests(self, tree, const double[:, ::1] values) except -2:
-        """Return the most distinct columns on any path, or -1 if the tree does not suit."""
-        cdef const int[:] kind = tree.kind, feature = tree.feature, n_listed = tree.n_listed
-        cdef const int[:] first_child = tree.first_child, n_children = tree.n_children
-        cdef const int[:] levels = tree.listed_levels, branches = tree.listed_branches
-        cdef const double[:] cutoff = tree.cutoff, share = tree.share
-        cdef const double[:] unlisted_share = tree.unlisted_share
-        cdef const double[:, ::1] counts = np.ascontiguousarray(tree.counts)
-        cdef vector[Branch] path, stack = [Branch(0, 1, 0, 0, 0, 1, 1)]
-        cdef vector[int] listed_starts = [self.listed.size()]
-        cdef Py_ssize_t i, c, k = counts.shape[1]
-        cdef int node, first, side, child, n_columns = 0, most = 0
-        cdef double size, cover
-        cdef Branch branch
-        cdef Test test
-        for i in range(kind.shape[0]):
-            listed_starts.push_back(listed_starts.back() + n_listed[i])
-        for i in range(levels.shape[0]):
-            self.listed.push_back(2 * levels[i] + branches[i])
-
-        while not stack.empty() and most >= 0:
-            branch = stack.back()
-            stack.pop_back()
-            node, first = branch.node, first_child[branch.node]
-            if kind[node] == LEAF:
-                for c in range(self.n_outputs):
-                    self.base[c] += branch.reach * values[node, c]
-                continue
-            while <int>path.size() >= branch.depth:
-                n_columns -= self.leave(path)
-            if not path.empty():
-                path.back().side = branch.side
-                path.back().unknown = branch.unknown
-            size, test.slot = total(&counts[node, 0], k), self.slots[feature[node]]
-            cover = (total(&counts[first, 0], k) + total(&counts[first + 1, 0], k)) / size
-            if not (
-                n_children[node] == 2 and test.slot >= 0 and fabs(cover - 1) < COVER_TOLERANCE
-                and is_whole(share[first], share[first + 1])
-                and is_whole(unlisted_share[first], unlisted_share[first + 1])
-            ):
-                most = -1
-                break
-
-            test.kind, test.depth, test.side = kind[node], branch.depth, branch.side
-            test.cutoff = cutoff[node]
-            if test.kind == PRESENCE or test.kind == MULTIWAY:
-                test.cutoff = INFINITY if test.kind == PRESENCE else 0
-            test.takes_gap, test.takes_unlisted = share[first] == 1, unlisted_share[first] == 1
-            test.first_listed, test.stop_listed = listed_starts[node], listed_starts[node + 1]
-            test.n_subtests = (kind[first] != LEAF) + (kind[first + 1] != LEAF)
-            test.is_swapped = kind[first] == LEAF and test.n_subtests
-            test.cover = total(&counts[first + test.is_swapped, 0], k) / size
-            branch.slot, branch.earlier = test.slot, self.latest[test.slot]
-            test.earlier, test.unknown = 0, 1
-            if branch.earlier:
-                test.earlier = 2 * branch.earlier + path[branch.earlier - 1].side
-                test.unknown = path[branch.earlier - 1].unknown
-            self.tests.push_back(test)
-            self.latest[test.slot] = branch.depth
-            path.push_back(branch)
-            n_columns += branch.earlier == 0
-            most = max(most, n_columns)
-            for side in range(2):
-                child, cover = first + (side ^ test.is_swapped), fabs(side - test.cover)
-                for c in range(self.n_outputs):
-                    self.values.push_back(values[child, c])
-                stack.push_back(Branch(
-                    child, test.depth + 1, side, 0, 0, test.unknown * cover, branch.reach * cover
-                ))
-        while not path.empty():
-            self.leave(path)
-        return most
-
-    cdef bint leave(self, vector[Branch]& path) noexcept:
-        """Drop the path's last test, and tell whether it was the only one of its column."""
-        cdef Branch last = path.back()
-        self.latest[last.slot] = last.earlier
-        path.pop_back()
-        return last.earlier == 0
-
-
-cdef inline bint is_whole(double first, double second) noexcept nogil:
-    return first + second == 1 and first * second == 0
-
-
-cdef struct Stage:  # a test of the current path
-    Lane lean
-    const Test* test
-    const double* values
-    uint64_t passing[2]  # the rows that take each side, and passed the column's earlier tests
-    double cover
-
-
-@cython.final
 cdef class Block:
     """One thread's scratch."""
 
@@ -232,7 +84,9 @@ cdef class Block:
     cdef vector[uint64_t] gaps, holders  # the rows that lack each column, and that have each level
     cdef vector[Stage] path
     cdef vector[double] slopes, gains  # t / m and u / m^2: [depth][point]
-    cdef vector[Lane] lanes  # [depth][point][the reach, then each output's mean on each side]
+    # [buffer][output][point]. A test's reach is in its first output, until its means replace it.
+    cdef Lane* lanes
+    cdef vector[Lane] memory
 
     def __cinit__(self, Plan plan, X, out, Interrupt interrupt):
         self.plan, self.X, self.out, self.interrupt = plan, X, out, interrupt
@@ -244,7 +98,9 @@ cdef class Block:
         self.path[0].cover, self.path[0].passing[0] = 1, (<uint64_t>1 << ROWS) - 1
         self.slopes.resize(plan.n_depths * plan.n_points)
         self.gains.resize(plan.n_depths * plan.n_points)
-        self.lanes.resize(plan.n_lanes)
+        self.memory.resize(plan.n_lanes + 1)
+        self.lanes = <Lane*>(<char*>self.memory.data() + -<size_t>self.memory.data() % LINE_BYTES)
+        self.path[0].lanes = self.lanes
 
     cdef int run(self, Py_ssize_t first, Py_ssize_t n, int simd) except -1 nogil:
         cdef Py_ssize_t slot, c, i, k = self.plan.n_outputs
@@ -284,10 +140,7 @@ cdef inline int explain_tree(Block block, Span span) noexcept nogil:
     cdef const Test* test
     for q in range(span.n_points):
         block.slopes[q] = 0
-        fill_n(
-            &block.lanes[q * (1 + 2 * k)].rows[0], <int>ROWS,
-            block.plan.weights[span.first_point + q],
-        )
+        fill_n(&block.lanes[q].rows[0], <int>ROWS, block.plan.weights[span.first_point + q])
     for i in range(span.first_test, span.stop_test + 1):
         test = block.plan.tests.data() + i
         while depth >= (test.depth if i < span.stop_test else 1):
@@ -330,56 +183,65 @@ cdef inline void descend(
     Block block, const Test* test, const double* points, Py_ssize_t n_points
 ) noexcept nogil:
     """Find how the rows lean at a test, and what part of them reaches it."""
-    cdef Py_ssize_t i, q, width = 1 + 2 * block.plan.n_outputs
+    cdef Py_ssize_t i, q, start
     cdef Stage* stage = &block.path[test.depth]
     cdef const Stage* parent = stage - 1
     cdef double* slopes = &block.slopes[test.depth * n_points]
     cdef double* gains = &block.gains[test.depth * n_points]
-    cdef Lane* lanes = &block.lanes[test.depth * n_points * width]
-    cdef const Lane* above = lanes - n_points * width
+    cdef Lane* lanes = block.lanes + test.buffer * n_points * block.plan.n_outputs
+    cdef const Lane* above = parent.lanes
+    cdef double[PART] lean
     cdef uint64_t alive = block.path[test.earlier >> 1].passing[test.earlier & 1]
     cdef uint64_t first = alive & (first_takers(block, test) ^ -<uint64_t>test.is_swapped)
-    cdef double inverse, slope, cover = test.cover, unknown = test.unknown
+    cdef double inverse, slope, sign, cover = test.cover, unknown = test.unknown
     stage.passing[0], stage.passing[1], stage.cover = first, alive ^ first, cover
+    stage.lanes = lanes
     for i in range(ROWS):
         stage.lean.rows[i] = (
             (1.0 if first & ROW_BITS[i] else 0.0) - (cover if alive & ROW_BITS[i] else 0.0)
         )
-    cover = fabs(test.side - parent.cover)
     for q in range(n_points):
         inverse = 1 / (points[q] + (1 - points[q]) * unknown)
         slopes[q], gains[q] = points[q] * inverse, unknown * inverse * inverse
-        slope = (1 - 2 * test.side) * slopes[q - n_points]
-        for i in range(ROWS):
-            lanes[q * width].rows[i] = (
-                above[q * width].rows[i] * (cover + slope * parent.lean.rows[i])
-            )
+    cover, sign = fabs(test.side - parent.cover), 1 - 2 * test.side
+    for start from 0 <= start < ROWS by PART:
+        for i in range(PART):
+            lean[i] = sign * parent.lean.rows[start + i]
+        for q in range(n_points):
+            slope = slopes[q - n_points]
+            for i in range(PART):
+                lanes[q].rows[start + i] = above[q].rows[start + i] * (cover + slope * lean[i])
 
 
 cdef inline void ascend(
     Block block, Py_ssize_t depth, Py_ssize_t n_points, int n_subtests
 ) noexcept nogil:
-    """Credit a test's column, and hand the test's mean values to its parent."""
-    cdef Py_ssize_t i, q, c, k = block.plan.n_outputs, width = 1 + 2 * k
+    """Credit a test's column, and leave the test's mean values for its parent."""
+    cdef Py_ssize_t i, q, c, start, k = block.plan.n_outputs
     cdef const Stage* stage = &block.path[depth]
-    cdef Lane lean = stage.lean, sums
-    cdef const Lane* lanes
-    cdef const Lane* means
-    cdef Lane* result
-    cdef double slope, gain, low, high, second, difference, cover = stage.cover
-    for c in range(k):
+    cdef const double* slopes = &block.slopes[depth * n_points]
+    cdef const double* gains = &block.gains[depth * n_points]
+    cdef const Lane* reaches = stage.lanes
+    cdef const Lane* firsts
+    cdef const Lane* seconds
+    cdef Lane* results
+    cdef Lane* credits
+    cdef double[PART] sums
+    cdef double slope, gain, low, high, second, difference, part, cover = stage.cover
+    for c in reversed(range(k)):
         low, high = stage.values[c], stage.values[k + c]
-        fill_n(&sums.rows[0], <int>ROWS, 0.0)
-        for q in range(n_points):
-            slope, gain = block.slopes[depth * n_points + q], block.gains[depth * n_points + q]
-            lanes = &block.lanes[(depth * n_points + q) * width]
-            means = lanes + 1 + 2 * c
-            result = <Lane*>means - n_points * width + stage.test.side
-            for i in range(ROWS):
-                second = means[1].rows[i] if n_subtests == 2 else high
-                difference = (means[0].rows[i] if n_subtests else low) - second
-                sums.rows[i] += lanes.rows[i] * (gain * difference)
-                result.rows[i] = second + (cover + slope * lean.rows[i]) * difference
-        result = &block.credits[stage.test.slot * k + c]
-        for i in range(ROWS):
-            result.rows[i] += lean.rows[i] * sums.rows[i]
+        results, credits = stage.lanes + c * n_points, &block.credits[stage.test.slot * k + c]
+        firsts, seconds = results + n_subtests * k * n_points, results + k * n_points
+        for start from 0 <= start < ROWS by PART:
+            for i in range(PART):
+                sums[i] = 0 * stage.lean.rows[start + i]  # a plain 0 would become a slow memset
+            for q in range(n_points):
+                slope, gain = slopes[q], gains[q]
+                for i in range(PART):
+                    second = seconds[q].rows[start + i] if n_subtests == 2 else high
+                    difference = (firsts[q].rows[start + i] if n_subtests else low) - second
+                    sums[i] += reaches[q].rows[start + i] * (gain * difference)
+                    part = cover + slope * stage.lean.rows[start + i]
+                    results[q].rows[start + i] = second + part * difference
+            for i in range(PART):
+                credits.rows[start + i] += stage.lean.rows[start + i] * sums[i]

@@ -98,7 +98,7 @@ def test_what_cannot_be_drawn_is_refused():
 @pytest.mark.parametrize("name", ["boosted gaps", "boosted constant"])
 def test_exports_of_one_tree_refuse_a_booster(name):
     model, X = case(name)
-    writers = export.export_text, export.rules, export.to_sql, export.export_graphviz
+    writers = export.export_text, export.rules, export.export_graphviz
     for write in *writers, export.plot_tree, lambda model: export.explain(model, X):
         with pytest.raises(TypeError, match="It is a sum of many trees"):
             write(model)

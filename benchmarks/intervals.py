@@ -19,7 +19,7 @@ from imbtree._holdout import Predictions, Truth, estimate
 from imbtree.model_selection import Evaluation
 
 FRESH_ROWS = 20_000
-N_RUNS = 1000
+N_RUNS = 500
 MODELS = {"imbtree": ImbTreeClassifier(), "c45": C45Classifier()}
 
 

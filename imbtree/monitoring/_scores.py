@@ -65,6 +65,8 @@ def score_checks(now: Answers, before: Answers | None) -> Iterator[Check]:
     order = np.argsort(-before.probabilities, kind="stable")
     places = np.searchsorted(before.shares[order].cumsum(), TOP_SHARES)
     for cut in np.unique(before.probabilities[order[places[places < len(order)]]])[::-1]:
-        if (expected := before.shares @ (before.probabilities >= cut)) < 0.999:
+        # A vote's low scores tie at a floor, which is not the same in its held-out fits.
+        is_steady = not before.bias or cut > before.mean
+        if is_steady and (expected := before.shares @ (before.probabilities >= cut)) < 0.999:
             observed = now.shares @ (now.probabilities >= cut)
             yield check(f"probability >= {cut:.3g}", observed, expected, before.bias)

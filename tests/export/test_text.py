@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.feature_selection import RFE
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -157,7 +158,7 @@ def test_other_models_are_refused():
     with pytest.raises(TypeError, match="one of its estimators_"):
         export_text(case("default members")[0])
     with pytest.raises(TypeError, match="need not give the same answers"):
-        to_onnx(FixedThresholdClassifier(C45Classifier()).fit([[0], [1]], [0, 1]))
+        to_onnx(RFE(C45Classifier()).fit([[0, 0], [1, 1]], [0, 1]))
 
 
 @pytest.mark.parametrize(

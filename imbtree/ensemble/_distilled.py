@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from imbtree._data import Pooling, TableLike, Targets, describe_table, learn_columns, select_rows
+from imbtree._data import (
+    Pooling,
+    TableLike,
+    Targets,
+    describe_table,
+    learn_columns,
+    select_rows,
+    take_profile,
+)
 from imbtree._holdout import (
     OBJECTIVE,
     OBJECTIVE_DOC,
@@ -190,6 +198,7 @@ class DistilledTreeClassifier(SingleTree):
         schema, columns = learn_columns(
             X, self.categorical_features, targets.rows, targets.n_rows, pooling
         )
+        schema.profile = take_profile(columns, schema.n_levels, targets)
         directions = read_directions(self, schema, targets)
         table = select_rows(describe_table(X)[1], targets.rows)
         sample = Sample(table, targets.classes[targets.codes], targets.full_weights, given.groups)

@@ -156,12 +156,18 @@ def box_rows(frame: Any, skipped: Collection[int], exact: Iterable[int]) -> list
         return None if is_coarser else list(map(list, frame.rows()))
     if _library_of(frame) != "pandas":
         return None
-    if n_rows == 1:
+    if n_rows == 1 and _has_quick_cells():
         cells = frame.iat
         rows = [[None if j in skipped else cells[0, j] for j in range(n_columns)]]
     else:
         rows = frame.to_numpy(dtype=object).tolist()
     return None if any(_may_be_changed(row[j]) for j in exact for row in rows) else rows
+
+
+@cache
+def _has_quick_cells() -> bool:
+    """Before pandas 3.1, `iat` makes a Series for each cell."""
+    return tuple(map(int, libraries.get_pandas().__version__.split(".")[:2])) >= (3, 1)
 
 
 def _may_be_changed(cell: Any) -> bool:

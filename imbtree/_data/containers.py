@@ -151,9 +151,9 @@ def box_rows(frame: Any, skipped: Collection[int], exact: Iterable[int]) -> list
     n_rows, n_columns = frame.shape
     if _library_of(frame) == "polars":
         pl = libraries.get_polars()
-        # Python's dates and durations are coarser than polars' own.
-        is_coarser = not {pl.Datetime, pl.Duration, pl.Time}.isdisjoint(map(type, frame.dtypes))
-        return None if is_coarser else list(map(list, frame.rows()))
+        # Python's dates and durations are coarser than polars' own, and have less range.
+        times = {pl.Date, pl.Datetime, pl.Duration, pl.Time}
+        return list(map(list, frame.rows())) if times.isdisjoint(map(type, frame.dtypes)) else None
     if _library_of(frame) != "pandas":
         return None
     if n_rows == 1 and _has_quick_cells():

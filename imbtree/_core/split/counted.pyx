@@ -8,6 +8,7 @@ from ..platform.common cimport (
     EPSILON, EQUALS, MULTIWAY, PRESENCE, bits_saved, derive_seed, exceeds, random_cut, total,
     uniform, x_log_x,
 )
+from .boundaries cimport sweep_boundaries
 from .histogram cimport list_occupied
 from .levels cimport draw_subset
 from .open_node cimport CANDIDATE, CONSTANT, NO_TEST
@@ -15,6 +16,7 @@ from .score cimport MAX_CUTS, CutRange, gain_ratio
 
 cdef enum:
     MAX_UNPOOLED = 8  # levels; so few cost little to tell apart
+    LONG_COLUMN = 24  # bins
 
 
 @cython.final
@@ -37,7 +39,13 @@ cdef class CountedSearch:
             info.status = CONSTANT
         elif self.problem.has_order(column):
             if not self.problem.split.random_cuts:
-                n_cuts = self.sweep(0, self.n_bins - 1, self.problem.split.min_gap, info)
+                n_cuts = -1
+                if has_long_runs(self):
+                    n_cuts = sweep_boundaries(
+                        self.scorer, self.cells_of(0), self.bins.data(), self.n_bins, info
+                    )
+                if n_cuts < 0:
+                    n_cuts = self.sweep(0, self.n_bins - 1, self.problem.split.min_gap, info)
             elif self.n_bins > 1:
                 n_cuts = self.cut_at_random(column, info)
             self.gaps.finish_info(info, n_cuts)
@@ -308,3 +316,15 @@ cdef class CountedSearch:
         else:
             info.gain *= real_bits / bits
             info.level_bits = bits - real_bits
+
+
+cdef inline bint has_long_runs(CountedSearch search) noexcept nogil:
+    """Whether most bins of the column in hand may be pure, and all its cuts are allowed."""
+    cdef const OpenNode* node = search.node
+    if search.n_bins < LONG_COLUMN or search.scorer.k != 2 or search.target.n_classes != 2:
+        return False
+    if search.scorer.direction or search.problem.split.min_gap > 0:
+        return False
+    return search.problem.table.is_sparse or (
+        3 * min(node.items.starts[1], node.items.starts[2] - node.items.starts[1]) < search.n_bins
+    )

@@ -156,8 +156,9 @@ cdef class HistogramPool:
     cdef int infer_zeros(self, OpenNode* node) except -1 nogil:
         """Give each column's zero bin all the weight that its stored entries lack."""
         cdef Histogram* histogram = node.histogram.get()
-        cdef Py_ssize_t c, i, n, first, stop, zero, k = self.target.n_classes
-        cdef double rest
+        cdef Py_ssize_t c, d, i, n, first, stop, zero, k = self.target.n_classes
+        cdef double rest, other
+        cdef int* bins
         cdef double residue = max(node.lightest, LIGHTEST_SHARE * histogram.counted_weight) / 2
         cdef double* cells = histogram.cells.data()
         cdef int place
@@ -167,12 +168,14 @@ cdef class HistogramPool:
             if <Py_ssize_t>self.bins.size() < stop - first:
                 self.bins.resize(stop - first)
             histogram.occupied[zero >> 6] &= ~(1ULL << (zero & 63))
-            n = list_occupied(histogram, first, stop, self.bins.data())
-            for c in range(k):
-                rest = node.counts[c]
+            bins = self.bins.data()
+            n = list_occupied(histogram, first, stop, bins)
+            for c from 0 <= c < k by 2:  # two classes at a time, whose subtractions can overlap
+                d = min(c + 1, k - 1)
+                rest, other = node.counts[c], node.counts[d]
                 for i in range(n):
-                    rest -= cells[self.bins[i] * k + c]
-                cells[zero * k + c] = rest
+                    rest, other = rest - cells[bins[i] * k + c], other - cells[bins[i] * k + d]
+                cells[zero * k + c], cells[zero * k + d] = rest, other
             if not drop_residue(cells + zero * k, k, residue):
                 mark(histogram.occupied.data(), zero)
         return 0

@@ -12,6 +12,7 @@ validation:
 nav:
   - index.md
   - Tutorial: tutorial.md
+  - Worked example: loan-review.md
   - Guides:
       - models.md
       - input.md
@@ -19,6 +20,7 @@ nav:
       - decisions.md
       - metrics.md
       - validation.md
+      - report.md
       - monitoring.md
       - tuning.md
       - export.md

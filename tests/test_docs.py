@@ -111,9 +111,15 @@ def test_python_samples_run_and_print_what_is_shown(page, capsys):
 
 @each_page_with(commands)
 @pytest.mark.usefixtures("sample_files")
-def test_command_samples_run(page):
+def test_command_samples_run(page, monkeypatch, capsys):
+    for script, folder in re.findall(r"^python (examples/\S+) (\S+)$", read(page), re.MULTILINE):
+        monkeypatch.setattr(sys, "argv", [script, folder])
+        runpy.run_path(str(ROOT / script), run_name="__main__")
     for arguments in commands(page):
         assert main(arguments) == 0, arguments
+    printed = " ".join(capsys.readouterr().out.split())
+    for language, shown in FENCE.findall(read(page)):
+        assert language != "console" or " ".join(shown.split()) in printed
 
 
 @each_page_with(links)

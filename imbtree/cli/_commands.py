@@ -16,7 +16,7 @@ from imbtree.cli._terminal import check_outputs, note, open_output, progress
 if TYPE_CHECKING:
     from imbtree.model_selection import Dataset
 
-_REPORTED = ("boosting", "imbtree")
+_REPORTED = ("boosting", "distilled", "imbtree")
 _DEMO_STORY = """\
 The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), bundled with scikit-learn.
 It scores how far each patient's disease progressed in a year. Here the worst tenth of the scores

@@ -21,7 +21,7 @@ from imbtree._utils import params
 from imbtree._utils.atomic import write_atomically
 from imbtree._utils.estimators import draw_small_seed
 from imbtree._utils.extras import import_extra
-from imbtree.ensemble import FoldBoostingClassifier
+from imbtree.ensemble import DistilledTreeClassifier, FoldBoostingClassifier
 from imbtree.model_selection import Evaluation, evaluate, name_models, read_rows
 from imbtree.report._counts import check_min_rows, threshold_counts
 from imbtree.report._curves import CALIBRATION, GAINS, PRECISION_RECALL
@@ -173,7 +173,7 @@ def make_report(
     )
     next(bar.steps)
     sample, learner = rows.sample, learners[tree_name]
-    nominal, unit = getattr(learner, "categorical_features", "auto"), _weight_of_a_case(sample)
+    nominal, unit = learner.categorical_features, _weight_of_a_case(sample)
     keys = [str(finding.column) for finding in evaluation.findings if finding.kind == "key"]
     anonymous = anonymize(sample, nominal, keys, min_rows)
     learner = _with_large_leaves(learner, min_rows)
@@ -217,11 +217,15 @@ class _Bar:
 def _choose_learners(models: Any, seed: int, **settings: Any) -> tuple[dict[str, Any], str]:
     """Return seeded copies of the models with the settings, and the name of the one to show."""
     if models is None:
-        models = {"boosting": FoldBoostingClassifier(), "imbtree": ImbTreeClassifier()}
+        models = {
+            "boosting": FoldBoostingClassifier(),
+            "distilled": DistilledTreeClassifier(),
+            "imbtree": ImbTreeClassifier(),
+        }
     learners = name_models(models, seed)
     if not any(isinstance(model, SingleTree) for model in learners.values()):
         name = next(name for name in ("distilled", "distilled tree") if name not in learners)
-        learners |= name_models({name: ImbTreeClassifier()}, seed)
+        learners |= name_models({name: DistilledTreeClassifier()}, seed)
     for key, value in settings.items():
         takers = [model for model in learners.values() if key in model.get_params()]
         for model in takers if value is not None else ():

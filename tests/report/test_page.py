@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from scipy.stats import binomtest
+from sklearn.dummy import DummyClassifier
 from sklearn.svm import LinearSVC
 
 from imbtree import C45Classifier, ImbTreeClassifier
@@ -154,6 +155,12 @@ def test_light_weights_count_in_whole_cases_and_an_order_is_kept(loans):
     assert "Of 1,200 weighted cases" in words(made.html)
     assert made.rules["coverage"].tolist() == pytest.approx(made.rules["rows"].tolist())
     assert "grade >= D" in made.rules["rule"][0]
+
+
+def test_a_distilled_tree_is_added_where_no_model_can_be_read(loans):
+    made = quick(*loans, models={"distilled": DummyClassifier()}, n_folds=2, objective="f1")
+    assert list(made.evaluation.results) == ["distilled", "distilled tree"]
+    assert (made.tree.objective, made.rules["prediction"][0]) == ("f1", "bad")
 
 
 def test_a_tiny_table_gives_a_page():

@@ -1,9 +1,10 @@
 """Compare classifiers on the same held-out rows."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, combinations, islice, product
+from itertools import combinations, islice, product, repeat
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from imbtree.model_selection._dataset import fit_clone
 from imbtree.model_selection._findings import find_hazards, find_overlap
 from imbtree.model_selection._folds import Rows, choose_splits, read_rows, units_by_class
 from imbtree.model_selection._results import Difference, Evaluation, Finding, ValidationWarning
+from imbtree.model_selection._teachers import find_teachers, with_teacher
 from imbtree.tree import SharedTable, mark_strays, shares_table
 
 BUDGET = 0.05
@@ -157,8 +159,8 @@ def evaluate(
     is_judged = ~np.isin(classes, targets.classes[find_strays(targets)])
     truths = read_truths(held_out, find_class(classes, pos_label), is_judged)
 
-    fit_each = partial(_fit_each, train.sample, scored.sample, classes, splits, keep_models, n_jobs)
-    outputs = chain.from_iterable(map(fit_each, learners.values()))
+    fit_each = partial(_fit_each, train.sample, scored.sample, classes, splits, n_jobs)
+    outputs = _fit_all(learners, fit_each, keep_models)
     steps = zip(progress(list(product(learners, range(len(splits))))), outputs, strict=True)
     fits = iter([output for _, output in steps])
     results, assessments = {}, {}
@@ -250,21 +252,34 @@ def _read_test(test: Any, groups: Any) -> Rows:
     return read_rows(X, y, weights, groups if is_named else own_groups)
 
 
+def _fit_all(learners: dict[str, Any], fit_each: Callable[..., Any], keep: bool) -> Iterator[Any]:
+    """Yield the outputs of `_fit_each` for one learner after another."""
+    teachers = find_teachers(learners)
+    fitted: dict[str, list[Any]] = defaultdict(list)
+    for name, model in learners.items():
+        own = fitted[teachers[name]] if name in teachers else None
+        for output in fit_each(keep or name in teachers.values(), model, own):
+            fitted[name].append(output[-1])
+            yield output
+
+
 def _fit_each(
     train: Sample,
     scored: Sample,
     classes: np.ndarray,
     splits: list[Split],
-    keep: bool,
     n_jobs: int | None,
+    keep: bool,
     model: Any,
+    teachers: list[BaseEstimator] | None,
 ) -> Iterable[tuple[Predictions, bool, BaseEstimator | None]]:
     """Return for each split the predictions, whether they are probabilities, and the model."""
     is_shared = train is scored and train.weights is None and shares_table(model, train.table)
     shared = SharedTable(model, train.table, train.labels) if is_shared else None
-    task = partial(_fit_one, train, scored, classes, keep, model, shared)
+    task = partial(_fit_one, train, scored, classes, keep, shared)
+    models = [with_teacher(model, each) for each in teachers] if teachers else repeat(model)
     hints = {"require": "sharedmem"} if shared else {"prefer": "threads"}
-    return map_jobs(task, zip(splits), n_jobs, **hints)
+    return map_jobs(task, zip(models, splits, strict=False), n_jobs, **hints)
 
 
 def _fit_one(
@@ -272,8 +287,8 @@ def _fit_one(
     scored: Sample,
     classes: np.ndarray,
     keep: bool,
-    model: BaseEstimator,
     shared: SharedTable | None,
+    model: BaseEstimator,
     split: Split,
 ) -> tuple[Predictions, bool, BaseEstimator | None]:
     if shared and (found := shared.run(split)):

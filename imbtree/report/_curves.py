@@ -59,7 +59,7 @@ class Curve(NamedTuple):
     x_label: str
     y_label: str
     reference: str
-    legend_place: str
+    legend_place: Any
 
 
 def _calibration_points(counts: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -159,7 +159,8 @@ def draw(curve: Curve, counts: Mapping[str, pd.DataFrame], ax: "Axes | None") ->
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "plot")
         ax = pyplot.figure(figsize=(4.6, 4.2), layout="constrained").add_subplot()
-    lines, highest = [], 0.0
+    lines: list[Any] = []
+    highest = 0.0
     for table, colour, dashes in zip(counts.values(), cycle(_COLOURS), cycle(_DASHES)):
         x, y = curve.points(table)
         lines += ax.plot(x, y, color=colour, linestyle=dashes, linewidth=1.6, **curve.style)

@@ -35,7 +35,7 @@ def render(**facts: Any) -> str:
 
 def slider_steps(counts: pd.DataFrame) -> list[dict[str, Any]]:
     """Return each threshold's figures, with the text to show for them."""
-    writers = dict.fromkeys(["flagged", "caught", "missed", "false_alarms"], _cases)
+    writers: dict[str, Any] = dict.fromkeys(["flagged", "caught", "missed", "false_alarms"], _cases)
     writers |= dict.fromkeys(["share", "precision", "recall"], _percent)
     return [
         {

@@ -31,7 +31,7 @@ def curve_picture(curve: Curve, counts: Mapping[str, pd.DataFrame]) -> str:
 
 
 def tree_picture(tree: BaseEstimator, pos_label: Hashable, min_rows: int) -> str:
-    limits = {"max_leaves": _MAX_LEAVES, "min_rows": min_rows}
+    limits: dict[str, Any] = {"max_leaves": _MAX_LEAVES, "min_rows": min_rows}
     return _picture(partial(plot_tree, tree, width=_TREE_INCHES, pos_label=pos_label, **limits))
 
 

@@ -22,7 +22,7 @@ from imbtree._utils.atomic import write_atomically
 from imbtree._utils.estimators import draw_small_seed
 from imbtree._utils.extras import import_extra
 from imbtree.ensemble import DistilledTreeClassifier, FoldBoostingClassifier
-from imbtree.model_selection import Evaluation, evaluate, name_models, read_rows
+from imbtree.model_selection import BUDGET, Evaluation, evaluate, name_models, read_rows
 from imbtree.report._counts import check_min_rows, threshold_counts
 from imbtree.report._curves import CALIBRATION, GAINS, PRECISION_RECALL
 from imbtree.report._page import listed_steps, render, short_name, slider_steps
@@ -31,7 +31,6 @@ from imbtree.report._privacy import RARE_LEVEL, anonymize
 from imbtree.report._rules import read_tree
 from imbtree.tree import ImbTreeClassifier, SingleTree
 
-_BUDGET = 0.05
 _MAX_COLUMNS = 60  # to list
 
 
@@ -150,7 +149,7 @@ def make_report(
     check_min_rows(min_rows)
     aim = read_objective(objective or "gmean")
     if budget is None:
-        budget = aim.level if aim.measure == "top" and aim.level < 1 else _BUDGET
+        budget = aim.level if aim.measure == "top" and aim.level < 1 else BUDGET
     seed = random_state if isinstance(random_state, int) else draw_small_seed(random_state)
     learners, tree_name = _choose_learners(models, seed, pos_label=pos_label, objective=objective)
     rows = read_rows(X, y, sample_weight, groups, times)
@@ -291,7 +290,7 @@ def _describe_data(
 ) -> dict[str, Any]:
     (schema, columns), listed = learn_columns(sample.table, nominal), []
     for j in range(min(len(schema), _MAX_COLUMNS)):
-        values = columns[j] if isinstance(columns, list) else columns[:, [j]]
+        values: Any = columns[j] if isinstance(columns, list) else columns[:, [j]]
         values = values.data if sparse.issparse(values) else values
         column = schema[j]
         n_gaps = np.count_nonzero(values < 0 if column.kind == "nominal" else np.isnan(values))

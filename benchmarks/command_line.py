@@ -108,7 +108,7 @@ def format_costs(folder: Path) -> None:
     print(
         f"{len(model.estimators_)} members, "
         f"{sum(member.tree_.node_count for member in model.estimators_):,} nodes: "
-        f"{path.stat().st_size / 1e6:.0f} MB (pickle {len(pickle.dumps(model)) / 1e6:.0f} MB), "
+        f"{path.stat().st_size / 1e6:.1f} MB (pickle {len(pickle.dumps(model)) / 1e6:.0f} MB), "
         f"save {saving:.2f} s, load {loading:.2f} s"
     )
 

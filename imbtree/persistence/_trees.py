@@ -54,9 +54,9 @@ def read_members(
             arrays = _read_version_1(body, k, n_nodes, is_laplace)
             yield arrays, body.take("<i4", n_rows).cumsum(dtype=np.int32)
         return
-    sizes, laplaces, n_rows = map(list, zip(*members, strict=True))
-    trees, steps = _read_trees(body, k, sizes, laplaces), body.take_integers(sum(n_rows))
-    for arrays, own in zip(trees, np.split(steps, np.cumsum(n_rows[:-1], dtype=int)), strict=True):
+    sizes, laplaces, lengths = map(list, zip(*members, strict=True))
+    trees, steps = _read_trees(body, k, sizes, laplaces), body.take_integers(sum(lengths))
+    for arrays, own in zip(trees, np.split(steps, np.cumsum(lengths)[:-1]), strict=True):
         yield arrays, own.cumsum(dtype=np.int32)
 
 

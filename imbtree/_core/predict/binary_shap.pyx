@@ -104,11 +104,12 @@ cdef class Block:
 
     cdef int run(self, Py_ssize_t first, Py_ssize_t n, int simd) except -1 nogil:
         cdef Py_ssize_t slot, c, i, k = self.plan.n_outputs
+        cdef double value
         for slot in range(self.X.shape[0]):
             self.gaps[slot] = 0
             for i in range(n):
-                self.columns[slot].rows[i] = self.X[slot, first + i]
-                self.gaps[slot] |= ROW_BITS[i] * (self.X[slot, first + i] != self.X[slot, first + i])
+                self.columns[slot].rows[i] = value = self.X[slot, first + i]
+                self.gaps[slot] |= ROW_BITS[i] * (value != value)
         self.toggle_holders(n)
         for i in range(<Py_ssize_t>self.plan.spans.size()):
             if i % 64 == 0:

@@ -110,6 +110,13 @@ cdef class Grower:
         cdef int branch, largest = self.make_children(node, first_child)
         if self.problem.prune.raising and self.router.sizes[test.n_branches]:
             self.hold_missing(node)
+        # A leaf has its counts already. Among many, listing its fragments is most of the work.
+        if <size_t>self.router.sizes[test.n_branches] * (test.n_branches - 2) > (
+            node.items.rows.size()
+        ):
+            for branch in range(test.n_branches):
+                if self.growing[branch] == NULL:
+                    self.router.shares[branch] = 0
 
         if self.growing[largest] != NULL:
             self.partitioner.note_branches(node)
@@ -122,7 +129,7 @@ cdef class Grower:
             self.partitioner.partition(
                 &self.worker, self.growing.data(), self.row_sets.data(), largest
             )
-            # Subtraction is wrong if a branch too light for a share made the shares fall short.
+            # Subtraction is wrong if some branch went without its fragments.
             if total(self.router.shares.data(), test.n_branches) > 1 - 1e-12:
                 self.histograms.subtract_siblings(node, self.filled, self.growing[largest])
             self.stack.push_back(self.children[largest])

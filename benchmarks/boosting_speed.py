@@ -40,17 +40,20 @@ def measure(table: str, with_catboost: bool) -> dict[str, float]:
     return row
 
 
+def report(with_catboost: bool = False) -> str:
+    rows = pd.DataFrame({table: measure(table, with_catboost) for table in WORKLOADS}).T
+    rows.loc["geometric mean"] = gmean(rows)
+    X, y = synthetic(200_000)
+    extra = peak_extra_bytes(FoldBoostingClassifier(random_state=0), X, y) / X.nbytes
+    table = markdown(rows.map(figure).rename_axis("Table").reset_index())
+    return f"{table}\n\nA fit on dense takes {extra:.1f} times the input in extra memory."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catboost", action="store_true", help="takes many minutes more")
-    with_catboost = parser.parse_args().catboost
     with threadpool_limits(1):
-        rows = pd.DataFrame({table: measure(table, with_catboost) for table in WORKLOADS}).T
-    rows.loc["geometric mean"] = gmean(rows)
-    print(markdown(rows.map(figure).rename_axis("Table").reset_index()))
-    X, y = synthetic(200_000)
-    extra = peak_extra_bytes(FoldBoostingClassifier(random_state=0), X, y)
-    print(f"\nExtra memory of a fit on dense: {extra / X.nbytes:.1f} times the input")
+        print(report(parser.parse_args().catboost))
 
 
 if __name__ == "__main__":

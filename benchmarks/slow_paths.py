@@ -137,15 +137,20 @@ SECTIONS = {
 }
 
 
-def report(section: Section, tables: Sequence[str]) -> str:
+def report(section: Section, tables: Sequence[str], is_brief: bool = False) -> str:
     """Return a Markdown table that ends each model's rows with their geometric mean and least."""
     parts = {}
     for model in section.models:
         rows = pd.DataFrame({table: section.measure(table, model) for table in tables}).T
         if len(tables) > 1:
             rows.loc["mean"], rows.loc["least"] = gmean(rows), rows.min()
-        parts[model] = rows
+        parts[model] = rows[-2:] if is_brief else rows
     return markdown(pd.concat(parts, names=["Model", "Table"]).reset_index())
+
+
+def summary() -> str:
+    """Return every section's means and least figures, for docs/performance.md."""
+    return "\n\n".join(f"### {s.title}\n\n{report(s, s.tables, True)}" for s in SECTIONS.values())
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks import speed_page
+from benchmarks import boosting_speed, slow_paths, speed_page
 from benchmarks.speed_peers import PEERS, installed_peers
 from benchmarks.speed_sections import SECTIONS
 from tests.cache import CACHE
@@ -50,7 +50,16 @@ def main() -> None:
     if whole:
         print(speed_page.targets(results))
         if not arguments.sections:
-            speed_page.write(results)
+            speed_page.write(results, **_other_parts(arguments.saved))
+
+
+def _other_parts(is_saved: bool) -> dict[str, str]:
+    """Return the parts of the page that other benchmarks measure."""
+    parts = {"booster": boosting_speed.report, "slow_paths": slow_paths.summary}
+    for name, make in {} if is_saved else parts.items():
+        with threadpool_limits(1):
+            (RESULTS / f"{name}.md").write_text(make(), encoding="utf-8")
+    return {name: (RESULTS / f"{name}.md").read_text(encoding="utf-8") for name in parts}
 
 
 def _parse_arguments() -> argparse.Namespace:

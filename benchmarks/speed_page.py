@@ -25,12 +25,13 @@ def targets(results: dict[str, pd.DataFrame]) -> str:
     return targets_table(t for name, rows in results.items() for t in _TARGETS[name](rows))
 
 
-def write(results: dict[str, pd.DataFrame]) -> None:
+def write(results: dict[str, pd.DataFrame], **parts: str) -> None:
     (DOCS / "img").mkdir(exist_ok=True)
     _chart(results["fit"]).savefig(DOCS / "img" / "fit-speed.png", dpi=110)
     write_page(
         "performance.md",
         **{name: table(name, rows) for name, rows in results.items()},
+        **parts,
         targets=targets(results),
         budget=str(BUDGET_SECONDS),
         hardware=f"{get_cpu_info()['brand_raw']}, {os.cpu_count()} cores, {platform.system()}",
@@ -82,13 +83,19 @@ def _ratio_table(rows: pd.DataFrame, pair: list[str], show: Callable[[float], st
     return first.map(show) + " / " + second.map(show) + ratios
 
 
+def _threads_table(rows: pd.DataFrame) -> pd.DataFrame:
+    """By Amdahl's law, two threads take (1 + the serial share) / 2 of the time."""
+    serial = (2 * _wide(rows, "two") / _wide(rows, "one") - 1).clip(0, 1)
+    return _ratio_table(rows, ["one", "two"], _duration) + serial.map(" ({:.0%})".format)
+
+
 _TABLES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "fit": _fit_table,
     "predict": lambda rows: _side_by_side(batch=_times(rows, "batch"), row=_times(rows, "row")),
     "ensemble": lambda rows: _side_by_side(
         fit=_times(rows, "fit", FOREST), predict=_times(rows, "predict", FOREST)
     ),
-    "threads": lambda rows: _ratio_table(rows, ["one", "two"], _duration),
+    "threads": _threads_table,
     "memory": lambda rows: _ratio_table(rows, ["extra", "input"], lambda n: f"{n / 1e6:,.0f} MB"),
     "scaling": lambda rows: _ratio_table(rows, ["all", "tenth"], _duration),
     "cases": lambda rows: _side_by_side(fit=_fit_table(rows), predict=_times(rows, "predict")),
@@ -100,9 +107,10 @@ def _fit_targets(rows: pd.DataFrame) -> Iterator[Target]:
     fastest_peer = seconds.drop(columns=TREES).min(axis=1)
     for tree in TREES:
         speedup, lead = _speedups(rows, "fit")[tree], fastest_peer / seconds[tree]
-        yield Target(f"{tree} fit against scikit-learn, mean", gmean(speedup), "≥", 15)
-        yield Target(f"{tree} fit against scikit-learn, dense", speedup["dense"], "≥", 40)
-        yield Target(f"{tree} fit against the fastest peer, mean", gmean(lead), "≥", 6)
+        bound = 40 if tree == TREES[0] else 25
+        yield Target(f"{tree} fit against scikit-learn, mean", gmean(speedup), "≥", bound)
+        yield _least(f"{tree} fit against scikit-learn", speedup, 12)
+        yield Target(f"{tree} fit against the fastest peer, mean", gmean(lead), "≥", 20)
         yield _least(f"{tree} fit against the fastest peer", lead, 2)
     against_j48 = _speedups(rows, "fit", "J48")["C45Classifier"]
     yield Target("C45Classifier fit against J48, mean", gmean(against_j48), "≥", 50)
@@ -110,20 +118,23 @@ def _fit_targets(rows: pd.DataFrame) -> Iterator[Target]:
 
 def _predict_targets(rows: pd.DataFrame) -> Iterator[Target]:
     for tree in TREES:
-        for column, bound in {"batch": 2, "row": 8}.items():
+        for column, bound in {"batch": 4, "row": 8}.items():
             speedup = gmean(_speedups(rows, column)[tree])
             yield Target(f"{tree} {column} predict against scikit-learn, mean", speedup, "≥", bound)
+        yield _least(
+            f"{tree} batch predict against scikit-learn", _speedups(rows, "batch")[tree], 1.5
+        )
 
 
 def _ensemble_targets(rows: pd.DataFrame) -> Iterator[Target]:
-    for column, bound in {"fit": 5, "predict": 3}.items():
+    for column, bound in {"fit": 10, "predict": 3}.items():
         speedup = gmean(_speedups(rows, column, FOREST)[ENSEMBLE])
         yield Target(f"{ENSEMBLE} {column} against {FOREST}, mean", speedup, "≥", bound)
 
 
 def _threads_targets(rows: pd.DataFrame) -> Iterator[Target]:
     for model, speedup in (_wide(rows, "one") / _wide(rows, "two")).items():
-        yield _least(f"{model} fit on two threads", speedup, 1.7 if model == ENSEMBLE else 1.5)
+        yield _least(f"{model} fit on two threads", speedup, 1.7 if model == ENSEMBLE else 1.6)
     yield Target("Models that differ on two threads", (~rows["identical"]).sum(), "≤", 0)
 
 
@@ -139,6 +150,8 @@ def _scaling_targets(rows: pd.DataFrame) -> Iterator[Target]:
 
 def _cases_targets(rows: pd.DataFrame) -> Iterator[Target]:
     for tree in TREES:
+        for case, speedup in _speedups(rows, "fit").loc[["20-classes", "sparse"], tree].items():
+            yield Target(f"{tree} fit against scikit-learn, {case}", speedup, "≥", 12)
         for column in ["fit", "predict"]:
             what = f"{tree} {column} against scikit-learn on other inputs"
             yield _least(what, _speedups(rows, column)[tree], 1)

@@ -56,10 +56,10 @@ def _figs(n_leaves: int) -> Learner:
     return learner(FIGSClassifier(max_rules=n_leaves - 1, random_state=0), at_base_rate=True)
 
 
-# Each makes a learner of so many leaves. An optimal tree deeper than 4 would take hours.
+# Each makes a learner of so many leaves. The sizes left out would take too long on the wide tables.
 PEERS: dict[str, tuple[Callable[[int], Learner], tuple[int, ...]]] = {
     "HSTreeClassifierCV": (lambda n: partial(shrunk_tree, n_leaves=n), SIZES),
-    "FIGS": (_figs, SIZES),
+    "FIGS": (_figs, SIZES[:4]),
     "STreeD": (lambda n: partial(_optimal_tree, n_leaves=n), SIZES[:3]),
 }
 

@@ -60,7 +60,7 @@ def grow_student(
     # A node that tells the classes apart no better than chance flags nothing.
     order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
     classes = Classes(np.ones(k), targets.masses / totals, np.ones(k), order)
-    shared = {"pruning": 0, "random_cuts": False, "tidy": True, "level_bits": 0.2}
+    shared: dict[str, Any] = {"pruning": 0, "random_cuts": False, "tidy": True, "level_bits": 0.2}
     shared |= {"learn_gaps": True, "gap_bits": 1}
     shared |= {"directions": directions, "whole_missing": bool(directions)}
     shared |= {"max_leaves": max_leaves, "ccp_alpha": LEAF_BITS * effect / n_rows}
@@ -69,7 +69,8 @@ def grow_student(
     arrays = _exact_tree(table, targets, probabilities, classes, shared, n_jobs)
     if arrays is None:
         rows, labels, masses = _sample_pieces(pieces, _factors(totals, CANDIDATES[0].exponent))
-        listed = [each[rows] for each in columns] if isinstance(columns, list) else columns[rows]
+        whole: Any = columns
+        listed = [each[rows] for each in whole] if isinstance(whole, list) else whole[rows]
         ranked = _tree.rank_table(_tree.open_table(listed, schema), k, n_jobs)
 
         def grow(candidate: Candidate) -> Arrays:
@@ -157,8 +158,8 @@ def _recount(
     """Give the nodes the real rows' counts, and the teacher's mean over all those rows."""
     rows, leaves, shares = _tree.reach(tree.score_forest, table)
     n, k = tree.counts.shape
-    is_copied = not targets.is_relative and targets.weights is not None
-    copies = shares * targets.weights[rows] if is_copied else shares
+    frequencies = None if targets.is_relative else targets.weights
+    copies = shares if frequencies is None else shares * frequencies[rows]
     counts = np.bincount(leaves * k + targets.codes[rows], copies, n * k).reshape(n, k)
     masses = np.column_stack([np.bincount(leaves, shares * each[rows], n) for each in pieces.T])
     for node in (tree.kind != Kind.LEAF).nonzero()[0][::-1]:

@@ -73,7 +73,7 @@ class Comparisons:
             unused = {root + c for c in owner.children(test - root)} - {run.child for run in runs}
             runs += [Run(np.inf, child) for child in sorted(unused)]
             nodes[test] = self._search(runs, gap_child[test], set())
-            origins += [test] * (self._n_nodes + len(self._added) - len(origins))
+            origins += [int(test)] * (self._n_nodes + len(self._added) - len(origins))
 
         nodes = np.vstack([nodes, np.reshape(self._added, (-1, len(Node._fields)))])
         self.tree, self.feature, self.cutoff = (

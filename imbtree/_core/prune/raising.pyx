@@ -168,7 +168,7 @@ cdef class Raiser:
         return self.router.divide(&self.tree.nodes[node].test, self.tree.listed_by(node), items)
 
     cdef int partition(self, int node, SharedRows items, bint to_leaves) except -1 nogil:
-        """Partition routed items into `branch_rows`. The largest reuses the one that they came in."""
+        """Partition routed items into `branch_rows`. The largest reuses the set they came in."""
         cdef int branch, largest = -1, first = self.tree.first_child(node)
         self.branch_rows.clear()
         self.branch_rows.resize(self.router.n_branches)

@@ -7,9 +7,11 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from imbtree.cli._dataset import find_label
+from imbtree.cli import _options as options
+from imbtree.cli._dataset import find_label, read_training_set
+from imbtree.cli._predictions import split_names
 from imbtree.ensemble import DistilledTreeClassifier, FoldBoostingClassifier, FoldVotingClassifier
-from imbtree.model_selection import AutoImbalanceClassifier, paper_learners
+from imbtree.model_selection import AutoImbalanceClassifier, Dataset, paper_learners
 from imbtree.tree import C45Classifier, ImbTreeClassifier
 
 _OWN = {
@@ -20,6 +22,21 @@ _OWN = {
     "distilled": DistilledTreeClassifier,
 }
 _WORDS = {"true": True, "false": False, "none": None}
+
+
+def prepare(given: dict[str, Any], default: Sequence[str]) -> tuple[Dataset, dict[str, Any], Any]:
+    """Return the data, the learners and the positive class that the shared options describe."""
+    file, layout = given["file"], {name: given[name] for name in options.LAYOUT}
+    columns = {"ignore": split_names(given["ignore"], file, **layout), "types": given["types"]}
+    columns |= {"group": given.get("group"), "time": given.get("time")}
+    data = read_training_set(file, given["target"], **columns, **options.reading(given))
+    classes = list(data.class_sizes())
+    names = given["names"] or (default if given["j48"] is None else [])
+    learners = make_learners(names, given["j48"], given["params"], given["seed"], classes)
+    positive = None if given["positive"] is None else find_label(given["positive"], classes)
+    if given["objective"]:
+        set_objective(learners, given["objective"], positive)
+    return data, learners, positive
 
 
 def make_learners(

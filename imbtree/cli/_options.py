@@ -246,3 +246,8 @@ def learners(choices: Sequence[str], default: str) -> Decorator:
         ),
         positive,
     )
+
+
+def reading(given: dict[str, Any]) -> dict[str, Any]:
+    """Return those of a command's options that say how to read a labelled file."""
+    return {name: given[name] for name in LAYOUT} | {"weighted": not given["no_weights"]}

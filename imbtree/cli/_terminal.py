@@ -99,3 +99,7 @@ def describe_error(error: Exception) -> str:
     if not isinstance(error, ValueError | OSError | ImportError):
         return f"{type(error).__name__}: {error}"
     return str(error)
+
+
+def print_sections(*sections: str | None) -> None:
+    click.echo("\n\n".join(section.rstrip("\n") for section in sections if section))

@@ -29,6 +29,7 @@ PRIOR_SHARE = 0.5
 PRIOR_MARGIN = 0.002  # of average precision, by which another share must beat the prior
 # Of log likelihood, for each step up: the search's few members need more smoothing than all will.
 SMOOTHING_MARGIN = 1
+SPLIT_ROWS = 6  # the least that a member splits, for each row of smoothing
 MEMBERS_PER_SHARE = 4
 MEMBERS_TO_CALIBRATE, MOST_TO_CALIBRATE = 16, 100
 # Folds with over three majority rows to each rare one gain little once they are this large.
@@ -51,9 +52,12 @@ class SearchResult(NamedTuple):
     curve: Curve | None = None  # of held-out scores
 
     def configure(self, trainer: Trainer) -> Trainer:
-        """Give a trainer's members the smoothing that was chosen."""
+        """Give a trainer's members the smoothing that was chosen, and no splits that it undoes."""
         if self.smoothing is not None:
-            trainer.template.smoothing = self.smoothing
+            member = trainer.template
+            least = min(SPLIT_ROWS * self.smoothing, trainer.targets.totals.min() / 8)
+            member.smoothing = self.smoothing
+            member.min_samples_split = max(member.min_samples_split, int(least))
         return trainer
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from imbtree import C45Classifier, ImbTreeClassifier
 from imbtree.tree._nodes import Kind
@@ -143,6 +144,41 @@ def test_close_values_and_long_ties(seed):
     X = blank_cells(X, seed, share=0.05 * (seed % 2))
     for options in {"min_gap": 1e-5, "mdl": False}, {"binary_splits": True}:
         check_every_path(C45Classifier(**options), ReferenceC45(**options), X, y, None)
+
+
+def ranked_table(seed, n_rows, shares):
+    """Classes follow a noisy score. The columns have hundreds of values, few, zeros and gaps."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    score = X.sum(axis=1) + rng.normal(size=n_rows)
+    y = pd.Series(np.digitize(score, np.quantile(score, np.cumsum(shares))))
+    X[:, 1], X[:, 2] = X[:, 1].round(1), X[:, 2].clip(0)
+    X[rng.random(n_rows) < 0.1 * (seed % 2), 3] = np.nan
+    return pd.DataFrame(X), y
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_boundaries_of_a_counted_column_give_the_best_cut(seed):
+    """A rare class leaves long runs of pure bins, more of them than are rated at a time."""
+    X, y = ranked_table(seed, 700, [0.93])
+    weights = np.random.default_rng(seed).exponential(size=len(y)) if seed > 3 else None
+    options = IMBALANCED_OPTIONS[[0, 7, 10][seed % 3]]
+    for model, reference in (
+        (C45Classifier(), ReferenceC45()),
+        (ImbTreeClassifier(**options), ReferenceImbTree(**options)),
+    ):
+        check_every_path(model, reference, X, y, weights)
+        assert_matches(model.fit(sparse.csr_array(X), y, weights), reference)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_screen_finds_the_best_cut_among_many_classes(seed):
+    X, y = ranked_table(seed, 250, [0.3, 0.02, 0.1, 0.2, 0.05, 0.1, 0.1])
+    if seed > 1:  # in a mirrored table each cut has a twin with the same gain
+        X, y = pd.concat([X, -X], ignore_index=True), pd.concat([y, y], ignore_index=True)
+    options = {"criterion": "entropy", "pruning": None, "min_samples_leaf": 12}
+    check_every_path(C45Classifier(), ReferenceC45(), X, y, None)
+    check_every_path(EveryClassTree(**options), ReferenceImbTree(**options), X, y, None)
 
 
 def test_a_tally_too_large_for_16_bits():

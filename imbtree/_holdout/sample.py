@@ -106,6 +106,8 @@ def fit_keys(model: BaseEstimator, name: str) -> list[str]:
         return [] if is_resampled else keys  # the values would no longer match the rows
     if hasattr(model, "error_score") and name == "sample_weight":  # a search hands them on
         return fit_keys(model.estimator, name)
+    if hasattr(model, "error_score") and hasattr(model.cv, "get_metadata_routing"):
+        return list(get_routing_for_object(model.cv).consumes("split", [name]))
     return [name] if hasattr(model, "fit") and has_fit_parameter(model, name) else []
 
 

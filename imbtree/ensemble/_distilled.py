@@ -1,6 +1,7 @@
 """The distilled tree."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -34,7 +35,7 @@ from imbtree.ensemble._boosting import FoldBoostingClassifier
 from imbtree.ensemble._correction import best_cost, correct
 from imbtree.ensemble._inputs import read_fit
 from imbtree.ensemble._student import grow_student
-from imbtree.ensemble._teacher import consult
+from imbtree.ensemble._teacher import consult, rank_columns
 from imbtree.tree import MONOTONIC_DOC, SingleTree, Tree, read_directions
 
 
@@ -205,7 +206,8 @@ class DistilledTreeClassifier(SingleTree):
         seed = draw_small_seed(self.random_state)
         teacher, probabilities = consult(self._choose_teacher(), sample, targets, seed)
         limits = int(self.max_leaf_nodes), directions, self.n_jobs
-        tree, fitted = grow_student(columns, schema, targets, probabilities, *limits)
+        ranking = partial(rank_columns, teacher, schema.n_features)
+        tree, fitted = grow_student(columns, schema, targets, probabilities, ranking, *limits)
         taught = correct(probabilities, 1, targets.masses / targets.totals)
         weights = np.ones(len(taught)) if targets.full_weights is None else targets.full_weights
         costs, positive = self._choose_costs(tree, fitted, weights, targets), targets.positive

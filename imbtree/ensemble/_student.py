@@ -1,6 +1,7 @@
 """Grows the small tree that best follows a teacher's probabilities."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,6 +22,9 @@ LEAVES_PER_BIT = 1.25
 ROWS_PER_EXACT_TEST = 25  # outside the largest class; with fewer, a perfect fit may be luck
 UNSEEN_LIMIT = 0.9
 AP_WEIGHT = 0.3  # beside the AUC, in choosing among the candidates
+GUESS_SHARE = 0.03  # of the teacher's information; a first test that explains less is a guess
+FEW_COLUMNS = (2, 3, 4)
+CLEAR_LEAD = 0.02  # in the expected score, by which a tree on a few columns must win
 
 Arrays = dict[str, np.ndarray]
 
@@ -45,6 +49,7 @@ def grow_student(
     schema: Schema,
     targets: Targets,
     probabilities: np.ndarray,
+    rank_columns: Callable[[], np.ndarray],
     max_leaves: int,
     directions: tuple[int, ...],
     n_jobs: int | None,
@@ -52,11 +57,14 @@ def grow_student(
     """Return the tree, whose costs are still to be set, and its probabilities for the rows.
 
     Those of the teacher are at the rates of `targets.totals`, without the classes' scales.
+    `rank_columns` lists the columns, with those that the teacher uses most first.
     """
     weights = np.ones(len(probabilities)) if targets.weights is None else targets.weights
     pieces, totals, k = probabilities * weights[:, None], targets.totals, len(targets.totals)
     n_rows, effect = float(totals.sum()), targets.design_effect()
-    max_leaves = min(max_leaves, _leaves_earned(pieces, probabilities, effect))
+    # About a leaf for each bit that the teacher claims to know, which on noise is few.
+    bits = _bits(pieces, probabilities)
+    max_leaves = min(max_leaves, 1 + int(max(bits / effect - (k - 1), 0) * LEAVES_PER_BIT))
     # A node that tells the classes apart no better than chance flags nothing.
     order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
     classes = Classes(np.ones(k), targets.masses / totals, np.ones(k), order)
@@ -65,9 +73,11 @@ def grow_student(
     shared |= {"directions": directions, "whole_missing": bool(directions)}
     shared |= {"max_leaves": max_leaves, "ccp_alpha": LEAF_BITS * effect / n_rows}
     shared["max_depth"] = max_leaves - 1 and (max_leaves - 1).bit_length() + EXTRA_DEPTH
-    table = _tree.open_table(columns, schema)
-    arrays = _exact_tree(table, targets, probabilities, classes, shared, n_jobs)
-    if arrays is None:
+
+    def best_on(columns: Columns) -> Arrays:
+        table = _tree.open_table(columns, schema)
+        if exact := _exact_tree(table, targets, probabilities, classes, shared, n_jobs):
+            return exact
         rows, labels, masses = _sample_pieces(pieces, _factors(totals, CANDIDATES[0].exponent))
         whole: Any = columns
         listed = [each[rows] for each in whole] if isinstance(whole, list) else whole[rows]
@@ -80,18 +90,48 @@ def grow_student(
             own = classes._replace(factors=_factors(totals, candidate.exponent))
             return _tree.build_tree(ranked, None, labels, masses, own, shared | rules, n_jobs, None)
 
-        arrays = max(map(grow, CANDIDATES), key=_expected_score)
+        return max(map(grow, CANDIDATES), key=_expected_score)
+
+    arrays = best_on(columns)
+    # Where columns matter only together, as in XOR, the first test is a guess among all of them.
+    if max_leaves >= 4 and _root_bits(arrays) < GUESS_SHARE * bits:
+        order_of_use = rank_columns()
+        sizes = [size for size in FEW_COLUMNS if size < len(order_of_use)]
+        regrown = [best_on(_keep_columns(columns, order_of_use[:size])) for size in sizes]
+        needed = _expected_score(arrays) + CLEAR_LEAD
+        better = [each for each in regrown if _expected_score(each) > needed]
+        arrays = max(better, key=_expected_score, default=arrays)
     del arrays["weights"]
     tree = Tree(**arrays, costs=np.ones(k), tie_order=order, n_levels=schema.n_levels)
+    table = _tree.open_table(columns, schema)
     tree = _recount(tree, table, targets, pieces, bool(directions))
     return tree, _tree.average(tree.score_forest, table, n_jobs)
 
 
-def _leaves_earned(pieces: np.ndarray, probabilities: np.ndarray, effect: float) -> int:
-    """Allow about a leaf for each bit that the teacher claims to know, which on noise is few."""
+def _bits(pieces: np.ndarray, probabilities: np.ndarray) -> float:
+    """Return the information that probabilities hold about the classes, beyond their rates."""
     totals = pieces.sum(axis=0)
-    bits = xlogy(pieces, probabilities * (totals.sum() / totals)).sum() / math.log(2) / effect
-    return 1 + int(max(bits - (len(totals) - 1), 0) * LEAVES_PER_BIT)
+    return xlogy(pieces, probabilities * (totals.sum() / totals)).sum() / math.log(2)
+
+
+def _root_bits(arrays: Arrays) -> float:
+    if arrays["kind"][0] == Kind.LEAF:
+        return 0
+    sides = arrays["weights"][1:3]
+    return _bits(sides, sides / sides.sum(axis=1, keepdims=True))
+
+
+def _keep_columns(columns: Columns, kept: np.ndarray) -> Columns:
+    """Make every other column constant."""
+    if isinstance(columns, list):
+        return [each if j in kept else np.zeros_like(each) for j, each in enumerate(columns)]
+    is_kept = np.isin(np.arange(columns.shape[1]), kept)
+    if isinstance(columns, np.ndarray):
+        return np.where(is_kept, columns, columns.dtype.type(0))
+    columns = columns.copy()
+    columns.data[~is_kept[columns.indices]] = 0
+    columns.eliminate_zeros()
+    return columns
 
 
 def _exact_tree(

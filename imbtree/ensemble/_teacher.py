@@ -46,13 +46,26 @@ def consult(
     if splits := [] if was_fitted else fold_splits(folds):
         scored = held_out_rows(splits)
     for train, test in splits:
-        copy = fit_sample(clone(teacher), sample.take(train))
-        scores[test] = _scores(copy, sample.take(test), targets)
+        try:
+            copy = fit_sample(clone(teacher), sample.take(train))
+            scores[test] = _scores(copy, sample.take(test), targets)
+        except Exception as error:
+            error.add_note(
+                "This was raised by a copy of the teacher that was fitted to part of the rows, to "
+                "score the others. Let it take unseen values, or pass a teacher that is fitted."
+            )
+            raise
     has_probabilities = hasattr(teacher, "predict_proba")
     if splits or not has_probabilities:
         scaling = fit_scaling(scores[scored], targets, scored, has_probabilities)
         return teacher, _temper(_at_base_rate(scaling.probabilities(scores), targets), targets)
     return teacher, _at_base_rate(softmax(scores, axis=1), targets)
+
+
+def rank_columns(teacher: BaseEstimator, n_columns: int) -> np.ndarray:
+    """Return the columns from the most important down, or none if the teacher does not say."""
+    importances = np.asarray(getattr(teacher, "feature_importances_", ()), np.float32)
+    return np.argsort(-importances if importances.shape == (n_columns,) else [], kind="stable")
 
 
 def _is_fitted(teacher: BaseEstimator) -> bool:
@@ -65,7 +78,13 @@ def _is_fitted(teacher: BaseEstimator) -> bool:
 
 def _scores(teacher: BaseEstimator, sample: Sample, targets: Targets) -> np.ndarray:
     places = _places(teacher, targets)
-    return log_scores(teacher, sample.table, targets.masses.min() / targets.masses.sum())[:, places]
+    scores = log_scores(teacher, sample.table, targets.masses.min() / targets.masses.sum())
+    if scores.shape[1] != len(teacher.classes_):
+        raise ValueError(
+            f"The teacher gives {scores.shape[1]} scores for {len(teacher.classes_)} classes. "
+            'An SVC needs decision_function_shape="ovr".'
+        )
+    return scores[:, places]
 
 
 def _places(teacher: BaseEstimator, targets: Targets) -> list[int]:

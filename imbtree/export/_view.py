@@ -160,6 +160,11 @@ class ForestView(View):
         model = self.model
         self.trees: list[Tree] = model.get_trees() if isinstance(model, TreeModel) else []
         if not self.trees:
+            if isinstance(model, TreeModel) and isinstance(model.estimators_[0], SingleTree):
+                raise TypeError(
+                    f"A vote of {type(model.estimators_[0]).__name__} cannot be exported as a "
+                    "whole. Pass one of its estimators_."
+                )
             culprit = model.estimators_[0] if isinstance(model, TreeModel) else model
             raise _wrong_model(culprit, ", or a FoldVotingClassifier of them, or a booster")
         self.vote: Vote | None = model.get_vote()
@@ -227,8 +232,8 @@ def _wrong_model(model: BaseEstimator, alternatives: str) -> TypeError:
     elif hasattr(model, "estimator_"):
         advice = " Its estimator_ may be one, but need not give the same answers."
     return TypeError(
-        f"Expected a fitted ImbTreeClassifier or C45Classifier{alternatives}, got "
-        f"{type(model).__name__}.{advice}"
+        f"Expected a fitted ImbTreeClassifier, DistilledTreeClassifier or C45Classifier"
+        f"{alternatives}, got {type(model).__name__}.{advice}"
     )
 
 

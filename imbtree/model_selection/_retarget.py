@@ -20,7 +20,7 @@ from imbtree._holdout import (
     unit_costs,
 )
 from imbtree._utils.errors import InputError, Remedy
-from imbtree.ensemble import best_cost
+from imbtree.ensemble import DistilledTreeClassifier, best_cost
 from imbtree.model_selection._tuner import AutoImbalanceClassifier
 from imbtree.model_selection._wrappers import take_apart
 from imbtree.tree import SingleTree, TableClassifier
@@ -200,6 +200,13 @@ def _usual_costs(aim: Objective, masses: np.ndarray, positive: int) -> np.ndarra
     return aim.costs(np.where(masses > 0, masses, masses.max()), positive)
 
 
+def _expects_scores(final: TableClassifier, aim: Objective) -> bool:
+    """Whether a fit picks the cost by the score that its probabilities expect."""
+    if isinstance(final, DistilledTreeClassifier):
+        return bool(aim.beta) and final.get_n_leaves() > 1
+    return not isinstance(final, SingleTree)
+
+
 def _metric_costs(
     aim: Objective, final: TableClassifier, curve: Curve | None, is_counted: bool
 ) -> np.ndarray:
@@ -210,7 +217,7 @@ def _metric_costs(
     if curve and len(curve.cuts) and np.count_nonzero(curve.rival_costs) == 1:
         if is_counted:
             cost = best_counted_cost(curve, aim)
-        elif not isinstance(final, SingleTree):
+        elif _expects_scores(final, aim):
             weights = np.diff(curve.shares, prepend=0, append=1).clip(0)
             scores = np.append(expit(curve.lowest), 0)
             cost = best_cost(scores, weights, 1 / rates[positive] - 1, aim.beta)

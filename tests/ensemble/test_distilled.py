@@ -6,16 +6,29 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics import r2_score, recall_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from imbtree import DistilledTreeClassifier, FoldBoostingClassifier, export, load, retarget, save
+from imbtree import (
+    DistilledTreeClassifier,
+    FoldBoostingClassifier,
+    FoldVotingClassifier,
+    export,
+    load,
+    retarget,
+    save,
+)
 from imbtree.ensemble import _student
 from tests.checks import excused_checks
 from tests.tables import risks
@@ -26,6 +39,10 @@ QUICK = FoldBoostingClassifier(n_estimators=8)
 
 def distilled(teacher=None, **settings):
     return DistilledTreeClassifier(teacher, **{"random_state": 0} | settings)
+
+
+def with_text(table):
+    return pd.DataFrame(table).rename(columns=str).assign(text=np.where(table[:, 0] > 0, "a", "b"))
 
 
 def auc(model):
@@ -84,6 +101,17 @@ def test_clean_labels_get_their_own_short_tree():
     assert (model.get_n_leaves(), model.score(X, labels)) == (3, 1)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, with_text])
+def test_xor_is_found_beside_columns_of_noise(form, monkeypatch):
+    table = np.random.default_rng(1).uniform(-1, 1, (1600, 6))
+    labels = (table[:, 4] > 0) ^ (table[:, 5] > 0)
+    train, test = form(table[:600]), form(table[600:])
+    model = distilled().fit(train, labels[:600])
+    assert model.score(test, labels[600:]) > 0.97
+    monkeypatch.setattr(_student, "FEW_COLUMNS", ())
+    assert distilled(model.teacher_).fit(train, labels[:600]).score(test, labels[600:]) < 0.95
+
+
 @pytest.mark.parametrize(
     "teacher", [LogisticRegression(class_weight="balanced"), RidgeClassifier()]
 )
@@ -107,6 +135,35 @@ def test_a_teacher_that_cannot_teach_is_named():
         distilled(LinearRegression()).fit(X, y)
     with pytest.raises(ValueError, match=r"classes \['a', 'b'\], but the teacher knows only"):
         distilled(LogisticRegression().fit(X, y)).fit(X, np.where(y, "a", "b"))
+
+
+def test_margins_for_pairs_of_classes_are_refused():
+    with pytest.raises(ValueError, match="6 scores for 4 classes"):
+        distilled(SVC(decision_function_shape="ovo")).fit(X[:80], np.arange(80) % 4)
+
+
+def test_a_failure_on_held_out_rows_says_where_it_arose():
+    teacher = make_pipeline(OneHotEncoder(), LogisticRegression())
+    with pytest.raises(ValueError, match="a copy of the teacher"):
+        distilled(teacher).fit(X[:200], y[:200])
+
+
+@pytest.mark.parametrize("cv", [2, GroupKFold(2), StratifiedKFold(2)])
+def test_a_search_gets_the_groups_if_its_splitter_takes_them(cv):
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=cv)
+    assert auc(distilled(search).fit(X[:900], y[:900], groups=np.arange(900) // 3)) > 0.8
+
+
+@pytest.mark.parametrize("objective", ["f1", "f2", "gmean"])
+def test_retargeting_to_a_metric_decides_as_a_fit_does(model, objective):
+    aimed = distilled(model.teacher_, objective=objective).fit(X, y)
+    np.testing.assert_array_equal(retarget(model, objective).predict(X), aimed.predict(X))
+
+
+def test_a_vote_of_distilled_trees_says_what_can_be_exported():
+    vote = FoldVotingClassifier(distilled(QUICK), minority_share=0.3, n_rounds=1)
+    with pytest.raises(TypeError, match="Pass one of its estimators_"):
+        export.to_sql(vote.fit(X[:400], y[:400]))
 
 
 def test_sampled_pieces_keep_each_class_s_weight(monkeypatch):

@@ -50,9 +50,9 @@ class Report:
         The tree that is shown. It was fitted to the rows `tree_rows`, with rare levels pooled.
     rules : DataFrame
         The `leaf`, `rule` and `prediction` of its listed rules. On the rows `rule_rows`, each has
-        its `rows`, their weight as `coverage`, `positives`, `precision` from `low` to `high`, and
-        `recall`. Of the other `refits`, `found_again` have a like branch, and `agreement` is the
-        share of the rule's rows that they decide as it does.
+        its `rows`, their `groups`, their weight as `coverage`, `positives`, `precision` from `low`
+        to `high`, and `recall`. Of the other `refits`, `found_again` have a like branch, and
+        `agreement` is the share of the rule's rows that they decide as it does.
     tree_rows, rule_rows : ndarray of int
         Positions in `X`. No row or group is in both.
     """
@@ -124,7 +124,8 @@ def make_report(
     title : str, optional
         The page's heading. By default it names the positive class.
     min_rows : int, default=10
-        The page names no level, and shows no rule or threshold, that rests on fewer rows.
+        The page names no level, and shows no rule or threshold, that rests on fewer rows. For
+        levels and rules it counts groups, if there are any.
     n_jobs : int, optional
         How many fits run at once.
     random_state : int, RandomState or None, default=0
@@ -188,7 +189,7 @@ def make_report(
         **_describe_learners(evaluation, learners, counts),
         tree={
             "name": tree_name,
-            "picture": tree_picture(readable.tree, evaluation.pos_label, min_rows),
+            "picture": tree_picture(readable.tree, evaluation.pos_label, readable.least_drawn),
             "rules": readable.rules.to_dict("records"),
             "n_leaves": readable.tree.get_n_leaves(),
             "n_fitted": len(readable.fitted_rows),
@@ -199,7 +200,7 @@ def make_report(
         },
     )
     next(bar.steps, None)
-    return Report(html, evaluation, counts, *readable)
+    return Report(html, evaluation, counts, *readable[:-1])
 
 
 class _Bar:

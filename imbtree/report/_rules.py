@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from imbtree._holdout import Assessment, Predictions, Truth, estimate
 from imbtree.export import rules
 from imbtree.model_selection import Evaluation, Rows, fit_clone
+from imbtree.tree import Tree
 
 MAX_RULES = 20
 HELD_OUT = 0.35  # of the folds, rounded
@@ -18,12 +19,16 @@ SAME_ROWS = 2 / 3  # of the rows that meet either of two rules meet both, if the
 
 
 class Readable(NamedTuple):
-    """A fitted tree, the figures of its rules, and the rows that it saw and was scored on."""
+    """A fitted tree, the figures of its rules, and the rows that it saw and was scored on.
+
+    `least_drawn` is the number of training rows from which a branch singles nobody out.
+    """
 
     tree: Any
     rules: pd.DataFrame
     fitted_rows: np.ndarray
     scored_rows: np.ndarray
+    least_drawn: int
 
 
 def read_tree(
@@ -47,8 +52,13 @@ def read_tree(
 
     table = rules(tree, pos_label=evaluation.pos_label)[["leaf", "rule", "prediction"]]
     leaves = tree.apply(anonymous)
-    sizes = np.bincount(leaves[fitted], minlength=tree.tree_.node_count)
-    table = table[sizes[table["leaf"]] >= min_rows][:MAX_RULES].reset_index(drop=True)
+    groups = np.arange(len(leaves)) if sample.groups is None else sample.groups
+    is_small = _count_groups(tree.tree_, leaves[fitted], groups[fitted]) < min_rows
+    least_drawn = min_rows
+    if sample.groups is not None:  # one patient's visits may fill a branch
+        least_drawn = max(min_rows, int(tree.tree_.n_node_samples[is_small].max(initial=0)) + 1)
+    table = table[~is_small[table["leaf"]]][:MAX_RULES].reset_index(drop=True)
+    table["groups"] = _count_groups(tree.tree_, leaves[scored], groups[scored])[table["leaf"]]
     members = leaves == table["leaf"].to_numpy()[:, None]  # rules x rows
     # A tree of the very same rows would agree whatever the data.
     pairs = zip(evaluation.results[name].models, evaluation.splits, strict=True)
@@ -58,7 +68,19 @@ def read_tree(
         _score(members[:, scored], evaluation, is_scored),
         _stability(members, table["prediction"].to_numpy(), refits, sample.table),
     ]
-    return Readable(tree, pd.concat(parts, axis=1), positions, held.rows[is_scored])
+    return Readable(tree, pd.concat(parts, axis=1), positions, held.rows[is_scored], least_drawn)
+
+
+def _count_groups(tree: Tree, leaves: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return how many groups have a row at or below each node."""
+    counts, n_groups = np.zeros(tree.node_count, int), int(groups.max()) + 1
+    nodes = leaves.astype(np.int64)
+    for depth in range(tree.max_depth, -1, -1):
+        nodes, groups = np.divmod(pd.unique(nodes * n_groups + groups), n_groups)
+        is_here = tree.depth[nodes] == depth
+        counts += np.bincount(nodes[is_here], minlength=tree.node_count)
+        nodes[is_here] = tree.parent[nodes[is_here]]
+    return counts
 
 
 def _split(evaluation: Evaluation, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

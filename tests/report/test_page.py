@@ -174,3 +174,22 @@ def test_a_missing_library_names_the_extra_before_any_fit(monkeypatch, library):
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ModuleNotFoundError, match=r"imbtree\[report\]"):
         make_report(None, None)
+
+
+def test_no_rule_or_box_rests_on_few_groups():
+    rng, patient = np.random.default_rng(0), np.arange(300).repeat(12)
+    X = pd.DataFrame(rng.normal(size=(300, 2))[patient], columns=["height", "weight"])
+    y = (rng.random(300) < 0.15)[patient] | (X["height"] > 1)
+    made = quick(X, y, groups=patient, models=ImbTreeClassifier(pruning=None))
+    leaves, tree = made.tree.apply(X), made.tree.tree_
+    n_fitted, n_scored = (
+        pd.Series(patient[rows]).groupby(leaves[rows]).nunique()
+        for rows in (made.tree_rows, made.rule_rows)
+    )
+    assert n_fitted.min() == 1
+    assert set(made.rules["leaf"]) == set(n_fitted.index[n_fitted >= 10])
+    assert made.rules["groups"].tolist() == n_scored.reindex(made.rules["leaf"]).fillna(0).tolist()
+    assert made.html.count("tested on fewer than 10 groups") == (made.rules["groups"] < 10).sum()
+    drawn = " ".join(pictures(made.html)[-1].itertext())
+    sizes = [int(size.replace(",", "")) for size in re.findall(r"\d of ([\d,]+)", drawn)]
+    assert tree.n_node_samples.min() < 120 <= min(sizes)

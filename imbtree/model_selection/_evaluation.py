@@ -225,6 +225,7 @@ def _inspect(
         schema,
         columns,
         targets.codes == positive,
+        train.sample.groups,
         keys=groups is None and not is_tested,
         times=train.times is None and not is_tested,
     )

@@ -32,7 +32,12 @@ _TIME_RANGES = [(1950, 2100), (195001, 210012), (19500101, 21001231), (6e8, 4e9)
 
 
 def find_hazards(
-    schema: Schema, columns: Columns, is_positive: np.ndarray, keys: bool, times: bool
+    schema: Schema,
+    columns: Columns,
+    is_positive: np.ndarray,
+    groups: np.ndarray | None,
+    keys: bool,
+    times: bool,
 ) -> list[Finding]:
     """Name the leaks and, if asked, the likeliest key and the first timestamp."""
     rng = np.random.default_rng(0)
@@ -53,6 +58,10 @@ def find_hazards(
                 repeats.append((rank, column.name))
                 continue
         if min(map(len, sides)) >= LEAST_ROWS:
+            if groups is not None and column.kind == "nominal":
+                # A level that only one group has tells nothing about the groups that are held out.
+                n_groups = pd.Series(groups[rows]).groupby(sample).transform("nunique")
+                sample[n_groups.to_numpy() == 1] = -1
             accuracy = _accuracy_alone(sample, is_positive[rows], column.kind == "nominal")
             leaks += [(accuracy, column.name)] * bool(accuracy >= LEAK)
     findings = [

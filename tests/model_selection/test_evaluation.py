@@ -168,6 +168,13 @@ def test_a_suspect_column_is_named(name, make, kind):
     assert findings(X, y) == ([(kind, name)] if kind else [])
 
 
+def test_a_level_that_only_names_a_group_is_no_leak_but_a_shared_one_is():
+    patient = np.arange(200).repeat(8)
+    y = patient % 5 == 0
+    X = pd.DataFrame({"town": [f"t{i}" for i in patient], "ward": np.where(y, "acute", "day")})
+    assert findings(X, y, groups=patient, keep_identical=False) == [("leak", "ward")]
+
+
 def test_margins_are_ranked_but_not_taken_for_probabilities():
     metrics = only(evaluate(LinearSVC(), *risks(600, 0), n_folds=3)).metrics
     assert metrics["auc"] > 0.8

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
-from imbtree.cli._predictions import schema_kinds, warn_of_unseen
-from imbtree.io import NOT_AVAILABLE, read_table, split_table
+from imbtree.cli._predictions import schema_kinds, tested_kinds, warn_of_unseen
+from imbtree.io import NOT_AVAILABLE, read_names, read_table, split_table
 from imbtree.model_selection import Dataset
 
 # Past this many values, a column in which most rows have their own is a key, not a category.
@@ -63,6 +63,16 @@ def read_test_set(
         warnings.warn(problem, stacklevel=2)
     warn_of_unseen(test.X, schema, set())
     return test
+
+
+def read_later_rows(model: Any, path: str, more: dict[str, Any], **reading: Any) -> pd.DataFrame:
+    """Read the columns that a saved model tests, and those that have their kinds in `more`."""
+    # A tree of one leaf tests no column, but the rows must still be counted.
+    kinds = (tested_kinds(model) or {read_names(path, **reading)[0]: "nominal"}) | more
+    frame = read_table(path, kinds=kinds, **reading)
+    if not len(frame):
+        raise ValueError(f"{path}: there are no rows")
+    return frame
 
 
 def set_aside(

@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from imbtree._holdout import read_objective
 from imbtree.cli import _options as options
 from imbtree.cli._dataset import find_label, read_training_set
 from imbtree.cli._predictions import split_names
@@ -36,6 +37,10 @@ def prepare(given: dict[str, Any], default: Sequence[str]) -> tuple[Dataset, dic
     positive = None if given["positive"] is None else find_label(given["positive"], classes)
     if given["objective"]:
         set_objective(learners, given["objective"], positive)
+    elif positive is not None:  # a target that came by --param is about this class too
+        for learner in learners.values():
+            if read_objective(getattr(learner, "objective", "gmean")).measure:
+                learner.set_params(pos_label=positive)
     return data, learners, positive
 
 

@@ -1,18 +1,20 @@
 """Scores a saved model on a file, and lays out its metrics and drift."""
 
 import json
+import warnings
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from imbtree.cli._dataset import find_label, labelled, set_aside
+from imbtree.cli._dataset import find_label, labelled, read_later_rows, set_aside
 from imbtree.cli._predictions import as_in_training, tested_kinds
 from imbtree.cli._results import confusion_text, metrics_data, metrics_text, number, table_text
 from imbtree.cli._terminal import note
 from imbtree.export import name_text
-from imbtree.io import iter_selections, read_names, read_table
+from imbtree.io import iter_selections, read_names
 from imbtree.model_selection import Dataset, take_apart
 from imbtree.monitoring import Scores, score
 
@@ -39,6 +41,8 @@ def find_target(model: Any, path: str, group: str | None, **reading: Any) -> str
         )
     if found:
         note(f"the labels are in {found[0]!r}; if not, pass --target or --no-labels")
+    else:
+        note("no column holds just the model's classes; if there are labels, pass --target")
     return found[0] if found else None
 
 
@@ -57,13 +61,7 @@ def score_file(
     schema, classes = take_apart(model).learner.schema_, model.classes_.tolist()
     if {target, group} & set(schema.names):
         raise ValueError("--target and --group must not name a column that the model was fitted to")
-    tested = tested_kinds(model)
-
-    def read(file: str, more: dict[str, Any]) -> pd.DataFrame:
-        # A tree of one leaf tests no column, but the rows must still be counted.
-        kinds = (tested or {read_names(file, **reading)[0]: "nominal"}) | more
-        return read_table(file, kinds=kinds, **reading)
-
+    tested, read = tested_kinds(model), partial(read_later_rows, model, **reading)
     earlier = as_in_training(read(reference, {})[list(tested)], schema) if reference else None
     frame = read(
         path, ({target: classes} if target else {}) | ({group: "nominal"} if group else {})
@@ -86,6 +84,10 @@ def score_file(
     if target is None:
         return run(Dataset(frame, None))
     data = labelled(path, frame, target, weighted)
+    is_known = data.y.isin(classes)
+    if is_known.any() and not is_known.all():
+        message = f"{target!r} has labels such as {data.y[~is_known].tolist()[0]!r:.60}"
+        warnings.warn(f"{message}, which the model lacks; they count as its errors", stacklevel=2)
     if not data.n_unlabelled:
         return run(data)
     note(f"{data.n_unlabelled:,} rows have no label, and count only toward drift")
@@ -94,7 +96,8 @@ def score_file(
 
 def scores_sections(scores: Scores, budget: float) -> list[str]:
     """Return the text for people: the metrics if there were labels, and then the drift."""
-    sections = [f"{scores.n_rows:,} rows, with {name_text(scores.pos_label)} as the positive class"]
+    size = f"{scores.n_rows:,} row{'s' * (scores.n_rows > 1)}"
+    sections = [f"{size}, with {name_text(scores.pos_label)} as the positive class"]
     if scores.result:
         results = {"": scores.result}
         sections += [metrics_text(results, budget), confusion_text(scores.classes, results)]

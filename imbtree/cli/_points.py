@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from imbtree.cli._dataset import labelled
+from imbtree.cli._dataset import labelled, read_later_rows
 from imbtree.cli._predictions import as_in_training, tested_kinds, warn_of_unseen
 from imbtree.cli._terminal import note
-from imbtree.io import read_table
 from imbtree.model_selection import final_step, retarget, take_apart
 from imbtree.persistence import load
 
@@ -19,14 +18,15 @@ def retarget_on_file(
     model: Any, objective: str, path: str, target: str | None, weighted: bool, **reading: Any
 ) -> Any:
     """Return the model aimed at the rows of a file. Without a `target` they need no labels."""
-    schema, kinds = take_apart(model).learner.schema_, tested_kinds(model)
+    schema = take_apart(model).learner.schema_
     if target is None:
         if not objective.startswith(("top=", "p>=")):
             raise ValueError(f"to aim at {objective} on {path}, name its classes with --target")
-        X, y, weights = read_table(path, kinds=kinds, **reading), None, None
+        X, y, weights = read_later_rows(model, path, {}, **reading), None, None
     else:
-        frame = read_table(path, kinds=kinds | {target: model.classes_.tolist()}, **reading)
+        frame = read_later_rows(model, path, {target: model.classes_.tolist()}, **reading)
         X, y, weights, *_ = labelled(path, frame, target, weighted)
+    X = X[list(tested_kinds(model))]
     warn_of_unseen(X, schema, set())
     return _noted(retarget(model, objective, as_in_training(X, schema), y, sample_weight=weights))
 

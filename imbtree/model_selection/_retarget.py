@@ -88,6 +88,10 @@ def retarget(
         final.class_costs_ = np.ones(final.n_classes_)
     if X is not None:
         probabilities = _decided_on(model, final, X)
+        if aim.measure == "top" and len(probabilities) < (needed := round(1 / aim.level)):
+            raise ValueError(
+                f"To aim at {aim} takes at least {needed:,} rows, not {len(probabilities):,}."
+            )
         rivals = curve.rival_costs if curve else _rivals(final)
         if y is None:
             curve = _unlabelled_curve(probabilities, sample_weight, final._positive, rivals)

@@ -40,7 +40,7 @@ def test_the_text_holds_the_figures_of_the_json(run, table):
     lines = [" ".join(line.split()) for line in outcome.out.splitlines()]
     assert outcome.err == ""
     assert "grade nominal {} A, B, C, D, E".format(table["grade"].isna().sum()) in lines
-    assert "[95% interval] imbtree c45 ensemble boosting" in lines
+    assert "[95% interval] imbtree c45 ensemble boosting distilled" in lines
     cells = [(r["metrics"]["bgm"], *r["intervals"]["bgm"]) for r in learners.values()]
     assert "BGM " + " ".join("{:.3f} [{:.3f}, {:.3f}]".format(*cell) for cell in cells) in lines
     assert "c45 bad {} {}".format(*learners["c45"]["confusion"][0]) in lines

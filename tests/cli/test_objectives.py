@@ -86,3 +86,17 @@ def test_predict_follows_the_amount_at_stake(run, payments):
 def test_mistakes_are_named(run, fails, payments, line, status, words):
     run("fit pay.csv -m m")
     assert words in fails(line, status)
+
+
+def test_a_target_given_as_a_parameter_is_about_the_positive_class(run, payments):
+    run("fit pay.csv -m m -l boosting -p objective=top=0.3 --positive good")
+    flagged = run("predict m new.csv").frame["prediction"] == "good"
+    assert flagged.mean() == pytest.approx(0.3, abs=0.1)
+
+
+def test_too_few_rows_set_no_threshold(run, fails, payments, tmp_path):
+    run("fit pay.csv -m m")
+    for n_rows, message in (0, "few.csv: there are no rows"), (9, "at least 50 rows, not 9"):
+        payments[:n_rows].to_csv("few.csv", index=False)
+        assert message in fails("retarget m few.csv --objective top=0.02 -o out")
+    assert not (tmp_path / "out").exists()

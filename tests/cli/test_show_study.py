@@ -97,7 +97,7 @@ def test_a_study_is_the_librarys(run, table, loans):
 def test_a_study_runs_the_papers_learners_by_default(run, table):
     table[:200].to_csv("few.csv", index=False)
     results = run("study few.csv --ratios 1 --folds 2 -p n_rounds=2 -o -").frame
-    assert results["model"].nunique() == 10
+    assert results["model"].nunique() == 11
 
 
 def test_a_study_refuses(fails):

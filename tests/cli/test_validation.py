@@ -83,3 +83,11 @@ def test_score_takes_a_tree_of_one_leaf(run, table):
     run("fit loans.csv -m m -p min_samples_leaf=900")
     assert run("score m loans.csv --json").json["metrics"]["auc"] == 0.5
     assert run("score m loans.csv --no-labels --json").json["rows"] == 1200
+
+
+def test_score_tells_of_labels_that_are_no_class(run, table):
+    run("fit loans.csv -m m")
+    pending = table["status"].mask(table.index == 5, "pending")
+    table.assign(status=pending).to_csv("later.csv", index=False)
+    assert "pass --target" in run("score m later.csv").err
+    assert "such as 'pending', which the model lacks" in run("score m later.csv -t status").err

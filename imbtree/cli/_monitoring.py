@@ -4,7 +4,6 @@ import json
 import warnings
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -61,18 +60,18 @@ def score_file(
     schema, classes = take_apart(model).learner.schema_, model.classes_.tolist()
     if {target, group} & set(schema.names):
         raise ValueError("--target and --group must not name a column that the model was fitted to")
-    tested, read = tested_kinds(model), partial(read_later_rows, model, **reading)
-    earlier = as_in_training(read(reference, {})[list(tested)], schema) if reference else None
-    frame = read(
-        path, ({target: classes} if target else {}) | ({group: "nominal"} if group else {})
-    )
+    tested, earlier = list(tested_kinds(model)), None
+    if reference:
+        earlier = as_in_training(read_later_rows(model, reference, {}, **reading)[tested], schema)
+    more = ({target: classes} if target else {}) | ({group: "nominal"} if group else {})
+    frame = read_later_rows(model, path, more, **reading)
     pos_label = None if positive is None else find_label(positive, classes)
 
     def run(data: Dataset) -> Scores:
         data = set_aside(path, data, group)
         return score(
             model,
-            as_in_training(data.X[list(tested)], schema),
+            as_in_training(data.X[tested], schema),
             data.y,
             sample_weight=data.weights,
             groups=data.groups,

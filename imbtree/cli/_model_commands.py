@@ -1,5 +1,6 @@
 """The commands that write or read a model file."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -96,6 +97,8 @@ def predict(
     if (value is None) != (cost is None) or (value and objective):
         raise click.UsageError("--value and --cost go together, and in place of --objective")
     check_outputs([output], path, file)
+    if cost is not None and not 0 <= cost < math.inf:
+        raise click.UsageError("--cost must be a number of 0 or more")
     from imbtree.cli._points import load_aimed
     from imbtree.cli._predictions import Stake, split_names, write_predictions
 

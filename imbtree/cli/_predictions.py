@@ -13,9 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imbtree._data import Schema, repeated
-from imbtree.export import ModelView, Reasons
 from imbtree.io import BLOCK_CELLS, MAX_COLUMNS, KindOrLevels, iter_selections, read_names
-from imbtree.model_selection import decide_by_value, take_apart
+from imbtree.tree import TreeModel, tested_features
 
 _BATCH_CELLS = 2**18  # of output, which many classes make far larger than the input
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -52,9 +51,19 @@ def _kind(schema: Schema, j: int) -> KindOrLevels:
 
 def tested_kinds(model: Any) -> dict[str, KindOrLevels]:
     """Return the `kinds` of just those columns that a loaded model uses."""
+    schema, features = columns_of(model)
+    kinds = schema_kinds(schema)
+    return {schema.names[j]: kinds[schema.names[j]] for j in features}
+
+
+def columns_of(model: Any) -> tuple[Schema, np.ndarray]:
+    """Return a loaded model's schema, and the positions of the columns that it uses."""
+    if isinstance(model, TreeModel):  # which spares `predict` the imports that wrappers need
+        return model.schema_, tested_features(model.get_trees())
+    from imbtree.export import ModelView
+
     view = ModelView(model)
-    kinds, names = schema_kinds(view.schema), view.schema.names
-    return {names[j]: kinds[names[j]] for j in view.features}
+    return view.schema, view.features
 
 
 def warn_of_unseen(frame: pd.DataFrame, schema: Schema, warned: set[int]) -> None:
@@ -92,7 +101,11 @@ def write_predictions(
     **reading: Any,
 ) -> Iterator[int]:
     """Write the columns in `keep`, the answers and any reasons. Yield each batch's size."""
-    schema, reasons = take_apart(model).learner.schema_, n_reasons and Reasons(model, n_reasons)
+    schema, reasons = columns_of(model)[0], None
+    if n_reasons:
+        from imbtree.export import Reasons
+
+        reasons = Reasons(model, n_reasons)
     names = [*keep, "prediction", *(f"p_{label}" for label in model.classes_.tolist())]
     names += ["expected_loss"] if stake else []
     names += [f"reason_{i + 1}" for i in range(n_reasons)]
@@ -141,6 +154,8 @@ def _answers_by_value(
     model: Any, X: pd.DataFrame, labels: pa.Array, amounts: pd.Series, cost: float
 ) -> list[pa.Array]:
     """Return the same with decisions by expected loss, and then that loss."""
+    from imbtree.model_selection import decide_by_value
+
     probabilities, is_gap = model.predict_proba(X), amounts.isna().to_numpy()
     chosen, losses = decide_by_value(model, probabilities, amounts.fillna(0), cost)
     if is_gap.any():

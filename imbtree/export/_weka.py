@@ -6,7 +6,8 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
 
-from imbtree.tree import C45Classifier, Kind, SingleTree
+from imbtree.ensemble import DistilledTreeClassifier
+from imbtree.tree import ImbTreeClassifier, Kind, SingleTree
 
 _LEAST_SHOWN_ERROR = 1e-6
 _THRESHOLD_STEP = Decimal("1e-6")
@@ -16,7 +17,7 @@ _ROUNDING = Context(prec=320, rounding=ROUND_HALF_UP)  # room for every digit of
 def weka_text(model: SingleTree) -> str:
     """Return the text that J48 prints for this fitted tree, byte for byte."""
     tree = model.tree_
-    title = "unpruned" if model.pruning is None else "pruned"
+    title = "unpruned" if getattr(model, "pruning", True) is None else "pruned"
     n_leaves = np.count_nonzero(tree.kind == Kind.LEAF)
     body = _leaf(model, 0) if tree.kind[0] == Kind.LEAF else "".join(_branch_lines(model))
     return (
@@ -42,7 +43,10 @@ def _branches(model: SingleTree, node: int, margin: str) -> list[tuple[int, str,
     """Each child with its margin and condition, last first as a stack needs them."""
     tree, branches = model.tree_, []
     # J48 itself never sends a gap down one branch.
-    directs = not isinstance(model, C45Classifier) and tree.kind[node] != Kind.MISSING
+    directs = (
+        isinstance(model, ImbTreeClassifier | DistilledTreeClassifier)
+        and tree.kind[node] != Kind.MISSING
+    )
     for child, condition in enumerate(_conditions(model, node), int(tree.first_child[node])):
         if directs and tree.n_levels[tree.feature[node]] >= 0 and tree.unlisted_share[child] == 1:
             condition += " or another level"

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from itertools import pairwise
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,6 @@ from imbtree.ensemble import (
     FoldVotingClassifier,
     TreeSum,
 )
-from imbtree.model_selection import LinearModel
 from imbtree.persistence._file import Body, pack, require, unpack
 from imbtree.persistence._guesses import Arrays
 from imbtree.persistence._nodes import OF_BOOSTER, read_nodes, write_nodes
@@ -38,7 +38,6 @@ from imbtree.persistence._values import (
     write_estimator,
     write_value,
 )
-from imbtree.persistence._wrappers import read_linear, read_wrappers, write_linear, write_wrappers
 from imbtree.tree import MAX_CLASSES, Kind, SingleTree, Tree, TreeModel
 
 MAX_FEATURES = 2**24
@@ -80,8 +79,9 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         raise NotFittedError(f"Fit this {type(model).__name__} before saving it.")
     try:
         body = bytearray()
-        learner, wrappers = write_wrappers(model)
-        write = write_linear if isinstance(learner, LinearModel) else _write_model
+        wrapping = _import_wrappers()
+        learner, wrappers = wrapping.write_wrappers(model)
+        write = wrapping.write_linear if wrapping.is_linear(learner) else _write_model
         header = write(learner, body) | wrappers
         _read_model(header, Body(body))  # never leave a file that would not open
         content = pack(header, body)
@@ -206,6 +206,13 @@ def _write_booster(model: FoldBoostingClassifier, body: bytearray) -> dict[str, 
     }
 
 
+def _import_wrappers() -> ModuleType:
+    """Import on demand, so that loading a plain model does not wait for all that the tuner uses."""
+    from imbtree.persistence import _wrappers
+
+    return _wrappers
+
+
 def _read_model(header: Any, body: Body) -> Any:
     try:
         schema, record = Schema.from_dict(header["schema"]), header["model"]
@@ -213,12 +220,13 @@ def _read_model(header: Any, body: Body) -> Any:
         classes = _read_classes(header["classes"])
         with np.errstate(over="raise"):
             if record["class"] == "LinearModel":
-                learner: Any = read_linear(schema, classes, body)
+                learner: Any = _import_wrappers().read_linear(schema, classes, body)
             else:
                 learner = _read_shared(record, ESTIMATORS, schema, classes)
                 _FIELDS[record["class"]].read(learner, record, body)
                 read_point(learner, record)
-            model = read_wrappers(header, learner)
+            is_plain = isinstance(learner, TreeModel) and not header.keys() & {"tuner", "threshold"}
+            model = learner if is_plain else _import_wrappers().read_wrappers(header, learner)
     except KeyError as error:
         raise ValueError(f"it lacks the field {error}") from error
     except (TypeError, AttributeError, ArithmeticError, RecursionError) as error:

@@ -65,6 +65,10 @@ def read_wrappers(header: dict[str, Any], learner: Any) -> Any:
     return wrapper
 
 
+def is_linear(learner: Any) -> bool:
+    return isinstance(learner, LinearModel)
+
+
 def write_linear(model: LinearModel, body: bytearray) -> dict[str, Any]:
     """Return the header of a logistic regression, and add its arrays to `body`."""
     for array in (model.intercepts_, model.means_, *model.terms_):

@@ -190,6 +190,9 @@ def test_files_and_exports_equal_the_model(loans, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert (loaded.fidelity_, loaded.teacher) == (model.fidelity_, None)
     assert export.export_text(loaded) == export.export_text(model)
+    assert f"Number of Leaves  : \t{model.get_n_leaves()}" in export.export_text(
+        model, style="weka"
+    )
     connection = sqlite3.connect(":memory:")
     X.to_sql("loans", connection)
     found = pd.read_sql(export.to_sql(model, table="loans", dialect="sqlite"), connection)

@@ -148,7 +148,9 @@ def main() -> None:
     targets += [Target(f"Changed decisions over {PLAIN}'s", changes[0] / changes[1], "≤", 2 / 3)]
     added = scores["added"].dropna()
     targets += [Target("The student's time over the teacher's", gmean(added), "≤", 0.5)]
-    table = means.map("{:.3f}".format).reset_index()
+    table = means.map("{:.3f}".format)
+    table.loc[("field", "FIGS"), "gmean"] = ""
+    table = table.reset_index()
     write_page(
         "small-trees.md",
         scores=markdown(table.set_axis(["Tables", "Model", "AUC", "AP", "GM"], axis=1)),

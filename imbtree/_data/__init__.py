@@ -9,6 +9,7 @@ from imbtree._data.columns import (
     learn_columns,
     nominal_positions,
     read_column,
+    take_encoded,
 )
 from imbtree._data.containers import (
     TableLike,

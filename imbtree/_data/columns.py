@@ -90,6 +90,11 @@ def learn_columns(
     return schema, columns
 
 
+def take_encoded(columns: Any, rows: np.ndarray) -> Columns:
+    """Return some rows of what `learn_columns` gave."""
+    return [each[rows] for each in columns] if isinstance(columns, list) else columns[rows]
+
+
 def encode_columns(
     X: TableLike, schema: Schema, needed: np.ndarray | None = None, owner: str = "the model"
 ) -> Columns:

@@ -9,13 +9,23 @@ from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _tree
-from imbtree._data import Pooling, TableLike, Targets, learn_columns, take_profile
+from imbtree._data import (
+    Columns,
+    Pooling,
+    TableLike,
+    Targets,
+    learn_columns,
+    take_encoded,
+    take_profile,
+)
 from imbtree._holdout import (
     NO_FOLD,
     OBJECTIVE,
     OBJECTIVE_DOC,
     assign_folds,
+    find_copies,
     fit_scaling,
+    join_groups,
     read_objective,
     scored_curve,
 )
@@ -43,6 +53,7 @@ from imbtree.tree import (
 # With so many rows outside the largest class, a tenth of them is enough to hold out.
 LARGE_MINORITY, LARGE_TABLE = 1000, 20_000
 MAX_BINS = 128
+MANY_COPIES = 0.1  # of the rare rows
 STRAY_LOG_ODDS = -100.0
 
 
@@ -198,7 +209,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         )
         schema.profile = take_profile(columns, schema.n_levels, targets)
         directions = read_directions(self, schema, targets)
-        splits = _split(targets, given.groups, rng)
+        splits = _split(targets, _join_copies(columns, targets, given.groups), rng)
         n_threads = count_threads(self.n_jobs)
         table = BinnedTable(columns, schema, targets.codes, MAX_BINS, n_threads)
         given_or_auto = self.n_estimators, self.max_depth, self.learning_rate
@@ -311,6 +322,21 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         check_is_fitted(self, "_sums")
         importances = np.sum([own.importances() for own in self._sums.values()], axis=0)
         return importances / (importances.sum() or 1)
+
+
+def _join_copies(
+    columns: Columns, targets: Targets, groups: np.ndarray | None
+) -> np.ndarray | None:
+    """Group rows with their copies, or holding one out would reward learning the other by heart.
+
+    A few copies do no harm. The rare rows, which are quick to compare, show whether there are many.
+    """
+    rare = (targets.codes != targets.totals.argmax()).nonzero()[0]
+    originals = find_copies(take_encoded(columns, rare), len(rare)) if len(rare) else None
+    if originals is None or np.mean(originals != np.arange(len(rare))) < MANY_COPIES:
+        return groups
+    originals = find_copies(columns, len(targets.codes))
+    return groups if originals is None else join_groups(groups, originals)
 
 
 def _split(targets: Targets, groups: np.ndarray | None, rng: np.random.Generator) -> Splits:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from imbtree import _tree
-from imbtree._data import Columns, Schema, Targets
+from imbtree._data import Columns, Schema, Targets, take_encoded
 from imbtree._holdout import Objective
 from imbtree.ensemble._correction import correct
 from imbtree.tree import Classes, Kind, Tree
@@ -17,10 +17,10 @@ from imbtree.tree import Classes, Kind, Tree
 # docs/method.md gives the reasons, and docs/small-trees.md the scores.
 MAX_PIECES = 100_000  # of rows, one for each class; the light ones are sampled down to this
 EXTRA_DEPTH = 4  # beyond that of a balanced tree
-LEAF_BITS = 0.15  # of the teacher's information, which each split must explain
+LEAF_BITS = 0.05  # of the teacher's information, which each split must explain
 LEAVES_PER_BIT = 1.25
 ROWS_PER_EXACT_TEST = 25  # outside the largest class; with fewer, a perfect fit may be luck
-UNSEEN_LIMIT = 0.9
+SURELY_SEEN, UNSEEN_LIMIT = 3, 0.99
 AP_WEIGHT = 0.3  # beside the AUC, in choosing among the candidates
 GUESS_SHARE = 0.03  # of the teacher's information; a first test that explains less is a guess
 FEW_COLUMNS = (2, 3, 4)
@@ -64,7 +64,7 @@ def grow_student(
     n_rows, effect = float(totals.sum()), targets.design_effect()
     # About a leaf for each bit that the teacher claims to know, which on noise is few.
     bits = _bits(pieces, probabilities)
-    max_leaves = min(max_leaves, 1 + int(max(bits / effect - (k - 1), 0) * LEAVES_PER_BIT))
+    max_leaves = min(max_leaves, 2 + int(max(bits / effect - (k - 1), 0) * LEAVES_PER_BIT))
     # A node that tells the classes apart no better than chance flags nothing.
     order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
     classes = Classes(np.ones(k), targets.masses / totals, np.ones(k), order)
@@ -79,9 +79,7 @@ def grow_student(
         if exact := _exact_tree(table, targets, probabilities, classes, shared, n_jobs):
             return exact
         rows, labels, masses = _sample_pieces(pieces, _factors(totals, CANDIDATES[0].exponent))
-        whole: Any = columns
-        listed = [each[rows] for each in whole] if isinstance(whole, list) else whole[rows]
-        ranked = _tree.rank_table(_tree.open_table(listed, schema), k, n_jobs)
+        ranked = _tree.rank_table(_tree.open_table(take_encoded(columns, rows), schema), k, n_jobs)
 
         def grow(candidate: Candidate) -> Arrays:
             least = candidate.least_rows * effect
@@ -207,9 +205,9 @@ def _recount(
             sums[node] = sums[tree.first_child[node]] + sums[tree.first_child[node] + 1]
     scores = tree.scores  # constrained leaves keep the values that the core has put in order
     if not is_constrained:
-        # No node favours a class of which it has no row, as in ImbTreeClassifier.
-        lifts, is_seen = masses / masses[0], counts >= 0.5
-        limits = UNSEEN_LIMIT * (lifts * is_seen).max(axis=1, keepdims=True)
+        # A node does not favour a class that it lacks, if the teacher expected several rows.
+        lifts, is_seen = masses / masses[0], (counts >= 0.5) | (masses < SURELY_SEEN)
+        limits = UNSEEN_LIMIT * (lifts * (counts >= 0.5)).max(axis=1, keepdims=True)
         lifts = np.where(is_seen | (limits == 0), lifts, np.minimum(lifts, limits))
         scores = correct(lifts, 1, masses[0] * targets.masses / targets.totals)
     return replace(tree, counts=counts, scores=scores, probabilities=scores)

@@ -70,6 +70,11 @@ def test_noise_stays_near_the_base_rate(seed):
     assert 0.4 < low <= high < 2.2
 
 
+def test_copies_of_rows_are_not_learned_by_heart():
+    rows, labels = np.arange(1000).repeat(3), np.random.default_rng(3).random(1000) < 0.1
+    assert risk(booster().fit(X[rows], labels[rows]), X[:1000]).max() < 0.5
+
+
 def test_separable_classes_get_sure_answers_from_a_bounded_model():
     model = booster().fit(X, X[:, 0] > 1.5)
     clear = X_test[abs(X_test[:, 0] - 1.5) > 0.2]
@@ -137,8 +142,9 @@ def test_frequencies_are_copies():
 
 def test_groups_keep_repeated_rows_from_passing_as_signal():
     groups, labels = np.arange(2000) % 400, np.random.default_rng(5).random(400) < 0.1
-    leaky = booster().fit(X[groups], labels[groups])
-    grouped = booster().fit(X[groups], labels[groups], groups=groups)
+    visits = X[groups] + 1e-3 * X[:2000]  # exact copies would be found without the groups
+    leaky = booster().fit(visits, labels[groups])
+    grouped = booster().fit(visits, labels[groups], groups=groups)
     assert risk(grouped, X[:400]).std() < 0.5 * risk(leaky, X[:400]).std()
     assert risk(grouped).mean() == pytest.approx(labels.mean(), rel=0.25)
 

@@ -74,10 +74,17 @@ def test_leaves_hold_the_real_counts_and_the_teachers_mean(model):
     counts = model.tree_.counts[leaves.index]
     np.testing.assert_array_equal(counts[:, 1], leaves["y", "sum"])
     np.testing.assert_array_equal(counts.sum(axis=1), leaves["y", "size"])
-    is_seen = counts[:, 1] > 0
+    is_seen = (counts[:, 1] > 0) | (leaves["taught", "sum"] < 2.5).to_numpy()
     risk = model.tree_.probabilities[leaves.index, 1]
     np.testing.assert_allclose(risk[is_seen], leaves["taught", "mean"][is_seen], rtol=0.1)
-    assert not model.tree_.label[leaves.index][~is_seen].any()
+
+
+def test_a_leaf_that_refutes_its_teacher_flags_nothing():
+    teacher = LogisticRegression().fit(X, X[:, 0] + X[:, 3] > 2)
+    tree = distilled(teacher).fit(X, (X[:, 0] + X[:, 3] > 2) & (X[:, 0] > 1)).tree_
+    is_refuted = (tree.counts[:, 1] == 0) & (tree.counts[:, 0] > 30)
+    assert is_refuted.any()
+    assert not tree.label[is_refuted].any()
 
 
 def test_fidelity_is_r2_and_agreement(model):
@@ -91,8 +98,8 @@ def test_fidelity_is_r2_and_agreement(model):
 def test_noise_stays_tiny(teacher):
     labels = np.random.default_rng(5).random((5, 1000)) < 0.1
     sizes = [distilled(teacher).fit(X[:1000], each).get_n_leaves() for each in labels]
-    assert np.median(sizes) <= 2
-    assert max(sizes) <= 5
+    assert np.median(sizes) <= 3
+    assert max(sizes) <= 6
 
 
 def test_clean_labels_get_their_own_short_tree():

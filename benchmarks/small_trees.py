@@ -118,7 +118,7 @@ def _chart(field: pd.DataFrame) -> Figure:
     axes.set_xticks(SIZES, map(str, SIZES))
     axes.minorticks_off()
     axes.grid(color="0.9")
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="upper left")
     return chart
 
 

@@ -18,7 +18,7 @@ def test_reasons_are_the_librarys_and_stay_text(run, learner):
     run(f"fit loans.csv --target status --learner {learner} --model m")
     found = run("predict m loans.csv --reasons 2 --keep age").frame
     assert list(found) == ["age", "prediction", "p_bad", "p_good", "reason_1", "reason_2"]
-    expected = export.reasons(load("m"), pd.read_csv("loans.csv"), 2).fillna("")
+    expected = export.reasons(load("m"), X, 2).fillna("")
     expected = expected.map(lambda text: f"'{text}" if text.startswith("=") else text)
     assert (
         found.iloc[:, -2:].astype(object).fillna("").to_numpy().tolist()

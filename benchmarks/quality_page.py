@@ -214,7 +214,7 @@ def _chart(groups: Groups) -> Figure:
         column[0].set_title(group)
         column[1].set_xlabel("CPU seconds for one fit")
     legend = panels[0, 0].get_legend_handles_labels()
-    chart.legend(*legend, loc="outside lower center", ncols=5, frameon=False)
+    chart.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
     return chart
 
 

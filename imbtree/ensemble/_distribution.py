@@ -29,7 +29,8 @@ PRIOR_SHARE = 0.5
 PRIOR_MARGIN = 0.002  # of average precision, by which another share must beat the prior
 # Of log likelihood, for each step up: the search's few members need more smoothing than all will.
 SMOOTHING_MARGIN = 1
-SPLIT_ROWS = 6  # the least that a member splits, for each row of smoothing
+# Under heavy smoothing, a member splits no fewer than so many rows for each row of it.
+HEAVY_SMOOTHING, SPLIT_ROWS = 8, 6
 MEMBERS_PER_SHARE = 4
 MEMBERS_TO_CALIBRATE, MOST_TO_CALIBRATE = 16, 100
 # Folds with over three majority rows to each rare one gain little once they are this large.
@@ -54,10 +55,10 @@ class SearchResult(NamedTuple):
     def configure(self, trainer: Trainer) -> Trainer:
         """Give a trainer's members the smoothing that was chosen, and no splits that it undoes."""
         if self.smoothing is not None:
-            member = trainer.template
+            trainer.template.smoothing = self.smoothing
+        if self.smoothing is not None and self.smoothing >= HEAVY_SMOOTHING:
             least = min(SPLIT_ROWS * self.smoothing, trainer.targets.totals.min() / 8)
-            member.smoothing = self.smoothing
-            member.min_samples_split = max(member.min_samples_split, int(least))
+            trainer.template.min_samples_split = max(trainer.template.min_samples_split, int(least))
         return trainer
 
 

@@ -101,6 +101,7 @@ def boost_class(
         report(n_more * len(jobs))
         running = [s for s in running if (s.n_steps < n_steps if n_steps else s.is_improving)]
 
+    del jobs
     scores = np.array([sequence.held_out - start for sequence in sequences])
     blend, intercept = _fit_blend(scores, truth, weights, start)
     if (is_slight := (blend < LEAST_BLEND) & (blend < blend.max())).any():
@@ -110,9 +111,10 @@ def boost_class(
     parts: list[Nodes] = []
     for sequence, weight in zip(sequences, blend.tolist(), strict=True):
         sequence.record |= {"n_steps": sequence.best_steps, "weight": weight}
-        for booster in sequence.boosters:
-            parts.append(booster.arrays(sequence.best_steps))
-            parts[-1]["values"] *= weight / len(sequence.boosters)
+        share = weight / len(sequence.boosters)
+        while sequence.boosters:  # freed one by one, as their trees are most of the memory
+            parts.append(sequence.boosters.pop(0).arrays(sequence.best_steps))
+            parts[-1]["values"] *= share
     log_odds = TreeSum.join(intercept, parts, table.schema.whole.n_levels)
     table.restore_tests(log_odds.nodes)
     held_out = intercept + np.einsum("i,ij", blend, scores)

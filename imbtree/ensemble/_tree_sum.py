@@ -34,8 +34,8 @@ class TreeSum:
 
     @classmethod
     def join(cls, intercept: float, parts: Sequence[Nodes], n_levels: np.ndarray) -> Self:
-        """Make one sum of the nodes of several trees or sums."""
-        nodes = {name: np.concatenate([part[name] for part in parts]) for name in _ARRAYS}
+        """Make one sum of the nodes of several trees or sums, which are emptied to save memory."""
+        nodes = {name: np.concatenate([part.pop(name) for part in parts]) for name in _ARRAYS}
         return cls(intercept, nodes, n_levels)
 
     @classmethod

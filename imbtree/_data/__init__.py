@@ -7,6 +7,7 @@ from imbtree._data.columns import (
     describe_table,
     encode_columns,
     learn_columns,
+    learn_for_fit,
     nominal_positions,
     read_column,
     take_encoded,
@@ -22,7 +23,7 @@ from imbtree._data.containers import (
 from imbtree._data.encoding import Pooling, encode_levels
 from imbtree._data.filled import without_empty_columns
 from imbtree._data.levels import LevelCodes
-from imbtree._data.profile import Profile, count_gaps, take_profile
+from imbtree._data.profile import Profile, count_gaps
 from imbtree._data.schema import Column, ColumnKind, Schema, repeated
 from imbtree._data.targets import (
     Targets,

@@ -30,7 +30,9 @@ from imbtree._data.containers import (
     select_columns,
 )
 from imbtree._data.encoding import Pooling, encode_levels, encode_numbers, encode_rows, learn_column
+from imbtree._data.profile import take_profile
 from imbtree._data.schema import MAX_COLUMNS, Schema, repeated
+from imbtree._data.targets import Targets
 from imbtree._data.values import RawColumn, as_core_array, plain_numbers, take_rows
 
 Columns: TypeAlias = np.ndarray | list[np.ndarray | None] | sparse.csr_array
@@ -87,6 +89,16 @@ def learn_columns(
         if origin is not None:
             schema.origins[j] = origin
         columns.append(values)
+    return schema, columns
+
+
+def learn_for_fit(
+    X: TableLike, categorical_features: ArrayLike | None, targets: Targets, pools: bool = True
+) -> tuple[Schema, Columns]:
+    """Learn the columns of the rows that a fit keeps, and note their profile in the schema."""
+    pooling = Pooling(None if targets.is_relative else targets.weights) if pools else None
+    schema, columns = learn_columns(X, categorical_features, targets.rows, targets.n_rows, pooling)
+    schema.profile = take_profile(columns, schema.n_levels, targets)
     return schema, columns
 
 

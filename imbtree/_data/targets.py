@@ -90,6 +90,10 @@ class Targets:
             return self.weights
         return self.class_scales[self.codes] * (1 if self.weights is None else self.weights)
 
+    def order_by_size(self) -> np.ndarray:
+        """Return a tie order in which a node that is no better than chance flags nothing."""
+        return self.tie_order[np.argsort(-self.totals[self.tie_order], kind="stable")]
+
     def design_effect(self) -> float:
         """Return the weight that is worth one row of evidence, which uneven weights raise (Kish).
 

@@ -9,15 +9,7 @@ from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from imbtree import _tree
-from imbtree._data import (
-    Columns,
-    Pooling,
-    TableLike,
-    Targets,
-    learn_columns,
-    take_encoded,
-    take_profile,
-)
+from imbtree._data import Columns, TableLike, Targets, learn_for_fit, take_encoded
 from imbtree._holdout import (
     NO_FOLD,
     OBJECTIVE,
@@ -203,11 +195,7 @@ class FoldBoostingClassifier(CostSensitiveClassifier, TreeModel):
         """
         given = read_fit(self, X, y, sample_weight, groups, self.categorical_features)
         targets, rng = given.targets, np.random.default_rng(params.draw_seed(self.random_state))
-        pooling = Pooling(None if targets.is_relative else targets.weights)
-        schema, columns = learn_columns(
-            X, self.categorical_features, targets.rows, targets.n_rows, pooling
-        )
-        schema.profile = take_profile(columns, schema.n_levels, targets)
+        schema, columns = learn_for_fit(X, self.categorical_features, targets)
         directions = read_directions(self, schema, targets)
         splits = _split(targets, _join_copies(columns, targets, given.groups), rng)
         n_threads = count_threads(self.n_jobs)

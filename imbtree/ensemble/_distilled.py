@@ -9,20 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from imbtree._data import (
-    Pooling,
-    TableLike,
-    Targets,
-    describe_table,
-    learn_columns,
-    select_rows,
-    take_profile,
-)
+from imbtree._data import TableLike, Targets, describe_table, learn_for_fit, select_rows
 from imbtree._holdout import (
     OBJECTIVE,
     OBJECTIVE_DOC,
     Sample,
-    check_pair,
     make_curve,
     read_class_weight,
     read_objective,
@@ -194,12 +185,7 @@ class DistilledTreeClassifier(SingleTree):
         """
         given = read_fit(self, X, y, sample_weight, groups, self.categorical_features)
         targets = given.targets
-        check_pair(read_objective(self.objective), len(targets.classes))
-        pooling = Pooling(None if targets.is_relative else targets.weights)
-        schema, columns = learn_columns(
-            X, self.categorical_features, targets.rows, targets.n_rows, pooling
-        )
-        schema.profile = take_profile(columns, schema.n_levels, targets)
+        schema, columns = learn_for_fit(X, self.categorical_features, targets)
         directions = read_directions(self, schema, targets)
         table = select_rows(describe_table(X)[1], targets.rows)
         sample = Sample(table, targets.classes[targets.codes], targets.full_weights, given.groups)

@@ -65,8 +65,7 @@ def grow_student(
     # About a leaf for each bit that the teacher claims to know, which on noise is few.
     bits = _bits(pieces, probabilities)
     max_leaves = min(max_leaves, 2 + int(max(bits / effect - (k - 1), 0) * LEAVES_PER_BIT))
-    # A node that tells the classes apart no better than chance flags nothing.
-    order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
+    order = targets.order_by_size()
     classes = Classes(np.ones(k), targets.masses / totals, np.ones(k), order)
     shared: dict[str, Any] = {"pruning": 0, "random_cuts": False, "tidy": True, "level_bits": 0.2}
     shared |= {"learn_gaps": True, "gap_bits": 1}

@@ -16,12 +16,10 @@ from sklearn.utils.metadata_routing import UNUSED
 from imbtree import _tree
 from imbtree._data import (
     Columns,
-    Pooling,
     Schema,
     TableLike,
     Targets,
-    learn_columns,
-    take_profile,
+    learn_for_fit,
     warn_if_reordered,
     without_empty_columns,
 )
@@ -123,13 +121,7 @@ class BaseTree(SingleTree):
         return self.splitter == "random" or self.max_features is not None
 
     def _learn_columns(self, X: TableLike, targets: Targets) -> tuple[Schema, Columns]:
-        frequencies = None if targets.is_relative else targets.weights
-        pooling = Pooling(frequencies) if self._pools_one_offs else None
-        schema, columns = learn_columns(
-            X, self.categorical_features, targets.rows, targets.n_rows, pooling
-        )
-        schema.profile = take_profile(columns, schema.n_levels, targets)
-        return schema, columns
+        return learn_for_fit(X, self.categorical_features, targets, self._pools_one_offs)
 
     def _fit_table(
         self,

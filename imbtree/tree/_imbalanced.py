@@ -189,8 +189,7 @@ class ImbTreeClassifier(BaseTree):
             rules |= Rules(directions=directions, whole_missing=self.missing != "fractional")
         exponent = objective.exponent if class_weights is None else 1
         rules |= self._rules_by_class(totals, unit_costs(costs) * scales, exponent)
-        # A node that tells the classes apart no better than chance flags nothing.
-        tie_order = targets.tie_order[np.argsort(-totals[targets.tie_order], kind="stable")]
+        tie_order = targets.order_by_size()
         evidence = targets.is_relative, targets.design_effect()
         return rules, Classes(scales, scales, costs, tie_order, *evidence)
 
